@@ -1,0 +1,120 @@
+/* Backends and kernels.
+ *
+ * A backend owns a device and offers services in a dialect, such as "cpu" or "cuda". A kernel registers by
+ * operator and dialect, never by a backend's name, so any plugin can bring kernels for any backend. */
+#ifndef TFTRUN_BACKEND_H
+#define TFTRUN_BACKEND_H
+
+#include <tftrun/builder.h>
+
+typedef struct tft_runtime tft_runtime;
+typedef struct tft_kernel tft_kernel;
+
+/* One kernel applied to one node. The core owns it, and may add fields at the end. */
+typedef struct tft_call {
+    const tft_kernel *kernel;
+    const tft_node *node;
+    void *device;         /* the backend's own handle */
+    const void *services; /* the dialect's table of functions */
+    tft_tensor workspace; /* from `prepare` on; holds nothing between launches */
+    void *state;          /* the kernel's own */
+} tft_call;
+
+enum {
+    /* The planner copies inputs that are not row-major, unless the kernel takes them as they are: */
+    TFT_KERNEL_ANY_STRIDES = 1 << 0,
+    TFT_KERNEL_ROW_STRIDES = 1 << 1, /* any strides, but 1 along the last axis */
+    /* Left out under `--kernel baseline`. */
+    TFT_KERNEL_TUNED = 1 << 2,
+};
+
+/* Outputs are always row-major. Only `launch` is required. */
+struct tft_kernel {
+    uint32_t struct_size;
+    uint32_t flags;
+    const char *name;
+    const char *op;
+    const char *dialect;
+    uint64_t features; /* bits of the dialect that the device must have */
+    int32_t priority;  /* the highest that supports a node is taken */
+    const void *data;
+
+    /* Sees types and shapes only. */
+    bool (*supports)(const tft_call *call);
+    int64_t (*workspace_bytes)(const tft_call *call);
+    /* Tensors have their final addresses by now, but no content. */
+    tft_error *(*prepare)(tft_call *call);
+    tft_error *(*launch)(const tft_call *call);
+    /* Called when `prepare` succeeded. */
+    void (*release)(tft_call *call);
+};
+
+/* What a backend tells of the device that it opened. The core zeroes it first. */
+typedef struct tft_device_info {
+    uint32_t struct_size;
+    void *handle;
+    const void *services;
+    const char *description; /* lives until `close` */
+    uint64_t features;
+    tft_dtype mixed_type; /* f16 or bf16; 0 when mixed precision is not offered */
+    /* How many later steps may overlap a step. Memory is not reused within this distance. */
+    int32_t overlap_steps;
+} tft_device_info;
+
+/* The prepared calls of a plan, in an order in which they may run. All of it outlives the program. */
+typedef struct tft_schedule {
+    uint32_t struct_size;
+    int32_t count;
+    tft_call *const *calls;
+    /* Call i waits for the calls waits[wait_starts[i]] up to, but not including, waits[wait_starts[i + 1]]. */
+    const int32_t *wait_starts;
+    const int32_t *waits;
+    int64_t expected_runs;
+} tft_schedule;
+
+enum {
+    /* Buffers are host addresses. The best such backend also runs the nodes that another one lacks. */
+    TFT_BACKEND_HOST_MEMORY = 1 << 0,
+};
+
+/* One thread at a time calls into an open device. Work runs in the order in which it was queued. */
+typedef struct tft_backend {
+    uint32_t struct_size;
+    uint32_t flags;
+    const char *name;
+    const char *dialect;
+
+    /* Scores the machine: the highest score is opened first, and a CPU scores 1. Fails with the reason when
+     * the backend cannot run. The kind TFT_ERROR_UNSUPPORTED says that there is no such hardware. */
+    tft_error *(*probe)(tft_runtime *runtime, int *out_score);
+    tft_error *(*open)(tft_runtime *runtime, tft_device_info *out_info);
+    void (*close)(void *device);
+
+    /* Buffers are aligned to at least 64 bytes. */
+    tft_error *(*allocate)(void *device, int64_t size_bytes, void **out_buffer);
+    void (*release)(void *device, void *buffer);
+    /* Both wait for queued work, and return when the copy is done. */
+    tft_error *(*upload)(void *device, void *buffer, int64_t offset_bytes, const void *data, int64_t size_bytes);
+    tft_error *(*download)(void *device, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes);
+
+    /* Optional. Finishes what `prepare` calls have queued, such as compiling. */
+    tft_error *(*commit)(void *device);
+
+    /* Optional, as a set. A program runs a whole schedule; without one the core launches call by call. */
+    tft_error *(*program_create)(void *device, const tft_schedule *schedule, void **out_program);
+    tft_error *(*program_run)(void *program);
+    /* When each call of the latest run started and ended, in seconds from any origin. */
+    tft_error *(*program_times)(void *program, double *out_starts, double *out_ends);
+    void (*program_destroy)(void *program);
+} tft_backend;
+
+/* An open device, as operators see it. Its runtime owns it. */
+TFT_API const char *tft_device_backend_name(const tft_device *device);
+TFT_API const tft_device_info *tft_device_get_info(const tft_device *device);
+TFT_API TFT_CHECKED tft_error *tft_device_allocate(tft_device *device, int64_t size_bytes, void **out_buffer);
+TFT_API void tft_device_release(tft_device *device, void *buffer);
+/* Copy all of a row-major tensor that has a buffer. */
+TFT_API TFT_CHECKED tft_error *tft_device_upload(tft_device *device, const tft_tensor *tensor, const void *data);
+TFT_API TFT_CHECKED tft_error *tft_device_download(tft_device *device, const tft_tensor *tensor, void *out_data);
+
+#endif

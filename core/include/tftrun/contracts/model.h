@@ -1,0 +1,28 @@
+/* A model: a graph, its weights, and whatever was fitted to the data. It never changes. */
+#ifndef TFTRUN_CONTRACTS_MODEL_H
+#define TFTRUN_CONTRACTS_MODEL_H
+
+#include <tftrun/graph.h>
+
+/* The kind of a port that passes a tft_model. */
+#define TFT_KIND_MODEL "model"
+
+typedef struct tft_model {
+    uint32_t struct_size;
+    const char *name; /* for messages: its file, or the node that trained it */
+    const tft_graph *graph;
+    int32_t member_count; /* sets of weights: more than one in an ensemble */
+    int64_t parameter_count; /* of one member */
+    int64_t steps;           /* optimiser steps that trained it */
+
+    /* A weight in host memory, or NULL. */
+    const tft_tensor *(*weight)(const struct tft_model *model, int member, const char *name);
+    /* The JSON that a source gave under this name, or NULL. */
+    const char *(*fitted)(const struct tft_model *model, const char *name);
+    /* Copies one member's weights to the device and binds the builder's weights to them. The caller
+     * releases *out_buffer, even after a failure. A weight that is missing or of another shape is bad input. */
+    tft_error *(*bind)(const struct tft_model *model, int member, tft_builder *builder, tft_device *device,
+                       void **out_buffer);
+} tft_model;
+
+#endif

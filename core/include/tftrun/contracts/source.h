@@ -1,0 +1,32 @@
+/* A source makes batches of samples on the device, from the clock alone. So training knows nothing of
+ * windows or price paths, and any rank can make its own share of a global batch. */
+#ifndef TFTRUN_CONTRACTS_SOURCE_H
+#define TFTRUN_CONTRACTS_SOURCE_H
+
+#include <tftrun/graph.h>
+
+/* The kind of a port that passes a tft_source. */
+#define TFT_KIND_SOURCE "source"
+
+#define TFT_SOURCE_MAX_VALUES 32
+
+typedef enum tft_split {
+    TFT_SPLIT_TRAINING,
+    /* Step s holds the samples from s times the global batch on. Those past the last add nothing to a loss. */
+    TFT_SPLIT_VALIDATION,
+} tft_split;
+
+typedef struct tft_source {
+    uint32_t struct_size;
+    int64_t validation_count; /* samples; 0 for none */
+    /* What a saved model must remember of the data, as a JSON object, and the name to keep it under. Both
+     * may be NULL. */
+    const char *fitted_name;
+    const char *fitted_json;
+    /* Emits the nodes that make one batch, and names at most TFT_SOURCE_MAX_VALUES values for the model's
+     * inputs. Returns how many. The source outlives the builder. */
+    int (*emit)(struct tft_source *source, tft_builder *builder, tft_device *device, tft_split split,
+                tft_binding *out_values);
+} tft_source;
+
+#endif

@@ -1,0 +1,58 @@
+/* One execution of a pipeline graph. It belongs to one thread, and owns every object that its nodes make. */
+#ifndef TFTRUN_RUN_H
+#define TFTRUN_RUN_H
+
+#include <stdio.h>
+#include <tftrun/graph.h>
+#include <tftrun/plan.h>
+#include <tftrun/runtime.h>
+
+typedef enum tft_run_mode {
+    TFT_RUN_EXECUTE,
+    TFT_RUN_DESCRIBE, /* read what is needed to know the shapes, list the plans, write nothing */
+    TFT_RUN_DRAW,     /* the same, as Graphviz */
+} tft_run_mode;
+
+/* `runtime` must outlive the run. */
+TFT_API TFT_CHECKED tft_error *tft_run_create(tft_runtime *runtime, tft_run_mode mode, tft_run **out_run);
+/* Also removes the results that were not put in place. */
+TFT_API void tft_run_destroy(tft_run *run);
+
+/* Runs the nodes that have effects and those that the graph's outputs need, then puts all results in
+ * place. After a failure the earlier results are as they were. `graph` must outlive the run. Once a run. */
+TFT_API TFT_CHECKED tft_error *tft_run_graph(tft_run *run, const tft_graph *graph);
+/* The object at one of the graph's outputs. NULL when it is absent or of another kind. */
+TFT_API void *tft_run_output(const tft_run *run, const char *name, const char *kind);
+/* What the run has for standard output: summaries, or the description of its plans. */
+TFT_API tft_text *tft_run_text(tft_run *run);
+
+/* For pipeline operators. */
+
+TFT_API tft_runtime *tft_run_runtime(const tft_run *run);
+
+/* The object of a value at an input port, of the kind that the port declares. NULL when absent. */
+TFT_API void *tft_value_object(const tft_value *value);
+static inline void *tft_node_object(const tft_node *node, const char *port)
+{
+    return tft_value_object(tft_node_input(node, port));
+}
+
+/* Hands an object to the run, even on failure. An output that is never set is absent. Objects are destroyed
+ * in reverse order, so one may borrow from the node's inputs. `destroy` may be NULL. */
+TFT_API TFT_CHECKED tft_error *tft_node_set_object(tft_node *node, const char *port, void *object,
+                                                   void (*destroy)(void *object));
+
+/* When true, an operator describes the plans that it would run, and leaves its outputs absent. */
+TFT_API bool tft_run_is_dry(const tft_run *run);
+TFT_API void tft_run_describe(tft_run *run, const tft_node *node, const tft_plan *plan);
+
+/* Opens a temporary file that becomes `path` when the whole run has succeeded. The run closes it, and
+ * reports any error in writing it. */
+TFT_API TFT_CHECKED tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file);
+
+/* Something that the user should know about the result. It is logged as a warning, and kept. */
+TFT_API void tft_run_notice(tft_run *run, const char *format, ...) TFT_PRINTF(2);
+/* NULL past the last. */
+TFT_API const char *tft_run_get_notice(const tft_run *run, int index);
+
+#endif

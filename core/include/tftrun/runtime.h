@@ -1,0 +1,42 @@
+/* A runtime holds the options, the log and the open device. It belongs to one thread at a time. */
+#ifndef TFTRUN_RUNTIME_H
+#define TFTRUN_RUNTIME_H
+
+#include <tftrun/plugin.h>
+
+typedef enum tft_log_level { TFT_LOG_ERROR, TFT_LOG_WARN, TFT_LOG_INFO, TFT_LOG_DEBUG, TFT_LOG_TRACE } tft_log_level;
+
+/* How the program that hosts the library hears from it. The library itself never prints. Any may be NULL. */
+typedef struct tft_listener {
+    uint32_t struct_size;
+    void *self;
+    void (*log)(void *self, tft_log_level level, const char *message);
+    /* The last call of a task has done == total. */
+    void (*progress)(void *self, const char *task, int64_t done, int64_t total, const char *detail);
+    bool (*should_stop)(void *self);
+} tft_listener;
+
+/* Options start from the environment. `registry` must outlive the runtime; `listener` is copied, or NULL. */
+TFT_API TFT_CHECKED tft_error *tft_runtime_create(const tft_registry *registry, const tft_listener *listener,
+                                                  tft_runtime **out_runtime);
+TFT_API void tft_runtime_destroy(tft_runtime *runtime);
+TFT_API const tft_registry *tft_runtime_registry(const tft_runtime *runtime);
+
+/* Checks `value` by the option's type. Set options before the device is first used. */
+TFT_API TFT_CHECKED tft_error *tft_runtime_set_option(tft_runtime *runtime, const char *name, const char *value);
+/* NULL, or `fallback`, for an option that is unset and has no default. */
+TFT_API const char *tft_runtime_string(const tft_runtime *runtime, const char *name);
+TFT_API double tft_runtime_number(const tft_runtime *runtime, const char *name, double fallback);
+/* The option `threads`, or else the number of processors that this process may use. */
+TFT_API int tft_runtime_threads(const tft_runtime *runtime);
+
+/* The device of the backend named by the option `backend`, or else the best one. Opened on first use. */
+TFT_API TFT_CHECKED tft_error *tft_runtime_device(tft_runtime *runtime, tft_device **out_device);
+
+TFT_API void tft_log(const tft_runtime *runtime, tft_log_level level, const char *format, ...) TFT_PRINTF(3);
+TFT_API void tft_progress(const tft_runtime *runtime, const char *task, int64_t done, int64_t total,
+                          const char *detail);
+/* Long work calls this often. It fails with TFT_ERROR_INTERRUPTED once the host wants the run to stop. */
+TFT_API TFT_CHECKED tft_error *tft_runtime_poll(const tft_runtime *runtime);
+
+#endif

@@ -1,0 +1,136 @@
+/* Lays values out in one pool a device. Values whose lifetimes do not meet may share memory. */
+#include <stdlib.h>
+
+#include "plan.h"
+
+enum { ALIGNMENT_BYTES = 256 };
+
+typedef struct memory_block {
+    tft_value *value;
+    int64_t size_bytes;
+    int64_t offset_bytes;
+    int first_step;
+    int last_step;
+} memory_block;
+
+static tft_error *add_block(tft_builder *builder, tft_list *blocks, tft_value *value, int first_step, int last_step)
+{
+    memory_block block = {value, tft_round_up(tft_tensor_span_bytes(&value->tensor), ALIGNMENT_BYTES), 0, first_step, last_step};
+    value->block = tft_arena_copy(&builder->arena, &block, 1, sizeof block);
+    return tft_list_push(&builder->arena, blocks, value->block) ? NULL : tft_error_no_memory();
+}
+
+static void mark_last_uses(const phase *steps)
+{
+    for (int i = 0; i < steps->steps.count; i++) {
+        const tft_value *input = NULL;
+        for (walk at = {0}; (input = next_read(steps->steps.items[i], &at));) value_root(input)->last_use = i;
+    }
+}
+
+static tft_error *add_step_blocks(tft_builder *builder, tft_list *blocks, const tft_node *node, int step, bool lasting)
+{
+    int overlap = builder->device->info.overlap_steps;
+    tft_value *output = NULL;
+    for (walk at = {0}; (output = next_output(node, &at));) {
+        if (!output->needed || output->stored_in) continue;
+        int last_step = output->kept || lasting ? INT32_MAX : (int)tft_max(output->last_use, step) + overlap;
+        TFT_TRY(add_block(builder, blocks, output, lasting ? -1 : step, last_step));
+    }
+    if (!node->workspace) return NULL;
+    return add_block(builder, blocks, node->workspace, lasting ? -1 : step, lasting ? INT32_MAX : step + overlap);
+}
+
+static tft_error *collect_blocks(tft_plan *plan, tft_list *blocks)
+{
+    tft_builder *builder = plan->builder;
+    mark_last_uses(&plan->main);
+    for (int i = 0; i < builder->values.count; i++) {
+        tft_value *value = builder->values.items[i];
+        if (value->kind == VALUE_CONSTANT && value->needed) TFT_TRY(add_block(builder, blocks, value, -1, INT32_MAX));
+    }
+    for (int i = 0; i < plan->setup.steps.count; i++) TFT_TRY(add_step_blocks(builder, blocks, plan->setup.steps.items[i], i, true));
+    for (int i = 0; i < plan->main.steps.count; i++) TFT_TRY(add_step_blocks(builder, blocks, plan->main.steps.items[i], i, false));
+    return NULL;
+}
+
+static int larger_first(const void *left, const void *right)
+{
+    const memory_block *a = *(memory_block *const *)left;
+    const memory_block *b = *(memory_block *const *)right;
+    if (a->size_bytes != b->size_bytes) return a->size_bytes > b->size_bytes ? -1 : 1;
+    return a->value->serial - b->value->serial;
+}
+
+/* Takes the lowest offset that is free during the block's lifetime. `placed` stays sorted by offset. */
+static void place_block(memory_block **placed, int placed_count, memory_block *block)
+{
+    for (int i = 0; i < placed_count; i++) {
+        const memory_block *other = placed[i];
+        if (other->offset_bytes >= block->offset_bytes + block->size_bytes) break;
+        bool meet = other->first_step <= block->last_step && block->first_step <= other->last_step;
+        if (!meet || other->value->device != block->value->device) continue;
+        block->offset_bytes = tft_max(block->offset_bytes, other->offset_bytes + other->size_bytes);
+    }
+    int position = placed_count;
+    for (; position > 0 && placed[position - 1]->offset_bytes > block->offset_bytes; position--) placed[position] = placed[position - 1];
+    placed[position] = block;
+}
+
+static pool *pool_of(tft_plan *plan, const tft_value *value)
+{
+    pool *found = &plan->pools[value->device != plan->builder->device];
+    found->device = value->device;
+    return found;
+}
+
+tft_error *plan_lay_out(tft_plan *plan)
+{
+    tft_list list = {0};
+    TFT_TRY(collect_blocks(plan, &list));
+    memory_block **blocks = (memory_block **)list.items;
+    if (list.count) qsort(blocks, (size_t)list.count, sizeof(memory_block *), larger_first);
+    for (int i = 0; i < list.count; i++) {
+        memory_block *block = blocks[i];
+        place_block(blocks, i, block);
+        pool *home = pool_of(plan, block->value);
+        home->size_bytes = tft_max(home->size_bytes, block->offset_bytes + block->size_bytes);
+    }
+    return NULL;
+}
+
+static void give_addresses(tft_plan *plan)
+{
+    const tft_list *values = &plan->builder->values;
+    for (int i = 0; i < values->count; i++) {
+        tft_value *value = values->items[i];
+        if (!value->block) continue;
+        value->tensor.buffer = pool_of(plan, value)->buffer;
+        value->tensor.offset_bytes = value->block->offset_bytes;
+    }
+    /* A view always comes after its base, so one pass serves both. */
+    for (int i = 0; i < values->count; i++) {
+        tft_value *value = values->items[i];
+        const tft_value *owner = value->stored_in ? value->stored_in : value->base;
+        if (!owner) continue;
+        value->tensor.buffer = owner->tensor.buffer;
+        value->tensor.offset_bytes += owner->tensor.offset_bytes;
+    }
+}
+
+tft_error *plan_allocate(tft_plan *plan)
+{
+    for (int i = 0; i < TFT_COUNT(plan->pools); i++) {
+        pool *home = &plan->pools[i];
+        if (home->size_bytes) TFT_TRY(tft_device_allocate(home->device, home->size_bytes, &home->buffer));
+    }
+    give_addresses(plan);
+    for (int i = 0; i < plan->builder->values.count; i++) {
+        const tft_value *value = plan->builder->values.items[i];
+        if (value->needed && !value->tensor.buffer) {
+            return tft_failure("%s was never given memory", value->weight_name ? value->weight_name : "an input");
+        }
+        if (value->needed && value->content) TFT_TRY(tft_device_upload(value->device, &value->tensor, value->content));
+    }
+    return NULL;
+}

@@ -1,0 +1,38 @@
+#ifndef CORE_PLAN_H
+#define CORE_PLAN_H
+
+#include "node.h"
+
+/* Steps that run together: as one program of the backend when it can take them all, else one by one. */
+typedef struct phase {
+    tft_list steps;
+    tft_schedule schedule;
+    void *program;
+    double *times; /* when each step started, then when each ended */
+} phase;
+
+/* The one allocation that a plan makes on a device. */
+typedef struct pool {
+    tft_device *device;
+    int64_t size_bytes;
+    void *buffer;
+} pool;
+
+struct tft_plan {
+    tft_builder *builder;
+    tft_plan_options options;
+    phase setup; /* what depends on weights and constants alone */
+    phase main;
+    bool setup_is_current;
+    bool profiling;
+    pool pools[2]; /* the builder's device, and the host if nodes fall back to it */
+};
+
+/* memory.c. Decides where each value lies in its pool, and then gives values their addresses. */
+tft_error *plan_lay_out(tft_plan *plan);
+tft_error *plan_allocate(tft_plan *plan);
+
+/* schedule.c. Finds which steps must wait for which, from the memory that they touch. */
+tft_error *phase_schedule(tft_arena *arena, phase *steps);
+
+#endif

@@ -1,0 +1,47 @@
+#ifndef CORE_REGISTRY_H
+#define CORE_REGISTRY_H
+
+#include <tftrun/plugin.h>
+
+typedef struct registry_role {
+    tft_role role;
+    const char *op;
+} registry_role;
+
+/* What plugins have registered. It is one struct, so that a plugin that fails can be taken back whole. */
+typedef struct registry_entries {
+    tft_list ops;
+    tft_list rewrites;
+    tft_list kernels;
+    tft_list backends;
+    tft_list options;
+    tft_list roles;
+    tft_list contracts;
+} registry_entries;
+
+struct tft_registry {
+    tft_arena arena;
+    registry_entries entries;
+    tft_list plugins;
+    tft_list libraries;
+    tft_list refusals;
+    const char *graph_directory;
+};
+
+/* These also find internal operators, and give NULL when there is none. */
+const tft_op *registry_op(const tft_registry *registry, const char *name);
+const tft_op *registry_role_op(const tft_registry *registry, tft_role role);
+
+/* Adds the first refused plugin to a message about something that is missing, as the likely cause. */
+tft_error *registry_mention_refusal(const tft_registry *registry, tft_error *error);
+
+/* Copies as many bytes of a struct that starts with its size as both sides know. */
+static inline void copy_sized(void *target, size_t target_bytes, const void *source)
+{
+    uint32_t source_bytes = *(const uint32_t *)source;
+    __builtin_memcpy(target, source, source_bytes < target_bytes ? source_bytes : target_bytes);
+}
+
+tft_error *runtime_register_options(tft_registry *registry);
+
+#endif

@@ -1,0 +1,132 @@
+#include "results.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct result {
+    const char *path;
+    const char *temporary; /* NULL for a file to remove */
+    const char *earlier;   /* where the earlier run's file waits while the set is being put in place */
+    FILE *file;
+    bool moved_aside;
+    bool placed;
+} result;
+
+tft_error *results_check(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) return tft_bad_input("cannot write %s: it is not a regular file", path);
+    char *parent = strdup(path);
+    if (!parent) return tft_error_no_memory();
+    const char *nearest = ".";
+    for (char *slash = strrchr(parent, '/'); slash; slash = strrchr(parent, '/')) {
+        *slash = 0;
+        if (*parent && stat(parent, &status) != 0) continue;
+        nearest = *parent ? parent : "/";
+        break;
+    }
+    tft_error *error = NULL;
+    if (stat(nearest, &status) == 0 && !S_ISDIR(status.st_mode)) {
+        error = tft_bad_input("cannot write %s: %s is not a directory", path, nearest);
+    } else if (access(nearest, W_OK | X_OK) != 0) {
+        error = tft_bad_input("cannot write %s: %s: %s", path, nearest, strerror(errno));
+    }
+    free(parent);
+    return error;
+}
+
+static const char *hidden_name(results *set, const char *path, const char *suffix)
+{
+    const char *slash = strrchr(path, '/');
+    int directory = slash ? (int)(slash - path) + 1 : 0;
+    uint64_t unique = tft_hash((uint64_t)getpid(), &(double){tft_seconds()}, sizeof(double));
+    return tft_arena_format(&set->arena, "%.*s.tftrun-%016llx.%s", directory, path, (unsigned long long)unique, suffix);
+}
+
+static tft_error *add_result(results *set, const char *path, result **out_result)
+{
+    for (int i = 0; i < set->files.count; i++) {
+        if (strcmp(((const result *)set->files.items[i])->path, path) == 0) return tft_bad_input("two nodes write %s", path);
+    }
+    result added = {.path = tft_arena_format(&set->arena, "%s", path), .earlier = hidden_name(set, path, "old")};
+    *out_result = added.path && added.earlier ? tft_arena_copy(&set->arena, &added, 1, sizeof added) : NULL;
+    return tft_list_push(&set->arena, &set->files, *out_result) ? NULL : tft_error_no_memory();
+}
+
+tft_error *results_stage(results *set, const char *path, FILE **out_file)
+{
+    result *staged = NULL;
+    TFT_TRY(tft_make_parents(path));
+    TFT_TRY(add_result(set, path, &staged));
+    const char *temporary = hidden_name(set, path, "new");
+    if (!temporary) return tft_error_no_memory();
+    staged->file = fopen(temporary, "wbxe");
+    if (!staged->file) return tft_failure("cannot write %s: %s", path, strerror(errno));
+    staged->temporary = temporary;
+    *out_file = staged->file;
+    return NULL;
+}
+
+tft_error *results_retire(results *set, const char *path)
+{
+    for (int i = 0; i < set->files.count; i++) {
+        if (strcmp(((const result *)set->files.items[i])->path, path) == 0) return NULL;
+    }
+    result *retired = NULL;
+    return add_result(set, path, &retired);
+}
+
+static tft_error *finish_file(result *staged)
+{
+    FILE *file = staged->file;
+    staged->file = NULL;
+    int cause = fflush(file) != 0 || fsync(fileno(file)) != 0 ? errno : 0;
+    if (!cause && ferror(file)) cause = EIO;
+    if (fclose(file) != 0 && !cause) cause = errno;
+    return cause ? tft_failure("cannot write %s: %s", staged->path, strerror(cause)) : NULL;
+}
+
+/* All earlier files go first, so that at no moment do files of two runs stand side by side. */
+static tft_error *swap_files(result **files, int count)
+{
+    for (int i = 0; i < count; i++) {
+        files[i]->moved_aside = rename(files[i]->path, files[i]->earlier) == 0;
+        if (!files[i]->moved_aside && errno != ENOENT) return tft_failure("cannot replace %s: %s", files[i]->path, strerror(errno));
+    }
+    for (int i = 0; i < count; i++) {
+        if (!files[i]->temporary) continue;
+        files[i]->placed = rename(files[i]->temporary, files[i]->path) == 0;
+        if (!files[i]->placed) return tft_failure("cannot write %s: %s", files[i]->path, strerror(errno));
+    }
+    return NULL;
+}
+
+tft_error *results_commit(results *set)
+{
+    result **files = (result **)set->files.items;
+    for (int i = 0; i < set->files.count; i++) {
+        if (files[i]->file) TFT_TRY(finish_file(files[i]));
+    }
+    tft_error *error = swap_files(files, set->files.count);
+    for (int i = 0; i < set->files.count; i++) {
+        if (error && files[i]->placed) unlink(files[i]->path);
+        if (error && files[i]->moved_aside) rename(files[i]->earlier, files[i]->path);
+        if (!error && files[i]->moved_aside) unlink(files[i]->earlier);
+    }
+    return error;
+}
+
+void results_clear(results *set)
+{
+    for (int i = 0; i < set->files.count; i++) {
+        result *staged = set->files.items[i];
+        if (staged->file) fclose(staged->file);
+        if (staged->temporary && !staged->placed) unlink(staged->temporary);
+    }
+    tft_arena_clear(&set->arena);
+    set->files = (tft_list){0};
+}

@@ -1,0 +1,29 @@
+#ifndef CORE_RUNTIME_H
+#define CORE_RUNTIME_H
+
+#include <tftrun/runtime.h>
+
+#include "registry.h"
+#include "setting.h"
+
+struct tft_device {
+    tft_runtime *runtime;
+    const tft_backend *backend; /* NULL until it is open */
+    tft_device_info info;
+};
+
+struct tft_runtime {
+    tft_arena arena;
+    const tft_registry *registry;
+    tft_listener listener;
+    setting *options; /* in the registry's order */
+    tft_log_level log_level;
+    tft_device device;
+    tft_device host;
+};
+
+/* The device for nodes that the chosen one cannot run. It is the chosen one if that has host memory. */
+tft_error *runtime_host_device(tft_runtime *runtime, tft_device **out_device);
+void device_close(tft_device *device);
+
+#endif
