@@ -100,14 +100,18 @@ const char *tft_run_get_notice(const tft_run *run, int index)
     return index >= 0 && index < run->notices.count ? run->notices.items[index] : NULL;
 }
 
+tft_error *tft_run_keep(tft_run *run, void *object, void (*destroy)(void *object))
+{
+    owned_object owned = {object, destroy};
+    if (tft_list_push(&run->arena, &run->objects, tft_arena_copy(&run->arena, &owned, 1, sizeof owned))) return NULL;
+    if (destroy) destroy(object);
+    return tft_error_no_memory();
+}
+
 tft_error *tft_node_set_object(tft_node *node, const char *port, void *object, void (*destroy)(void *object))
 {
     tft_run *run = node->run;
-    owned_object owned = {object, destroy};
-    if (!tft_list_push(&run->arena, &run->objects, tft_arena_copy(&run->arena, &owned, 1, sizeof owned))) {
-        if (destroy) destroy(object);
-        return tft_error_no_memory();
-    }
+    TFT_TRY(tft_run_keep(run, object, destroy));
     int index = port_index(node->op->outputs, port);
     if (index < 0) return unknown_port(node->op->outputs, port, "output");
     tft_value *value = tft_arena_copy(&run->arena, &(tft_value){.object = object}, 1, sizeof *value);

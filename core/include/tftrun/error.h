@@ -8,6 +8,7 @@
 
 #define TFT_API __attribute__((visibility("default")))
 #define TFT_CHECKED __attribute__((warn_unused_result))
+#define TFT_UNUSED __attribute__((unused))
 #define TFT_PRINTF(format_index) __attribute__((format(printf, (format_index), (format_index) + 1)))
 
 typedef struct tft_error tft_error;

@@ -51,6 +51,14 @@ TFT_API TFT_CHECKED tft_error *tft_registry_add_role(tft_registry *registry, tft
 TFT_API TFT_CHECKED tft_error *tft_registry_add_contract(tft_registry *registry, const char *name,
                                                          const void *implementation);
 
+/* Registers an array of operators. It is compiled into the plugin, which alone knows their size. */
+static inline tft_error *tft_registry_add_ops(tft_registry *registry, const tft_op *ops, int count)
+{
+    for (int i = 0; i < count; i++) TFT_TRY(tft_registry_add_op(registry, &ops[i]));
+    return NULL;
+}
+#define TFT_REGISTRY_ADD_OPS(registry, ops) tft_registry_add_ops((registry), (ops), TFT_COUNT(ops))
+
 /* Loads every .so in the directories of TFTRUN_PLUGIN_PATH, then in the installed one. Of two plugins with
  * one name the first wins. A file that cannot be loaded is recorded as refused, and is no error.
  * Once loaded, a registry may be read from any thread. */

@@ -42,6 +42,9 @@ static inline void *tft_node_object(const tft_node *node, const char *port)
 TFT_API TFT_CHECKED tft_error *tft_node_set_object(tft_node *node, const char *port, void *object,
                                                    void (*destroy)(void *object));
 
+/* The same for an object that belongs to no port. */
+TFT_API TFT_CHECKED tft_error *tft_run_keep(tft_run *run, void *object, void (*destroy)(void *object));
+
 /* When true, an operator describes the plans that it would run, and leaves its outputs absent. */
 TFT_API bool tft_run_is_dry(const tft_run *run);
 TFT_API void tft_run_describe(tft_run *run, const tft_node *node, const tft_plan *plan);

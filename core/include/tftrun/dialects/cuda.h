@@ -50,7 +50,7 @@ typedef struct tft_cuda_services {
     void (*begin)(tft_cuda_recipe *recipe, const char *name, const char *source);
     /* Adds `#define name value`. */
     void (*define)(tft_cuda_recipe *recipe, const char *name, const char *format, ...) TFT_PRINTF(3);
-    /* Adds the member `name` to Args, of type `name_t`, which knows the element type and the strides.
+    /* Adds the member `name` to Args, of type `name_type`, which knows the element type and the strides.
      * `tensor` may be NULL, which the type then tells. */
     void (*tensor)(tft_cuda_recipe *recipe, const char *name, const tft_tensor *tensor);
     /* Gives `tensor` a place in the call's workspace. It holds nothing between runs. */
