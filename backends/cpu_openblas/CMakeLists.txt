@@ -1,0 +1,21 @@
+tftrun_plugin(cpu_openblas backend.c blas.c pool.c)
+target_link_libraries(cpu_openblas PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# The kernels are portable C on vector types, compiled once for each instruction set.
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)
+function(cpu_kernels isa)
+    add_library(cpu_${isa} OBJECT ${kernel_sources})
+    target_link_libraries(cpu_${isa} PRIVATE tftrun)
+    target_compile_definitions(cpu_${isa} PRIVATE ISA=${isa})
+    target_compile_options(cpu_${isa} PRIVATE -fno-math-errno -ffp-contract=fast ${ARGN})
+    if(NOT TFTRUN_SANITIZE)
+        target_compile_options(cpu_${isa} PRIVATE -O3)
+    endif()
+    target_link_libraries(cpu_openblas PRIVATE cpu_${isa})
+endfunction()
+
+cpu_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    cpu_kernels(avx2 -mavx2 -mfma)
+    cpu_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+endif()

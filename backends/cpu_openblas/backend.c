@@ -1,0 +1,135 @@
+/* The CPU backend: host memory, one thread pool, and OpenBLAS held to a single thread under it. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tftrun/runtime.h>
+#include <unistd.h>
+
+#include "blas.h"
+#include "pool.h"
+
+tft_error *register_kernels_portable(tft_registry *registry);
+tft_error *register_kernels_avx2(tft_registry *registry);
+tft_error *register_kernels_avx512(tft_registry *registry);
+
+typedef struct cpu_device {
+    tft_cpu_services services;
+    pool *workers;
+    blas library;
+    char description[128];
+} cpu_device;
+
+static uint64_t processor_features(void)
+{
+    uint64_t features = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) features |= TFT_CPU_AVX2;
+    bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+    if (features && wide && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) features |= TFT_CPU_AVX512;
+#endif
+    return features;
+}
+
+static uint64_t allowed_features(const tft_runtime *runtime)
+{
+    const char *widest = tft_runtime_string(runtime, "cpu-vectors");
+    if (strcmp(widest, "portable") == 0) return 0;
+    return processor_features() & (strcmp(widest, "avx2") == 0 ? TFT_CPU_AVX2 : ~UINT64_C(0));
+}
+
+static void parallel(void *device, int64_t count, tft_cpu_task *task, const void *argument)
+{
+    pool_run(((cpu_device *)device)->workers, count, task, argument);
+}
+
+static void multiply(void *device, const tft_cpu_product *product)
+{
+    blas_multiply(&((cpu_device *)device)->library, product);
+}
+
+static void *blas_symbol(void *device, const char *name)
+{
+    return dlsym(((cpu_device *)device)->library.library, name);
+}
+
+static tft_error *probe(tft_runtime *runtime TFT_UNUSED, int *out_score)
+{
+    *out_score = 1;
+    return NULL;
+}
+
+static void close_device(void *device)
+{
+    pool_destroy(((cpu_device *)device)->workers);
+    free(device);
+}
+
+static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
+{
+    cpu_device *device = calloc(1, sizeof *device);
+    if (!device) return tft_error_no_memory();
+    int threads = tft_runtime_threads(runtime);
+    tft_error *error = blas_open(&device->library);
+    if (!error) error = pool_create(threads, &device->workers);
+    if (error) {
+        close_device(device);
+        return error;
+    }
+    uint64_t features = allowed_features(runtime);
+    const char *vectors = features & TFT_CPU_AVX512 ? "AVX-512" : features ? "AVX2" : "portable";
+    snprintf(device->description, sizeof device->description, "%d thread%s, %s kernels, OpenBLAS for %s", threads,
+             threads == 1 ? "" : "s", vectors, device->library.core);
+    device->services = (tft_cpu_services){sizeof device->services, threads, parallel, multiply, blas_symbol};
+    out_info->handle = device;
+    out_info->services = &device->services;
+    out_info->description = device->description;
+    out_info->features = features;
+    return NULL;
+}
+
+/* Linux would grant more than the machine has, and kill the process when it was touched. */
+static tft_error *allocate(void *device TFT_UNUSED, int64_t size_bytes, void **out_buffer)
+{
+    int64_t installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    if (size_bytes <= installed && posix_memalign(out_buffer, 64, (size_t)size_bytes) == 0) return NULL;
+    return tft_error_new(TFT_ERROR_NO_MEMORY, "cannot get %.2f GB of memory on a machine with %.2f GB; use a smaller batch or model",
+                         1e-9 * (double)size_bytes, 1e-9 * (double)installed);
+}
+
+static void release(void *device TFT_UNUSED, void *buffer)
+{
+    free(buffer);
+}
+
+static tft_error *upload(void *device TFT_UNUSED, void *buffer, int64_t offset_bytes, const void *data, int64_t size_bytes)
+{
+    memcpy((char *)buffer + offset_bytes, data, (size_t)size_bytes);
+    return NULL;
+}
+
+static tft_error *download(void *device TFT_UNUSED, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes)
+{
+    memcpy(out_data, (const char *)buffer + offset_bytes, (size_t)size_bytes);
+    return NULL;
+}
+
+static tft_error *load(tft_registry *registry)
+{
+    static const tft_backend backend = {sizeof backend, TFT_BACKEND_HOST_MEMORY, "cpu_openblas", TFT_DIALECT_CPU, probe, open_device,
+                                        close_device, allocate, release, upload, download};
+    static const tft_option vectors = {sizeof vectors,
+                                       {"cpu-vectors", TFT_ATTR_STRING, .fallback = "avx512", .limits = "portable|avx2|avx512",
+                                        .doc = "The widest instructions that our CPU kernels may use"},
+                                       "TFTRUN_CPU_VECTORS"};
+    TFT_TRY(tft_registry_add_backend(registry, &backend));
+    TFT_TRY(tft_registry_add_option(registry, &vectors));
+#ifdef __x86_64__
+    /* Even the code that registers these may use their instructions. */
+    if (processor_features() & TFT_CPU_AVX512) TFT_TRY(register_kernels_avx512(registry));
+    if (processor_features() & TFT_CPU_AVX2) TFT_TRY(register_kernels_avx2(registry));
+#endif
+    return register_kernels_portable(registry);
+}
+
+TFT_PLUGIN("cpu_openblas", load);

@@ -1,0 +1,101 @@
+version: 1
+doc: |
+  Trains a Temporal Fusion Transformer on a table of time series, and forecasts each series.
+  With no data it runs on made-up daily sales.
+import: [models/tft.yaml]
+
+params:
+  data:        {type: path, optional: true, needs: [time, target], doc: "The table, with one row for each series and time"}
+  future:      {type: path, optional: true, needs: data, doc: A table of the known inputs over the horizon}
+  series:      {type: strings, optional: true, needs: data, doc: The columns that tell series apart}
+  time:        {type: strings, optional: true, needs: data, doc: The column of times}
+  target:      {type: strings, optional: true, needs: data, doc: The columns to forecast}
+  static:      {type: strings, optional: true, needs: data, doc: Inputs with one value for each series}
+  known:       {type: strings, optional: true, needs: data, doc: Inputs that are known ahead of time}
+  observed:    {type: strings, optional: true, needs: data, doc: Inputs that are known only for the past}
+  categorical: {type: strings, optional: true, needs: data, doc: The inputs that are categories}
+  out:         {type: path, default: result, doc: The directory for the results}
+
+  horizon:   {type: int, default: 24, min: 1, doc: Steps to forecast}
+  lookback:  {type: int, optional: true, min: 1, doc: Past steps that the model sees; by default three horizons or two seasons}
+  quantiles: {type: floats, default: [0.1, 0.5, 0.9], doc: "The quantiles to forecast, in rising order"}
+  season:    {type: int, optional: true, min: 1, doc: "Steps in a cycle; by default a day, a week or a year of steps"}
+  holdout:   {type: int, default: 0, min: 0, doc: Last steps of each series to keep from training and to score}
+  stride:    {type: int, optional: true, min: 1, doc: Steps between the origins of the backtest; by default the horizon}
+  calendar:  {type: strings, default: auto, choices: [auto, none, hour, weekday, year, season], doc: Known inputs to make from the time}
+  scaling:   {type: string, default: window, choices: [window, series, global], doc: "Scale each series and then each window, each series only, or all alike"}
+  stale:     {type: string, default: warn, choices: [warn, skip, error], doc: What to do with a series that ends before the others}
+
+  hidden:        {type: int, default: 32, min: 1, doc: The width of every layer}
+  heads:         {type: int, default: 4, min: 1, doc: Attention heads; they must divide hidden}
+  dropout:       {type: float, default: 0.1, min: 0, max: 0.99, doc: The dropout rate}
+  batch:         {type: int, default: 64, min: 1, doc: Windows in each step}
+  steps:         {type: int, default: 1500, min: 1, doc: The most optimiser steps}
+  learning_rate: {type: float, default: 0.002, min: 0, doc: The highest learning rate}
+  schedule:      {type: string, default: cosine, choices: [constant, cosine], doc: How the learning rate changes}
+  clip:          {type: float, default: 1, min: 0, doc: The largest gradient norm; 0 for no clipping}
+  weight_decay:  {type: float, default: 0, min: 0, doc: Decoupled weight decay}
+  validation:    {type: int, optional: true, min: 0, doc: Steps before the holdout that decide when to stop; by default a tenth}
+  patience:      {type: int, default: 6, min: 0, doc: Validations with no gain before training stops; 0 never stops early}
+  precision:     {type: string, default: auto, choices: [auto, fp32, mixed], doc: auto is mixed where the backend offers it}
+  seed:          {type: int, default: 0, min: 0, doc: "Decides the first weights, the samples and the dropout"}
+
+  separator:      {type: string, optional: true, doc: "The field separator, or tab; detected by default"}
+  decimal:        {type: string, optional: true, choices: [".", ","], doc: The decimal mark; detected by default}
+  encoding:       {type: string, optional: true, doc: The text encoding; detected by default}
+  date_order:     {type: string, optional: true, choices: [ymd, dmy, mdy], doc: For dates such as 01/02/2024; detected by default}
+  header_rows:    {type: int, optional: true, min: 1, doc: "The row of names and any rows under it, such as units"}
+  missing_values: {type: strings, optional: true, doc: More texts that mean a missing value}
+
+defaults:
+  separator: $separator
+  decimal: $decimal
+  encoding: $encoding
+  date_order: $date_order
+  header_rows: $header_rows
+  missing_values: $missing_values
+
+nodes:
+  table: {op: read_table, path: $data}
+  ahead: {op: read_table, path: $future}
+  series:
+    op: time_series
+    in: {table: table, future: ahead}
+    series: $series
+    time: $time
+    target: $target
+    static: $static
+    known: $known
+    observed: $observed
+    categorical: $categorical
+    else: {op: time_series, in: {op: example_sales}, series: store, time: date, target: units, static: store, known: promotion}
+  windows:
+    op: windows
+    in: series
+    lookback: $lookback
+    horizon: $horizon
+    holdout: $holdout
+    validation: $validation
+    season: $season
+    calendar: $calendar
+    scaling: $scaling
+  fitted:
+    op: train
+    in: windows
+    model: {use: tft, hidden: $hidden, heads: $heads, horizon: $horizon, dropout: $dropout, quantiles: $quantiles}
+    batch: $batch
+    steps: $steps
+    learning_rate: $learning_rate
+    schedule: $schedule
+    clip: $clip
+    weight_decay: $weight_decay
+    patience: $patience
+    precision: $precision
+    seed: $seed
+  forecast: {op: forecast, in: [fitted, series], stale: $stale, need_future: false}
+  backtest: {op: backtest, in: [fitted, series], holdout: $holdout, stride: $stride}
+
+  model_file:    {op: save_model, in: fitted, path: "${out}/model.safetensors"}
+  forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.csv"}
+  backtest_file: {op: write_table, in: backtest, path: "${out}/backtest.csv"}
+  metrics_file:  {op: write_metrics, in: [fitted.report, windows.report, backtest.report], path: "${out}/metrics.json"}

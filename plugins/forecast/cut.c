@@ -1,0 +1,200 @@
+/* The operator that cuts a batch of windows from series on the device, and its kernels. */
+#include <tftrun/dialects/cpu.h>
+#include <tftrun/dialects/cuda.h>
+
+#include "forecast.h"
+
+extern const char cut_source[];
+
+static tft_value *with_levels(tft_value *value, const int64_t *levels)
+{
+    tft_value_set_tag(value, "levels", levels, (int)tft_tensor_size(tft_value_tensor(value), -1));
+    return value;
+}
+
+int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder, tft_binding *out_values)
+{
+    if (list->spans.failed) tft_builder_fail(builder, tft_error_no_memory());
+    int temporal = data->observed + data->known;
+    tft_tensor spans = TFT_TENSOR(TFT_I64, span_count(list), SPAN_FIELDS);
+    tft_node *cut = TFT_EMIT(builder, "cut_windows", TFT_IN("clock", tft_builder_clock(builder)),
+                             TFT_IN("spans", tft_builder_constant(builder, spans, list->spans.data)),
+                             TFT_IN("treatments", tft_builder_constant(builder, TFT_TENSOR(TFT_I32, temporal + data->statics), data->treatments)),
+                             TFT_IN("values", tft_builder_input(builder, data->values)), TFT_IN("targets", tft_builder_input(builder, data->targets)),
+                             TFT_IN("statics", data->statics ? tft_builder_input(builder, data->static_values) : NULL),
+                             TFT_INT("lookback", data->fit->lookback), TFT_INT("horizon", data->fit->horizon), TFT_INT("observed", data->observed),
+                             TFT_INT("windows", list->count), TFT_INT("stride", list->stride), TFT_INT("random", random));
+    int64_t targets = data->targets.shape[1];
+    tft_value_set_tag(tft_node_output(cut, "observed"), "targets", &targets, 1);
+    const tft_binding values[] = {
+        {"scale", tft_node_output(cut, "scale")},
+        {"observed", with_levels(tft_node_output(cut, "observed"), data->levels)},
+        {"known_past", with_levels(tft_node_output(cut, "known_past"), data->levels + data->observed)},
+        {"known_future", with_levels(tft_node_output(cut, "known_future"), data->levels + data->observed)},
+        {"static", with_levels(tft_node_output(cut, "constant"), data->levels + temporal)},
+        {"valid", list->padded ? tft_node_output(cut, "valid") : NULL},
+        {"target", tft_node_output(cut, "target")},
+    };
+    memcpy(out_values, values, sizeof values);
+    return TFT_COUNT(values);
+}
+
+static tft_tensor over_time(int64_t batch, int64_t steps, int64_t variables)
+{
+    tft_tensor tensor = TFT_TENSOR(TFT_F32, batch, steps, variables);
+    tensor.axes[0] = "batch";
+    tensor.axes[1] = "time";
+    tensor.axes[2] = "variable";
+    return tensor;
+}
+
+static tft_error *infer(tft_node *node)
+{
+    int64_t batch = tft_builder_get_options(tft_node_builder(node))->batch;
+    int64_t lookback = tft_node_int(node, "lookback");
+    int64_t horizon = tft_node_int(node, "horizon");
+    int64_t observed = tft_node_int(node, "observed");
+    int64_t known = tft_input_tensor(node, "values")->shape[1] - observed;
+    int64_t targets = tft_input_tensor(node, "targets")->shape[1];
+    const tft_tensor *statics = tft_input_tensor(node, "statics");
+    TFT_TRY(tft_node_set_output(node, "observed", over_time(batch, lookback, observed)));
+    if (known) TFT_TRY(tft_node_set_output(node, "known_past", over_time(batch, lookback, known)));
+    if (known) TFT_TRY(tft_node_set_output(node, "known_future", over_time(batch, horizon, known)));
+    if (statics) TFT_TRY(tft_node_set_output(node, "constant", TFT_TENSOR(TFT_F32, batch, statics->shape[1])));
+    TFT_TRY(tft_node_set_output(node, "valid", TFT_TENSOR(TFT_F32, batch, lookback)));
+    TFT_TRY(tft_node_set_output(node, "target", over_time(batch, horizon, targets)));
+    return tft_node_set_output(node, "scale", TFT_TENSOR(TFT_F32, batch, targets, 2));
+}
+
+typedef struct cutter {
+    const int64_t *clock;
+    const window_span *spans;
+    const int32_t *treatments;
+    const float *values, *targets, *statics;
+    float *observed, *known_past, *known_future, *constant, *valid, *target;
+    window_scale *scale, *scratch;
+    int64_t batch, span_count, windows, stride, lookback, horizon, observed_count, columns, target_count, variables;
+    bool random;
+} cutter;
+
+static window_scale scale_over_past(const cutter *c, const window_span *window, int64_t column)
+{
+    int64_t first = tft_max(window->origin - c->lookback, window->first_row);
+    double count = (double)(window->origin - first);
+    double sum = 0;
+    double squares = 0;
+    for (int64_t row = first; row < window->origin; row++) sum += c->values[row * c->columns + column];
+    for (int64_t row = first; row < window->origin; row++) {
+        double deviation = c->values[row * c->columns + column] - sum / count;
+        squares += deviation * deviation;
+    }
+    return (window_scale){(float)(sum / count), (float)(1 / sqrt(squares / count + WINDOW_VARIANCE_FLOOR))};
+}
+
+static void copy_step(const cutter *c, const window_scale *scales, int64_t row, bool padding, int64_t first, int64_t end, float *out)
+{
+    for (int64_t i = first; i < end; i++) out[i - first] = padding ? 0 : (c->values[row * c->columns + i] - scales[i].centre) * scales[i].factor;
+}
+
+static void cut_sample(const void *argument, int64_t sample, int worker)
+{
+    const cutter *c = argument;
+    window_scale *scales = c->scratch + worker * c->variables;
+    int64_t number = window_number(c->clock, (int)sample, c->random, c->windows);
+    window_span window = find_window(c->spans, (int)c->span_count, c->windows, c->stride, number);
+    for (int i = 0; i < c->variables; i++) {
+        scales[i] = c->treatments[i] == TREAT_RESCALE ? scale_over_past(c, &window, i) : unscaled_or_hidden(c->clock, (int)sample, c->random, i, c->treatments[i]);
+    }
+    int64_t known = c->columns - c->observed_count;
+    for (int64_t at = sample * c->lookback, row = window.origin - c->lookback; row < window.origin; at++, row++) {
+        bool padding = row < window.first_row;
+        if (c->observed) copy_step(c, scales, row, padding, 0, c->observed_count, c->observed + at * c->observed_count);
+        if (c->known_past) copy_step(c, scales, row, padding, c->observed_count, c->columns, c->known_past + at * known);
+        if (c->valid) c->valid[at] = !padding;
+    }
+    for (int64_t at = sample * c->horizon, row = window.origin; row < window.origin + c->horizon; at++, row++) {
+        if (c->known_future) copy_step(c, scales, row, false, c->observed_count, c->columns, c->known_future + at * known);
+        for (int64_t i = 0; c->target && i < c->target_count; i++) {
+            float value = row < window.limit ? c->targets[row * c->target_count + i] : NAN;
+            c->target[at * c->target_count + i] = (value - scales[i].centre) * scales[i].factor;
+        }
+    }
+    int64_t statics = c->variables - c->columns;
+    for (int64_t i = 0; c->constant && i < statics; i++) {
+        c->constant[sample * statics + i] = c->statics[window.series * statics + i] * scales[c->columns + i].factor;
+    }
+    if (c->scale) memcpy(c->scale + sample * c->target_count, scales, (size_t)c->target_count * sizeof *scales);
+}
+
+static int64_t scales_bytes(const tft_call *call)
+{
+    return tft_input_tensor(call->node, "treatments")->shape[0] * (int64_t)sizeof(window_scale);
+}
+
+static int64_t cpu_workspace(const tft_call *call)
+{
+    return scales_bytes(call) * tft_cpu_threads(call);
+}
+
+static tft_error *cpu_prepare(tft_call *call)
+{
+    const tft_node *node = call->node;
+    cutter *c = tft_node_alloc(node, 1, sizeof *c);
+    if (!c) return tft_error_no_memory();
+    call->state = c;
+#define INPUT(name) .name = tft_tensor_data(tft_input_tensor(node, #name))
+#define OUTPUT(name) .name = tft_tensor_data(tft_output_tensor(node, #name))
+#define SETTING(name) .name = tft_node_int(node, #name)
+    *c = (cutter){INPUT(clock), INPUT(spans), INPUT(treatments), INPUT(values), INPUT(targets), INPUT(statics), OUTPUT(observed), OUTPUT(known_past),
+                  OUTPUT(known_future), OUTPUT(constant), OUTPUT(valid), OUTPUT(target), OUTPUT(scale), SETTING(windows), SETTING(stride),
+                  SETTING(lookback), SETTING(horizon), SETTING(random)};
+    c->scratch = tft_tensor_data(&call->workspace);
+    c->batch = tft_builder_get_options(tft_node_builder(node))->batch;
+    c->span_count = tft_input_tensor(node, "spans")->shape[0];
+    c->observed_count = tft_node_int(node, "observed");
+    c->columns = tft_input_tensor(node, "values")->shape[1];
+    c->target_count = tft_input_tensor(node, "targets")->shape[1];
+    c->variables = tft_input_tensor(node, "treatments")->shape[0];
+    return NULL;
+}
+
+static tft_error *cpu_launch(const tft_call *call)
+{
+    tft_cpu_parallel(call, ((const cutter *)call->state)->batch, cut_sample, call->state);
+    return NULL;
+}
+
+static bool cuda_describe(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)
+{
+    const tft_node *node = call->node;
+    tft_cuda(call)->begin(recipe, "cut_windows", cut_source);
+    tft_cuda_ports(call, recipe);
+    tft_cuda_int(call, recipe, "LOOKBACK", tft_node_int(node, "lookback"));
+    tft_cuda_int(call, recipe, "HORIZON", tft_node_int(node, "horizon"));
+    tft_cuda_int(call, recipe, "OBSERVED", tft_node_int(node, "observed"));
+    tft_cuda_int(call, recipe, "KNOWN", tft_input_tensor(node, "values")->shape[1] - tft_node_int(node, "observed"));
+    tft_cuda_int(call, recipe, "WINDOWS", tft_node_int(node, "windows"));
+    tft_cuda_int(call, recipe, "STRIDE", tft_node_int(node, "stride"));
+    tft_cuda_int(call, recipe, "RANDOM", tft_node_int(node, "random"));
+    tft_cuda(call)->shape(recipe, tft_builder_get_options(tft_node_builder(node))->batch, 256, scales_bytes(call), 1);
+    return true;
+}
+
+#define OPTIONAL(name) {(name), TFT_PORT_OPTIONAL}
+
+tft_error *register_cut(tft_registry *registry)
+{
+    static const tft_port inputs[] = {{"clock"}, {"spans"}, {"treatments"}, {"values"}, {"targets"}, OPTIONAL("statics"), {0}};
+    static const tft_port outputs[] = {OPTIONAL("observed"), OPTIONAL("known_past"), OPTIONAL("known_future"), OPTIONAL("constant"),
+                                       OPTIONAL("valid"), OPTIONAL("target"), OPTIONAL("scale"), {0}};
+    static const tft_attr attrs[] = {{"lookback", TFT_ATTR_INT}, {"horizon", TFT_ATTR_INT}, {"observed", TFT_ATTR_INT}, {"windows", TFT_ATTR_INT},
+                                     {"stride", TFT_ATTR_INT}, {"random", TFT_ATTR_BOOL}, {0}};
+    static const tft_op op = {sizeof op, TFT_OP_INTERNAL, "cut_windows", "A batch of windows; `constant` holds the static inputs", inputs, outputs,
+                              attrs, .infer = infer};
+    static const tft_kernel cpu = {sizeof cpu, 0, "portable", "cut_windows", TFT_DIALECT_CPU, .workspace_bytes = cpu_workspace,
+                                   .prepare = cpu_prepare, .launch = cpu_launch};
+    static const tft_cuda_kernel cuda = {cuda_describe, 1};
+    TFT_TRY(tft_registry_add_op(registry, &op));
+    TFT_TRY(tft_registry_add_kernel(registry, &cpu));
+    return tft_cuda_add_kernel(registry, op.name, "block_per_window", 0, &cuda);
+}

@@ -1,0 +1,139 @@
+/* The forecast plugin: from series to the windows that a model reads, and from its outputs to forecasts. */
+#ifndef FORECAST_H
+#define FORECAST_H
+
+#include <tftrun/contracts/model.h>
+#include <tftrun/contracts/source.h>
+
+#include "series.h"
+#include "window.h"
+
+#define FITTED_NAME "windows"
+
+enum { MAX_WINDOW_STEPS = 100000 };
+
+typedef enum scaling { SCALING_WINDOW, SCALING_SERIES, SCALING_GLOBAL, SCALING_COUNT } scaling;
+extern const char *const scaling_names[SCALING_COUNT];
+
+typedef enum calendar_input { CALENDAR_HOUR, CALENDAR_WEEKDAY, CALENDAR_YEAR, CALENDAR_SEASON, CALENDAR_COUNT } calendar_input;
+extern const char *const calendar_names[CALENDAR_COUNT];
+
+typedef struct scaler {
+    double centre;
+    double scale;
+} scaler;
+
+/* What a model must remember of its training data. The levels in `columns` are those that training saw; a
+ * model numbers them from 1, and keeps 0 for any other. */
+typedef struct fitting {
+    schema columns;
+    int64_t lookback, horizon, season;
+    scaling method;
+    bool calendar[CALENDAR_COUNT];
+    int64_t trained_until;
+    scaler *overall; /* for each variable */
+    dictionary keys;
+    scaler *by_series; /* [keys, temporal variables] */
+} fitting;
+
+/* scaling.c. `ends[i]` is how many rows of series i training may see. */
+tft_error *fit_variables(tft_arena *arena, const series_set *set, const int64_t *ends, fitting *fit);
+/* A new series is scaled from its own first `rows` rows. */
+void series_scalers(const series_set *set, const fitting *fit, const series *one, int64_t rows, scaler *out_scalers);
+
+/* fitting.c */
+tft_error *fitting_to_json(tft_arena *arena, const fitting *fit, const char **out_json);
+tft_error *fitting_of_model(tft_arena *arena, const tft_model *model, fitting *out_fit);
+
+/* calendar.c */
+tft_error *choose_calendar(const tft_node *node, const series_set *set, fitting *fit);
+/* Writes the levels of each calendar variable, and returns how many there are. `out_levels` may be NULL. */
+int calendar_levels(const fitting *fit, int64_t *out_levels);
+void calendar_values(const fitting *fit, int64_t time, float *out_values);
+
+/* encode.c. Series as a model reads them: scaled, filled, with calendar inputs, and `horizon` rows longer. */
+typedef struct encoded_series {
+    tft_arena arena;
+    const series_set *set;
+    const fitting *fit;
+    int observed, known, statics; /* variables, the targets among the observed */
+    int64_t *levels;              /* of the observed, known and static variables in turn; 0 for a real */
+    int32_t *treatments;          /* the same: see window.h */
+    scaler *scalers;              /* [series, temporal variables] */
+    tft_tensor values, targets, static_values; /* their buffers are on `device` */
+    tft_device *device;
+} encoded_series;
+
+/* `unseen_rows` of each series are kept from a new series' scaler. Call encoded_clear whether or not this fails. */
+tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows, tft_run *run);
+void encoded_clear(encoded_series *data);
+
+/* Some windows of each of some series. */
+typedef struct window_list {
+    tft_text spans; /* of window_span */
+    int64_t count;
+    int64_t stride;
+    bool padded; /* some window has less history than the lookback */
+} window_list;
+
+static inline int span_count(const window_list *list)
+{
+    return (int)(list->spans.size / sizeof(window_span));
+}
+
+static inline const window_span *span_at(const window_list *list, int index)
+{
+    return (const window_span *)list->spans.data + index;
+}
+
+static inline int64_t span_windows(const window_list *list, int index)
+{
+    int64_t end = index + 1 < span_count(list) ? span_at(list, index + 1)->windows_before : list->count;
+    return end - span_at(list, index)->windows_before;
+}
+
+/* Adds `count` windows whose first future rows are `origin`, `origin + stride`, ... Targets from row `limit` on are hidden. */
+void add_windows(window_list *list, const encoded_series *data, int index, int64_t origin, int64_t count, int64_t limit);
+
+/* cut.c. Emits one batch, of random windows or of the next ones in order, and names the model's inputs. */
+int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder, tft_binding *out_values);
+tft_error *register_cut(tft_registry *registry);
+
+/* predict.c. The forecasts of a list of windows, in the data's units, with quantiles that never cross. */
+typedef struct prediction {
+    int quantile_count;
+    double *quantiles;
+    double *values; /* [window, horizon, target, quantile]; NULL in a dry run */
+    const char *backend;
+    tft_dtype compute_type;
+} prediction;
+
+tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list, prediction *out);
+
+/* future.c. Whether the rows after the last targets give the known inputs. Only having none at all is no error. */
+tft_error *check_future(const series_set *set, int64_t horizon, bool *out_has_future);
+
+/* scores.c. Scores a backtest beside the naive forecasts, as a report and as lines for the user. */
+tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list, const prediction *made);
+
+/* memory_table.c. A table whose columns the caller fills. It lives as long as the node. */
+typedef struct memory_table {
+    tft_table public;
+    int64_t row_count;
+    tft_time_kind time_kind;
+    const char **names;
+    tft_column_type *types;
+    void **cells;
+} memory_table;
+
+tft_error *memory_table_create(tft_node *node, const char *name, int most_columns, int64_t row_count, memory_table **out_table);
+/* Returns the cells, or NULL when out of memory or when `name` is NULL. */
+void *memory_table_add(tft_node *node, memory_table *table, const char *name, tft_column_type type);
+
+extern const tft_op time_series_op;
+extern const tft_op windows_op;
+extern const tft_op forecast_op;
+extern const tft_op backtest_op;
+extern const tft_op example_op;
+
+#endif

@@ -1,0 +1,72 @@
+/* Which window a sample is, as C and as CUDA. Windows are never stored: they are cut from the series at each step. */
+#ifndef WINDOW_H
+#define WINDOW_H
+
+#ifndef TFTRUN_RANDOM_H
+#include <tftrun/random.h>
+#endif
+
+/* What cutting does to a variable. */
+enum {
+    TREAT_PLAIN,
+    TREAT_RESCALE,  /* brought to mean 0 and deviation 1 over the window's past */
+    TREAT_CATEGORY, /* in training, now and then replaced by level 0, which stands for any unseen level */
+};
+
+/* Added to a window's variance, in units of its series' variance, so that a flat past is not blown up. */
+#define WINDOW_VARIANCE_FLOOR 0.01F
+#define UNSEEN_RATE 0.02F
+#define WINDOW_STREAM 0x77696e64U
+
+/* Evenly spaced windows of one series. Rows count through all series. */
+typedef struct window_span {
+    int64_t windows_before; /* in all earlier spans */
+    int64_t series;
+    int64_t first_row; /* of the series */
+    int64_t origin;    /* the first future row of the first window */
+    int64_t limit;     /* targets from this row on are hidden */
+} window_span;
+
+enum { SPAN_FIELDS = 5 };
+
+TFT_INLINE int64_t window_number(const int64_t *clock, int sample, int random, int64_t window_count)
+{
+    if (!random) return clock[1] * clock[3] + clock[2] + sample;
+    tft_random_words block = tft_random_draw(clock, WINDOW_STREAM, (uint32_t)sample, 0);
+    return (int64_t)(((uint64_t)block.word[0] << 32 | block.word[1]) % (uint64_t)window_count);
+}
+
+/* A number past the last window gives the first window with all its targets hidden. */
+TFT_INLINE window_span find_window(const window_span *spans, int count, int64_t window_count, int64_t stride, int64_t number)
+{
+    int low = 0;
+    for (int high = number < window_count ? count : 1; high - low > 1;) {
+        int middle = (low + high) / 2;
+        if (spans[middle].windows_before <= number) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    window_span found = spans[low];
+    if (number < window_count) found.origin += (number - found.windows_before) * stride;
+    if (number >= window_count) found.limit = 0;
+    return found;
+}
+
+/* A variable's value in a window is (x - centre) * factor. */
+typedef struct window_scale {
+    float centre;
+    float factor;
+} window_scale;
+
+TFT_INLINE window_scale unscaled_or_hidden(const int64_t *clock, int sample, int random, int column, int treatment)
+{
+    window_scale scale = {0, 1};
+    if (!random || treatment != TREAT_CATEGORY) return scale;
+    tft_random_words block = tft_random_draw(clock, WINDOW_STREAM, (uint32_t)sample, 1 + (uint32_t)column);
+    if (tft_random_unit(block.word[0]) < UNSEEN_RATE) scale.factor = 0;
+    return scale;
+}
+
+#endif

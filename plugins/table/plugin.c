@@ -1,0 +1,10 @@
+#include "csv.h"
+
+static tft_error *load(tft_registry *registry)
+{
+    TFT_TRY(tft_registry_add_op(registry, &read_table_op));
+    TFT_TRY(tft_registry_add_op(registry, &write_table_op));
+    return tft_registry_add_op(registry, &write_metrics_op);
+}
+
+TFT_PLUGIN("table", load);

@@ -1,0 +1,126 @@
+/* write_table and write_metrics. */
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tftrun/contracts/report.h>
+#include <tftrun/contracts/time.h>
+
+#include "csv.h"
+
+typedef struct writer {
+    FILE *file;
+    int column_count;
+} writer;
+
+/* A spreadsheet would run text that starts as a formula does, so such text gets the apostrophe that marks text. */
+static void write_text(FILE *file, const char *text)
+{
+    char *end = NULL;
+    (void)strtod(text, &end);
+    bool is_formula = *text && strchr("=+-@\t\r", *text) && *end;
+    bool quoted = is_formula || strpbrk(text, ",\"\r\n");
+    fputs(is_formula ? "\"'" : quoted ? "\"" : "", file);
+    for (; *text; text++) {
+        if (*text == '"') fputc('"', file);
+        fputc(*text, file);
+    }
+    if (quoted) fputc('"', file);
+}
+
+/* The fewest digits, from those that are always exact on, that read back as the same value. */
+static void write_number(FILE *file, double value, bool single)
+{
+    char text[40] = "";
+    for (int digits = single ? 6 : 15; !isnan(value) && digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value) break;
+    }
+    fputs(text, file);
+}
+
+static void write_cell(FILE *file, const tft_column *column, int64_t row)
+{
+    if (column->type == TFT_COLUMN_TEXT) {
+        const char *text = ((const char *const *)column->cells)[row];
+        if (text) write_text(file, text);
+    } else if (column->type == TFT_COLUMN_TIME) {
+        int64_t time = ((const int64_t *)column->cells)[row];
+        if (time != TFT_TIME_MISSING) fputs(tft_time_format(time, column->time_kind).text, file);
+    } else {
+        write_number(file, ((const double *)column->cells)[row], column->type == TFT_COLUMN_FLOAT);
+    }
+}
+
+static tft_error *write_batch(void *self, const tft_batch *batch)
+{
+    const writer *out = self;
+    for (int64_t row = 0; row < batch->row_count; row++) {
+        for (int i = 0; i < out->column_count; i++) {
+            write_cell(out->file, &batch->columns[i], row);
+            fputc(i + 1 < out->column_count ? ',' : '\n', out->file);
+        }
+    }
+    return NULL;
+}
+
+static tft_error *run_write_table(tft_node *node, tft_run *run)
+{
+    const tft_table *table = tft_node_object(node, "table");
+    writer out = {.column_count = table->column_count};
+    tft_column *columns = tft_node_alloc(node, table->column_count, sizeof *columns);
+    if (!columns) return tft_error_no_memory();
+    TFT_TRY(tft_run_stage(run, tft_node_string(node, "path"), &out.file));
+    for (int i = 0; i < table->column_count; i++) {
+        columns[i] = (tft_column){i, table->column_types[i]};
+        write_text(out.file, table->column_names[i]);
+        fputc(i + 1 < table->column_count ? ',' : '\n', out.file);
+    }
+    return table->scan(table, columns, table->column_count, write_batch, &out);
+}
+
+/* A notice may quote a file name that is not UTF-8. */
+static bool add_notices(json_t *metrics, const tft_run *run)
+{
+    json_t *notices = json_array();
+    bool whole = json_object_set_new(metrics, "notices", notices) == 0;
+    for (int i = 0; whole && tft_run_get_notice(run, i); i++) {
+        tft_text text = {0};
+        append_cell_text(&text, tft_run_get_notice(run, i));
+        whole = !text.failed && json_array_append_new(notices, json_string(text.data)) == 0;
+        tft_text_clear(&text);
+    }
+    return whole;
+}
+
+static tft_error *run_write_metrics(tft_node *node, tft_run *run)
+{
+    int count = 0;
+    tft_value *const *reports = tft_node_inputs(node, "reports", &count);
+    json_t *metrics = json_object();
+    bool whole = metrics != NULL;
+    for (int i = 0; whole && i < count; i++) {
+        json_t *facts = json_loads(((const tft_report *)tft_value_object(reports[i]))->json, 0, NULL);
+        whole = json_object_update_missing(metrics, facts) == 0;
+        json_decref(facts);
+    }
+    char *text = whole && add_notices(metrics, run) ? json_dumps(metrics, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) : NULL;
+    json_decref(metrics);
+    FILE *file = NULL;
+    tft_error *error = text ? tft_run_stage(run, tft_node_string(node, "path"), &file) : tft_error_no_memory();
+    if (!error) fprintf(file, "%s\n", text);
+    free(text);
+    return error;
+}
+
+const tft_op write_table_op = {
+    sizeof(tft_op), TFT_OP_EFFECT, "write_table", "Writes a table as CSV", TFT_PORTS({"table", .kind = TFT_KIND_TABLE}), NULL,
+    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}), .run = run_write_table,
+};
+
+const tft_op write_metrics_op = {
+    sizeof(tft_op), TFT_OP_EFFECT, "write_metrics",
+    "Writes reports and the run's notices so far as one JSON object\nOf two facts with one name, the first is kept.",
+    TFT_PORTS({"reports", TFT_PORT_LIST, .kind = TFT_KIND_REPORT}), NULL,
+    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}), .run = run_write_metrics,
+};

@@ -1,0 +1,110 @@
+/* A model in memory. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "train.h"
+
+enum { WEIGHT_ALIGNMENT_FLOATS = 16 };
+
+int64_t weight_floats(const tft_value *weight)
+{
+    return tft_round_up(tft_tensor_count(tft_value_tensor(weight)), WEIGHT_ALIGNMENT_FLOATS);
+}
+
+int64_t total_weight_floats(const tft_builder *builder)
+{
+    int64_t total = 0;
+    for (int i = 0; i < tft_builder_weight_count(builder); i++) total += weight_floats(tft_builder_weight(builder, i));
+    return total;
+}
+
+void bind_weights(const tft_builder *builder, void *buffer)
+{
+    int64_t offset = 0;
+    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
+        tft_value_bind(tft_builder_weight(builder, i), buffer, offset * (int64_t)sizeof(float));
+        offset += weight_floats(tft_builder_weight(builder, i));
+    }
+}
+
+static const tft_tensor *find_weight(const tft_model *public, int member, const char *name)
+{
+    const tft_list *weights = &((const model *)public)->weights;
+    for (int i = 0; i < weights->count; i++) {
+        const model_weight *weight = weights->items[i];
+        if (weight->member == member && strcmp(weight->name, name) == 0) return &weight->tensor;
+    }
+    return NULL;
+}
+
+static const char *find_fitted(const tft_model *public, const char *name)
+{
+    const tft_list *fitted = &((const model *)public)->fitted;
+    for (int i = 0; i < fitted->count; i++) {
+        const model_fitted *entry = fitted->items[i];
+        if (strcmp(entry->name, name) == 0) return entry->json;
+    }
+    return NULL;
+}
+
+static tft_error *bind_member(const tft_model *public, int member, tft_builder *builder, tft_device *device, void **out_buffer)
+{
+    *out_buffer = NULL;
+    TFT_TRY(tft_builder_error(builder));
+    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
+        const tft_value *weight = tft_builder_weight(builder, i);
+        const tft_tensor *saved = find_weight(public, member, tft_weight_name(weight));
+        if (saved && tft_tensor_same_shape(saved, tft_value_tensor(weight))) continue;
+        return tft_bad_input("%s: the graph needs the weight %s as %s, and the model has %s", public->name, tft_weight_name(weight),
+                             tft_tensor_text(tft_value_tensor(weight)).text, saved ? tft_tensor_text(saved).text : "none");
+    }
+    TFT_TRY(tft_device_allocate(device, total_weight_floats(builder) * (int64_t)sizeof(float), out_buffer));
+    bind_weights(builder, *out_buffer);
+    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
+        const tft_value *weight = tft_builder_weight(builder, i);
+        TFT_TRY(tft_device_upload(device, tft_value_tensor(weight), tft_tensor_data(find_weight(public, member, tft_weight_name(weight)))));
+    }
+    return NULL;
+}
+
+const model *model_from_public(const tft_model *public)
+{
+    return public->weight == find_weight ? (const model *)public : NULL;
+}
+
+tft_error *model_create(const char *name, model **out_model)
+{
+    model *made = calloc(1, sizeof *made);
+    *out_model = made;
+    if (!made) return tft_error_no_memory();
+    made->public = (tft_model){sizeof made->public, tft_arena_format(&made->arena, "%s", name), .member_count = 1,
+                               .weight = find_weight, .fitted = find_fitted, .bind = bind_member};
+    return made->public.name ? NULL : tft_error_no_memory();
+}
+
+void model_destroy(void *object)
+{
+    model *owner = object;
+    if (!owner) return;
+    tft_graph_destroy(owner->own_graph);
+    tft_arena_clear(&owner->arena);
+    free(owner);
+}
+
+tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values)
+{
+    model_weight weight = {member, tft_arena_format(&owner->arena, "%s", name), tft_tensor_make(TFT_F32, shape->rank, shape->shape)};
+    weight.tensor.buffer = tft_arena_copy(&owner->arena, values, tft_tensor_count(shape), sizeof(float));
+    if (!weight.name || !weight.tensor.buffer) return tft_error_no_memory();
+    if (member == 0) owner->public.parameter_count += tft_tensor_count(shape);
+    bool kept = tft_list_push(&owner->arena, &owner->weights, tft_arena_copy(&owner->arena, &weight, 1, sizeof weight));
+    return kept ? NULL : tft_error_no_memory();
+}
+
+tft_error *model_add_fitted(model *owner, const char *name, const char *json)
+{
+    model_fitted entry = {tft_arena_format(&owner->arena, "%s", name), tft_arena_format(&owner->arena, "%s", json)};
+    if (!entry.name || !entry.json) return tft_error_no_memory();
+    bool kept = tft_list_push(&owner->arena, &owner->fitted, tft_arena_copy(&owner->arena, &entry, 1, sizeof entry));
+    return kept ? NULL : tft_error_no_memory();
+}

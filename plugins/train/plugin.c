@@ -1,0 +1,11 @@
+#include "train.h"
+
+static tft_error *load(tft_registry *registry)
+{
+    TFT_TRY(register_train(registry));
+    TFT_TRY(register_adamw(registry));
+    TFT_TRY(register_model_files(registry));
+    return register_graph_source(registry);
+}
+
+TFT_PLUGIN("train", load);
