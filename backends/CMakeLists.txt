@@ -1,1 +1,3 @@
 add_subdirectory(cpu_openblas)
+add_subdirectory(cuda_common)
+add_subdirectory(cuda_sm75plus)

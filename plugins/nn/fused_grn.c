@@ -7,7 +7,7 @@
  * products of those, which can run beside the rest of the backward pass. */
 #include "nn.h"
 
-/* `d_norm` has one entry for this many rows. A kernel may put a whole tile's sum in its first entry. */
+/* `d_norm` has one entry for this many rows. Only the sum of the entries counts. */
 enum { NORM_ROWS = 16 };
 
 enum { INPUT, HIDDEN, GLU, SKIP };
@@ -35,7 +35,7 @@ static tft_error *infer_backward(tft_node *node)
     TFT_TRY(tft_node_set_output(node, "d_sum", with_width(d_y, width, dtype)));
     TFT_TRY(tft_node_set_output(node, "d_glu", with_width(d_y, 2 * width, dtype)));
     TFT_TRY(tft_node_set_output(node, "d_hidden", hidden));
-    TFT_TRY(tft_node_set_output(node, "d_norm", TFT_TENSOR(TFT_F32, 2, entries, groups * width)));
+    TFT_TRY(tft_node_set_output(node, "d_norm", TFT_TENSOR(TFT_F32, 2, entries, groups, width)));
     if (!tft_node_input(node, "activated")) return NULL;
     TFT_TRY(tft_node_set_output(node, "d_inner", hidden));
     return tft_node_set_output(node, "d_x", tft_tensor_like(tft_input_tensor(node, "residual"), dtype));

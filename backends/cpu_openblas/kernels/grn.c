@@ -182,7 +182,7 @@ static void store_norm_sums(const state *s, const tiles *t)
     int64_t first = t->span.first / s->groups / NORM_ROWS;
     for (int64_t which = 0; s->d_norm && which < 2; which++) {
         for (int64_t entry = 0; entry * NORM_ROWS < t->span.count; entry++) {
-            float *to = row_of(s->d_norm, which * s->d_norm->shape[1] + first + entry) + t->group * s->out;
+            float *to = row_of(s->d_norm, (which * s->d_norm->shape[1] + first + entry) * s->groups + t->group);
             for (int64_t i = 0; i < s->out; i++) to[i] = entry ? 0 : tile_row(t->norm, 2 + which)[i];
         }
     }

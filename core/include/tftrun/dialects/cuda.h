@@ -15,6 +15,7 @@ enum {
     TFT_CUDA_TENSOR_CORES = 1 << 0, /* compute 7.5: fp16 products, ldmatrix */
     TFT_CUDA_BF16 = 1 << 1,         /* compute 8.0: bf16 products, asynchronous copies */
     TFT_CUDA_CLUSTERS = 1 << 2,     /* compute 9.0 */
+    TFT_CUDA_RECIPES = 1 << 3,      /* every device; a kernel that asks for it is a recipe */
 };
 
 typedef struct tft_cuda_recipe tft_cuda_recipe;
@@ -109,6 +110,7 @@ static inline tft_error *tft_cuda_add_kernel(tft_registry *registry, const char 
         .name = name,
         .op = op,
         .dialect = TFT_DIALECT_CUDA,
+        .features = TFT_CUDA_RECIPES,
         .priority = flags & TFT_KERNEL_TUNED ? 1 : 0,
         .data = recipe,
         .supports = tft_cuda_supports,

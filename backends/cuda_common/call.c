@@ -1,0 +1,89 @@
+/* The kernel functions that every recipe shares. */
+#include "device.h"
+
+int call_variant_count(const tft_call *call)
+{
+    return ((const tft_cuda_kernel *)call->kernel->data)->variant_count;
+}
+
+cuda_call *call_state(const tft_call *call)
+{
+    return call->kernel->features & TFT_CUDA_RECIPES ? call->state : NULL;
+}
+
+/* Leaves the recipe clear when none fits, and returns -1. */
+static int describe_first_fit(const tft_call *call, tft_cuda_recipe *out_recipe)
+{
+    for (int variant = 0; variant < call_variant_count(call); variant++) {
+        if (recipe_describe(call, variant, out_recipe)) return variant;
+        recipe_clear(out_recipe);
+    }
+    return -1;
+}
+
+static bool supports(const tft_call *call)
+{
+    tft_cuda_recipe recipe = {0};
+    bool fits = describe_first_fit(call, &recipe) >= 0;
+    recipe_clear(&recipe);
+    return fits;
+}
+
+static int64_t workspace_bytes(const tft_call *call)
+{
+    int64_t most = 0;
+    for (int variant = 0; variant < call_variant_count(call); variant++) {
+        tft_cuda_recipe recipe;
+        if (recipe_describe(call, variant, &recipe) || recipe.failed) most = tft_max(most, recipe.scratch_bytes);
+        recipe_clear(&recipe);
+    }
+    return most;
+}
+
+static void take_recorded_variant(const tft_call *call, cuda_call *state)
+{
+    const cuda_device *device = call->device;
+    if (call_variant_count(call) == 1 || tft_runtime_number(device->runtime, "autotune", 1) == 0) return;
+    state->tuning_key = recipe_key(&state->recipe);
+    int variant = tuner_recall(call, state->tuning_key);
+    tft_cuda_recipe recipe = {0};
+    state->may_tune = variant < 0 || !recipe_describe(call, variant, &recipe);
+    recipe_clear(state->may_tune ? &recipe : &state->recipe);
+    if (state->may_tune) return;
+    state->recipe = recipe;
+    state->variant = variant;
+}
+
+static tft_error *prepare(tft_call *call)
+{
+    cuda_call *state = tft_node_alloc(call->node, 1, sizeof *state);
+    if (!state) return tft_error_no_memory();
+    call->state = state;
+    state->variant = describe_first_fit(call, &state->recipe);
+    if (state->variant < 0) return state->recipe.failed ? tft_error_no_memory() : tft_failure("no variant of the kernel fits this card");
+    take_recorded_variant(call, state);
+    tft_error *error = recipe_request(&state->recipe);
+    if (error) recipe_clear(&state->recipe);
+    return error;
+}
+
+static tft_error *launch(const tft_call *call)
+{
+    TFT_TRY(cuda_enter(call->device));
+    return recipe_launch(&call_state(call)->recipe);
+}
+
+static void release(tft_call *call)
+{
+    recipe_clear(&call_state(call)->recipe);
+}
+
+void call_fill_services(tft_cuda_services *services)
+{
+    services->features |= TFT_CUDA_RECIPES;
+    services->supports = supports;
+    services->workspace_bytes = workspace_bytes;
+    services->prepare = prepare;
+    services->launch = launch;
+    services->release = release;
+}

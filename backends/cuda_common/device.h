@@ -1,0 +1,117 @@
+/* What the CUDA backends share: an open card, and the way from a recipe to a recorded graph. */
+#ifndef CUDA_DEVICE_H
+#define CUDA_DEVICE_H
+
+#include <tftrun/dialects/cuda.h>
+#include <tftrun/runtime.h>
+
+#include "cache.h"
+#include "compiler.h"
+#include "driver.h"
+
+enum { MAX_ARGUMENTS = 40 };
+
+/* One compiled kernel. Calls with the same text share it. */
+typedef struct cuda_module {
+    cache_key key;
+    const char *name;
+    tft_text source; /* until it is loaded */
+    tft_text cubin;  /* the same */
+    int shared_bytes;
+    void *handle;
+    void *function;
+    tft_error *error;
+} cuda_module;
+
+typedef struct cuda_device {
+    tft_cuda_services services;
+    tft_runtime *runtime;
+    tft_arena arena;
+    cuda_driver driver;
+    cuda_compiler compiler;
+    int ordinal;
+    char name[96];
+    char description[192];
+    void *context;
+    void *stream;
+    void *events[2];
+    bool profiling;
+    tft_list modules;
+    int loaded_count; /* the modules before this one are loaded */
+} cuda_device;
+
+typedef struct cuda_launch {
+    const char *name;
+    const char *source;
+    tft_text defines, types, members;
+    void *arguments[MAX_ARGUMENTS]; /* the first is where to record the times, when profiling */
+    int argument_count;
+    bool is_large; /* its offsets need 64 bits */
+    int64_t blocks, shared_bytes;
+    int threads, cluster;
+    cuda_module *module;
+} cuda_launch;
+
+struct tft_cuda_recipe {
+    const tft_call *call;
+    tft_arena arena;
+    tft_list launches;
+    int64_t scratch_bytes;
+    bool failed;
+};
+
+/* What a prepared call keeps. */
+typedef struct cuda_call {
+    tft_cuda_recipe recipe;
+    int variant;
+    cache_key tuning_key;
+    bool may_tune; /* it has other variants, and no choice is on record */
+} cuda_call;
+
+/* device.c. Registers a backend's options and kernels, and fills in the functions that backends share. */
+tft_error *cuda_register(tft_registry *registry, tft_backend backend);
+tft_error *cuda_probe(tft_runtime *runtime, int lowest_compute, int *out_score);
+tft_error *cuda_enter(const cuda_device *device);
+tft_error *cuda_download(void *handle, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes);
+
+/* recipe.c */
+void recipe_fill_services(tft_cuda_services *services);
+/* False when the variant does not apply or does not fit the card. Clear the recipe either way. */
+bool recipe_describe(const tft_call *call, int variant, tft_cuda_recipe *out_recipe);
+void recipe_clear(tft_cuda_recipe *recipe);
+/* Finds or queues the module of each launch. */
+tft_error *recipe_request(tft_cuda_recipe *recipe);
+tft_error *recipe_launch(const tft_cuda_recipe *recipe);
+/* Stands for all that decides how a recipe runs. */
+cache_key recipe_key(const tft_cuda_recipe *recipe);
+
+/* modules.c. Takes `source`. */
+tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes, cuda_module **out_module);
+/* Compiles the queued modules on all cores, and loads them. */
+tft_error *modules_commit(void *handle);
+void modules_unload(cuda_device *device);
+
+/* call.c */
+void call_fill_services(tft_cuda_services *services);
+/* NULL for a call whose kernel is not a recipe. */
+cuda_call *call_state(const tft_call *call);
+int call_variant_count(const tft_call *call);
+
+/* tuner.c */
+/* The variant on record for a call, or -1. */
+int tuner_recall(const tft_call *call, cache_key key);
+/* After a call has run: decides whether tuning would pay, and if so queues its variants. */
+tft_error *tuner_consider(const tft_call *call, int64_t expected_runs);
+/* After a call has run and its variants are loaded: keeps the fastest that gives the same result. */
+tft_error *tuner_choose(const tft_call *call);
+
+/* program.c */
+void program_fill_backend(tft_backend *backend);
+
+/* kernels/ */
+tft_error *register_primitives(tft_registry *registry);
+tft_error *register_matmul(tft_registry *registry);
+tft_error *register_dense_blocks(tft_registry *registry);
+tft_error *register_sequence_blocks(tft_registry *registry);
+
+#endif

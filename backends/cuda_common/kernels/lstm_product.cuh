@@ -1,0 +1,196 @@
+/* The recurrent product of the LSTM kernels, and how its operand travels between warps.
+ *
+ * A cluster of blocks owns 8 sequences, and each warp 16 units of all four gates. Lane 4 g + t holds units
+ * 2 g and 2 g + 1 of sequences 2 t and 2 t + 1. At each step every warp sends its part of the operand to all
+ * blocks: one pair of units forward, and one for each gate backward. Operands alternate between two buffers.
+ *
+ * The first REGISTER_STEPS blocks of 16 along k keep their weights in registers and the next SHARED_STEPS in
+ * shared memory. The rest come from L2 at each step. */
+
+constexpr int STEPS_K = padded(WIDTH) / 16;
+constexpr int PARTS = BACKWARD ? 4 : 1;
+constexpr int PAIR_WORDS = MIXED ? 1 : 2;
+constexpr int MESSAGE_WORDS = PARTS * PAIR_WORDS;
+
+/* A sequence's operand, padded so that the lanes of one load meet different banks. */
+constexpr int OPERAND_WORDS = divide_up(8 * STEPS_K * MESSAGE_WORDS, 32) * 32 + (!MIXED ? 4 : BACKWARD ? 16 : 8);
+constexpr int BLOCK_WORDS = 128 * PAIR_WORDS;
+constexpr int MAILBOX_BYTES = 16;
+static_assert(MAILBOX_BYTES + 4 * (16 * OPERAND_WORDS + WARPS * SHARED_STEPS * 4 * BLOCK_WORDS) <= SHARED_BYTES, "the buffers fit");
+
+/* Two neighbouring values in the compute type. */
+struct alignas(4 * PAIR_WORDS) real_pair {
+    uint32_t words[PAIR_WORDS];
+
+    static DEVICE real_pair of(float first, float second)
+    {
+#if MIXED
+        return {{half_pair<real>(first, second)}};
+#else
+        return {{__float_as_uint(first), __float_as_uint(second)}};
+#endif
+    }
+
+    DEVICE float operator[](int index) const
+    {
+#if MIXED
+        return index ? half_values<real>(words[0]).y : half_values<real>(words[0]).x;
+#else
+        return __uint_as_float(words[index]);
+#endif
+    }
+};
+
+DEVICE int unit_block()
+{
+    return blockIdx.x % CLUSTER * WARPS + warp();
+}
+
+DEVICE uint64_t *mailbox(int buffer)
+{
+    return (uint64_t *)shared_memory() + buffer;
+}
+
+DEVICE uint32_t *operand(int buffer, int sequence)
+{
+    return (uint32_t *)(shared_memory() + MAILBOX_BYTES) + (8 * buffer + sequence) * OPERAND_WORDS;
+}
+
+DEVICE void exchange_start()
+{
+#if CLUSTER > 1
+    if (threadIdx.x < 2) mailbox_create(mailbox(threadIdx.x));
+    cluster_barrier();
+#endif
+}
+
+/* No block may end while another still sends to it. */
+DEVICE void exchange_end()
+{
+#if CLUSTER > 1
+    cluster_barrier();
+#endif
+}
+
+/* `parts` holds this lane's PARTS pairs for one of its two sequences. */
+DEVICE void exchange_send(int buffer, int which, const real_pair *parts)
+{
+    /* Forward, a lane's two words of the B operand are made neighbours. */
+    int pair = MIXED && !BACKWARD ? lane() / 4 % 4 * 2 + lane() / 16 : lane() / 4;
+    uint32_t *to = operand(buffer, lane() % 4 * 2 + which) + (8 * unit_block() + pair) * MESSAGE_WORDS;
+    constexpr int WORDS = BACKWARD ? 4 : 1;
+#pragma unroll
+    for (int first = 0; first < MESSAGE_WORDS; first += WORDS) {
+        bundle<uint32_t, WORDS> message;
+#pragma unroll
+        for (int i = 0; i < WORDS; i++) message.items[i] = parts[(first + i) / PAIR_WORDS].words[(first + i) % PAIR_WORDS];
+#if CLUSTER > 1
+#pragma unroll
+        for (int block = 0; block < CLUSTER; block++) mailbox_send<WORDS>(to + first, message.items, mailbox(buffer), block);
+#else
+        *(bundle<uint32_t, WORDS> *)(to + first) = message;
+#endif
+    }
+}
+
+/* Waits for the operand of the `number`th exchange, which is in buffer number % 2. */
+DEVICE void exchange_wait(int buffer, int number)
+{
+#if CLUSTER > 1
+    if (threadIdx.x == 0) mailbox_expect(mailbox(buffer), 8 * 8 * STEPS_K * MESSAGE_WORDS * 4);
+    mailbox_wait(mailbox(buffer), number / 2 % 2);
+#else
+    __syncthreads();
+#endif
+}
+
+struct recurrent_weights {
+    const uint32_t *packed; /* this warp's blocks of the first gate */
+    uint32_t *shared;
+    uint4 held[REGISTER_STEPS ? REGISTER_STEPS : 1][4];
+
+    DEVICE const uint32_t *block(int gate, int step) const
+    {
+        return packed + (gate * STEPS_K * STEPS_K + step) * BLOCK_WORDS;
+    }
+
+    DEVICE uint4 *shared_block(int gate, int step) const
+    {
+        return (uint4 *)(shared + (4 * (step - REGISTER_STEPS) + gate) * BLOCK_WORDS);
+    }
+
+#if MIXED
+    /* The A operand, with units 2 g and 2 g + 1 as its rows g and g + 8. */
+    DEVICE uint4 fetch(int gate, int step) const
+    {
+        const uint2 *words = (const uint2 *)block(gate, step) + (lane() / 4 % 4 * 8 + lane() % 4) * 2 + lane() / 16;
+        uint2 even = __ldg(words);
+        uint2 odd = __ldg(words + 8);
+        return {even.x, odd.x, even.y, odd.y};
+    }
+#endif
+
+    DEVICE explicit recurrent_weights(const real *all)
+    {
+        packed = (const uint32_t *)all + unit_block() * STEPS_K * BLOCK_WORDS;
+        shared = operand(2, 0) + warp() * SHARED_STEPS * 4 * BLOCK_WORDS;
+#pragma unroll
+        for (int i = 0; i < 4 * (REGISTER_STEPS + SHARED_STEPS); i++) {
+#if MIXED
+            if (i / 4 < REGISTER_STEPS) held[i / 4 < REGISTER_STEPS ? i / 4 : 0][i % 4] = fetch(i % 4, i / 4);
+            if (i / 4 >= REGISTER_STEPS) shared_block(i % 4, i / 4)[lane()] = fetch(i % 4, i / 4);
+#else
+            for (int j = lane(); j < BLOCK_WORDS / 4; j += 32) shared_block(i % 4, i / 4)[j] = __ldg((const uint4 *)block(i % 4, i / 4) + j);
+#endif
+        }
+        __syncwarp();
+    }
+
+    /* Adds each gate's product to sums[gate][unit], whose x and y are the two sequences. */
+    DEVICE void multiply(int buffer, float2 (&sums)[4][2]) const
+    {
+#if MIXED
+        const uint32_t *words = operand(buffer, lane() / 4);
+#pragma unroll
+        for (int step = 0; step < STEPS_K; step++) {
+            bundle<uint32_t, PARTS> low;
+            bundle<uint32_t, PARTS> high;
+            if constexpr (BACKWARD) {
+                low = ((const bundle<uint32_t, PARTS> *)words)[8 * step + lane() % 4];
+                high = ((const bundle<uint32_t, PARTS> *)words)[8 * step + lane() % 4 + 4];
+            } else {
+                uint2 both = ((const uint2 *)words)[4 * step + lane() % 4];
+                low.items[0] = both.x;
+                high.items[0] = both.y;
+            }
+#pragma unroll
+            for (int gate = 0; gate < 4; gate++) {
+                uint4 a = step < REGISTER_STEPS                  ? held[step < REGISTER_STEPS ? step : 0][gate]
+                          : step < REGISTER_STEPS + SHARED_STEPS ? shared_block(gate, step)[lane()]
+                                                                 : fetch(gate, step);
+                tensor_step(sums[gate][0], sums[gate][1], a, low.items[gate % PARTS], high.items[gate % PARTS]);
+            }
+        }
+#else
+#pragma unroll 1
+        for (int step = 0; step < STEPS_K; step++) {
+#pragma unroll
+            for (int i = 0; i < 16; i++) {
+                const int gate = i % 4;
+                const float4 *rows = step < SHARED_STEPS ? (const float4 *)shared_block(gate, step) : (const float4 *)block(gate, step);
+                const int at = (8 * step + i / 4 * 2) * PARTS + gate % PARTS;
+                const float2 *first = (const float2 *)operand(buffer, lane() % 4 * 2) + at;
+                const float2 *second = (const float2 *)operand(buffer, lane() % 4 * 2 + 1) + at;
+#pragma unroll
+                for (int unit = 0; unit < 2; unit++) {
+                    float4 w = rows[i / 4 * 16 + lane() / 4 * 2 + unit];
+                    float2 &sum = sums[gate][unit];
+                    sum.x = fmaf(w.w, first[PARTS].y, fmaf(w.z, first[PARTS].x, fmaf(w.y, first->y, fmaf(w.x, first->x, sum.x))));
+                    sum.y = fmaf(w.w, second[PARTS].y, fmaf(w.z, second[PARTS].x, fmaf(w.y, second->y, fmaf(w.x, second->x, sum.y))));
+                }
+            }
+        }
+#endif
+    }
+};
+

@@ -1,0 +1,160 @@
+/* The recipes of matmul. */
+#include <math.h>
+
+#include "recipes.h"
+
+extern const char matmul_source[], matmul_plain_source[];
+
+typedef struct tiling {
+    int m, n;
+    int warps_m, warps_n;
+} tiling;
+
+static const tiling tilings[] = {
+    {32, 32, 2, 2}, {64, 64, 2, 2}, {128, 64, 4, 2}, {128, 128, 2, 4}, {160, 160, 2, 5}, {160, 80, 5, 1},
+    {64, 16, 4, 1}, {160, 16, 10, 1}, {128, 32, 4, 2}, {16, 160, 1, 10}, {64, 48, 4, 1},
+};
+
+/* Each split writes a whole tile of partial sums, so a short one would move more than it multiplies. */
+enum { TILE_K = 32, SHORTEST_SPLIT = 512 };
+
+typedef struct problem {
+    int64_t m, n, k, batches;
+} problem;
+
+static int64_t tile_count(problem size, tiling tile)
+{
+    return size.batches * tft_divide_up(size.m, tile.m) * tft_divide_up(size.n, tile.n);
+}
+
+static int64_t split_count(const tft_call *call, problem size, tiling tile)
+{
+    int64_t wanted = tft_max(1, tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile)));
+    int64_t steps = tft_divide_up(size.k, TILE_K);
+    return tft_divide_up(steps, tft_divide_up(steps, wanted));
+}
+
+static int64_t stage_bytes(const tft_call *call, tiling tile)
+{
+    int64_t a = tft_max(tile_bytes(call, tile.m, TILE_K), tile_bytes(call, TILE_K, tile.m));
+    return a + tft_max(tile_bytes(call, tile.n, TILE_K), tile_bytes(call, TILE_K, tile.n));
+}
+
+/* A rough time in cycles. It counts both the wait for the product and the share of the card that it takes
+ * from other work, since most products run beside something else. */
+static double guess_cost(const tft_call *call, problem size, tiling tile)
+{
+    if (2 * stage_bytes(call, tile) > tft_cuda(call)->shared_limit_bytes) return INFINITY;
+    double splits = (double)split_count(call, size, tile);
+    double per_k = fmax(tile.m * tile.n / (real_bytes(call) == 2 ? 1024.0 : 96.0), (double)((tile.m + tile.n) * real_bytes(call)) / 32);
+    double block = per_k * (double)tft_round_up(size.k, TILE_K) / splits + tile.m * tile.n / 8.0 + 400;
+    return block * (0.25 + (double)tile_count(size, tile) * splits / tft_cuda(call)->multiprocessors);
+}
+
+/* The variants are the tilings in the order of their guessed cost. */
+static tiling choose_tiling(const tft_call *call, problem size, int variant)
+{
+    for (int i = 0; i < TFT_COUNT(tilings); i++) {
+        int rank = 0;
+        double own = guess_cost(call, size, tilings[i]);
+        for (int j = 0; j < TFT_COUNT(tilings); j++) {
+            double other = guess_cost(call, size, tilings[j]);
+            rank += other < own || (other == own && j < i);
+        }
+        if (rank == variant) return tilings[i];
+    }
+    return tilings[0];
+}
+
+/* Gives the operand as rows along whichever of its last two axes is contiguous. */
+static void add_operand(const tft_call *call, tft_cuda_recipe *recipe, const char *name, const char *flag, const tft_tensor *operand, bool k_is_last)
+{
+    int last = operand->rank - 1;
+    bool turn = operand->strides[last] != 1 && operand->strides[last - 1] == 1;
+    tft_tensor turned = swap_axes(operand, last, last - 1);
+    TENSOR(name, turn ? &turned : operand);
+    DEFINE(flag, k_is_last != turn);
+}
+
+static void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *partials, const tft_tensor *product, const tft_tensor *row_sum)
+{
+    BEGIN("matmul_join", matmul_source);
+    TENSOR("partial_product", &partials[0]);
+    TENSOR("partial_row_sum", row_sum ? &partials[1] : NULL);
+    TENSOR("product", product);
+    TENSOR("row_sum", row_sum);
+    DEFINE("JOINS", 1);
+    DEFINE("SPLITS", partials[0].shape[0]);
+    THREAD_FOR_EACH(tft_tensor_rows(product) * (tft_divide_up(tft_tensor_size(product, -1), 4) + (row_sum != NULL)));
+}
+
+bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b, const tft_tensor *product,
+                 const tft_tensor *row_sum)
+{
+    problem size = {tft_tensor_size(a, -2), tft_tensor_size(b, -1), tft_tensor_size(a, -1), tft_tensor_rows(a) / tft_tensor_size(a, -2)};
+    tiling tile = choose_tiling(call, size, variant);
+    int64_t splits = split_count(call, size, tile);
+    int64_t stages = tft_min(tft_min(4, tft_divide_up(size.k, TILE_K) + 1), tft_cuda(call)->shared_limit_bytes / stage_bytes(call, tile));
+    tft_tensor partials[] = {TFT_TENSOR(TFT_F32, splits, size.batches * size.m, size.n), TFT_TENSOR(TFT_F32, splits, size.batches * size.m, 1)};
+    for (int i = 0; splits > 1 && i < TFT_COUNT(partials); i++) tft_cuda(call)->scratch(recipe, &partials[i]);
+    BEGIN("matmul", matmul_source);
+    add_operand(call, recipe, "a", "A_K_INNER", a, true);
+    add_operand(call, recipe, "b", "B_K_INNER", b, false);
+    TENSOR("product", splits > 1 ? &partials[0] : product);
+    TENSOR("row_sum", splits > 1 && row_sum ? &partials[1] : row_sum);
+    DEFINE("JOINS", 0);
+    DEFINE("SIZE_M", size.m);
+    DEFINE("SIZE_N", size.n);
+    DEFINE("SIZE_K", size.k);
+    DEFINE("BATCHES", size.batches);
+    DEFINE("SPLITS", splits);
+    DEFINE("STAGES", stages);
+    DEFINE("TILE_M", tile.m);
+    DEFINE("TILE_N", tile.n);
+    DEFINE("TILE_K", TILE_K);
+    DEFINE("WARPS_M", tile.warps_m);
+    SHAPE(tile_count(size, tile) * splits, 32 * tile.warps_m * tile.warps_n, stages * stage_bytes(call, tile));
+    if (splits > 1) add_join(call, recipe, partials, product, row_sum);
+    return stages >= 2;
+}
+
+static bool repeat_operands(const tft_call *call, tft_tensor *out_operands)
+{
+    for (int i = 0; i < 2; i++) {
+        const tft_tensor *operand = tft_input_tensor(call->node, i ? "y" : "x");
+        tft_tensor shape = *tft_output_tensor(call->node, "product");
+        shape.shape[shape.rank - 2] = tft_tensor_size(operand, -2);
+        shape.shape[shape.rank - 1] = tft_tensor_size(operand, -1);
+        if (!is_plain_float(operand) || !tft_tensor_broadcast(operand, &shape, &out_operands[i])) return false;
+    }
+    return true;
+}
+
+static bool describe_tiled(const tft_call *call, int variant, tft_cuda_recipe *recipe)
+{
+    tft_tensor operands[2];
+    return repeat_operands(call, operands) &&
+           add_product(call, recipe, variant, &operands[0], &operands[1], port_tensor(call, "product"), port_tensor(call, "row_sum"));
+}
+
+static bool describe_plain(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)
+{
+    tft_tensor operands[2];
+    if (!repeat_operands(call, operands)) return false;
+    BEGIN("matmul_plain", matmul_plain_source);
+    TENSOR("a", &operands[0]);
+    TENSOR("b", &operands[1]);
+    TENSOR("product", port_tensor(call, "product"));
+    TENSOR("row_sum", port_tensor(call, "row_sum"));
+    DEFINE("SIZE_M", tft_tensor_size(&operands[0], -2));
+    THREAD_FOR_EACH(tft_tensor_count(port_tensor(call, "product")));
+    return true;
+}
+
+tft_error *register_matmul(tft_registry *registry)
+{
+    static const tft_cuda_kernel tiled = {describe_tiled, 4};
+    static const tft_cuda_kernel plain = {describe_plain, 1};
+    TFT_TRY(tft_cuda_add_kernel(registry, "matmul", "tiled", TFT_KERNEL_ANY_STRIDES | TFT_KERNEL_TUNED, &tiled));
+    return tft_cuda_add_kernel(registry, "matmul", "plain", TFT_KERNEL_ANY_STRIDES, &plain);
+}

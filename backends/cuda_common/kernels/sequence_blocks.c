@@ -1,0 +1,134 @@
+/* The recipes of the blocks that work along time: the LSTM and attention. */
+#include <math.h>
+
+#include "recipes.h"
+
+extern const char lstm_source[], attention_source[];
+
+enum { LSTM_SEQUENCES = 8, MOST_CLUSTER = 8 };
+
+static int64_t operand_bytes(const tft_call *call, int64_t steps_k, bool backward)
+{
+    return 16 + 16 * (tft_round_up(16 * steps_k * real_bytes(call) * (backward ? 4 : 1), 128) + 64);
+}
+
+/* A warp alone on its scheduler takes a step fastest, so a small batch is spread over clusters with up to
+ * four warps in each block. A large batch fills the card without them. */
+static int64_t guess_cluster(const tft_call *call, int64_t steps_k, int64_t batch)
+{
+    if (!(tft_cuda(call)->features & TFT_CUDA_CLUSTERS)) return 1;
+    int64_t room = tft_cuda(call)->multiprocessors / tft_divide_up(batch, LSTM_SEQUENCES);
+    /* Weights that do not fit one block would come from L2 at every step. */
+    int64_t needed = tft_divide_up(4 * 256 * steps_k * steps_k * real_bytes(call), real_bytes(call) == 2 ? 320 << 10 : 160 << 10);
+    int64_t wanted = tft_min(tft_max(tft_min(tft_divide_up(steps_k, 4), room), needed), MOST_CLUSTER);
+    return tft_divide_up(steps_k, tft_divide_up(steps_k, wanted));
+}
+
+/* The variants after the guess are the sizes of the cluster. */
+static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *recipe)
+{
+    const tft_cuda_services *cuda = tft_cuda(call);
+    const tft_tensor *first = tft_input_tensor(call->node, NULL);
+    bool backward = port_tensor(call, "d_projected") != NULL;
+    int64_t width = first->shape[2] / 4;
+    int64_t steps_k = tft_divide_up(width, 16);
+    int64_t cluster = variant ? variant : guess_cluster(call, steps_k, first->shape[0]);
+    int64_t warps = tft_divide_up(steps_k, cluster);
+    /* Each step along k takes 16 registers, and the rest of the kernel about this many. */
+    int64_t spare_registers = tft_min(255, 512 / tft_divide_up(warps, 4)) - (backward ? 112 : 88);
+    int64_t register_steps = real_bytes(call) == 2 ? tft_max(0, tft_min(spare_registers / 16, steps_k)) : 0;
+    int64_t step_bytes = warps * 4 * 256 * real_bytes(call);
+    int64_t spare_bytes = cuda->shared_limit_bytes - operand_bytes(call, steps_k, backward);
+    int64_t shared_steps = tft_max(0, tft_min(spare_bytes / step_bytes, steps_k - register_steps));
+    BEGIN(backward ? "lstm_backward" : "lstm", lstm_source);
+    add_ports_split(call, recipe, " projected gates d_projected ", 4);
+    DEFINE("BACKWARD", backward);
+    DEFINE("BATCH", first->shape[0]);
+    DEFINE("STEPS", first->shape[1]);
+    DEFINE("WIDTH", width);
+    DEFINE("REGISTER_STEPS", register_steps);
+    DEFINE("SHARED_STEPS", shared_steps);
+    cuda->shape(recipe, tft_divide_up(first->shape[0], LSTM_SEQUENCES) * cluster, (int)tft_min(32 * warps, 2048),
+                operand_bytes(call, steps_k, backward) + shared_steps * step_bytes, (int)cluster);
+    return (cluster - 1) * warps < steps_k && operand_bytes(call, steps_k, true) <= cuda->shared_limit_bytes;
+}
+
+/* From [batch, time, heads, depth] to [batch, heads, time, depth]. */
+static tft_tensor by_head(const tft_tensor *tensor, int64_t heads)
+{
+    tft_tensor split = split_rows(tensor, heads);
+    return swap_axes(&split, 1, 2);
+}
+
+static bool add_key_gradients(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *d_scores, const tft_tensor *mean)
+{
+    const tft_tensor *query = port_tensor(call, "query");
+    const tft_tensor *d_key_value = port_tensor(call, "d_key_value");
+    int64_t heads = d_scores->shape[1];
+    tft_tensor deltas = columns_of(d_scores, 0, d_key_value->shape[1]);
+    tft_tensor weights = columns_of(mean, 0, d_key_value->shape[1]);
+    tft_tensor d_key = columns_of(d_key_value, 0, query->shape[2]);
+    tft_tensor d_value = columns_of(d_key_value, query->shape[2], query->shape[2] / heads);
+    tft_tensor queries = by_head(query, heads);
+    deltas = swap_axes(&deltas, 2, 3);
+    weights = swap_axes(&weights, 1, 2);
+    d_key = by_head(&d_key, heads);
+    return add_product(call, recipe, 0, &deltas, &queries, &d_key, NULL) && add_product(call, recipe, 0, &weights, port_tensor(call, "d_y"), &d_value, NULL);
+}
+
+static void add_attention_inputs(const tft_call *call, tft_cuda_recipe *recipe, int64_t heads)
+{
+    const tft_tensor *key_value = port_tensor(call, "key_value");
+    int64_t width = port_tensor(call, "query")->shape[2];
+    tft_tensor key = columns_of(key_value, 0, width);
+    tft_tensor value = columns_of(key_value, width, width / heads);
+    key = split_rows(&key, heads);
+    add_ports_split(call, recipe, " query d_query ", heads);
+    TENSOR("key", &key);
+    TENSOR("value", &value);
+}
+
+static bool describe_attention(const tft_call *call, int variant, tft_cuda_recipe *recipe)
+{
+    enum { MOST_KEYS = 2048 };
+    const tft_tensor *query = port_tensor(call, "query");
+    int64_t heads = tft_node_int(call->node, "heads");
+    int64_t depth = query->shape[2] / heads;
+    int64_t keys = port_tensor(call, "key_value")->shape[1];
+    int64_t padded_keys = tft_round_up(keys, 16);
+    bool crowded = query->shape[0] * tft_divide_up(query->shape[1], 16) > 2 * (int64_t)tft_cuda(call)->multiprocessors;
+    int64_t rows = (variant % 2 == 0) == (crowded && query->shape[1] > 16 && keys <= 512) ? 32 : 16;
+    bool backward = port_tensor(call, "d_y") != NULL;
+    BEGIN(backward ? "attend_backward" : "attend", attention_source);
+    add_attention_inputs(call, recipe, heads);
+    DEFINE("BACKWARD", backward);
+    DEFINE("ROWS", rows);
+    DEFINE("QUERIES", query->shape[1]);
+    DEFINE("KEYS", keys);
+    DEFINE("HEADS", heads);
+    DEFINE("DEPTH", depth);
+    DEFINE("CAUSAL", tft_node_int(call->node, "causal"));
+    tft_cuda_float(call, recipe, "SCALE", 1 / sqrt((double)depth));
+    tft_tensor d_scores = TFT_TENSOR(tft_node_compute_type(call->node), query->shape[0], heads, query->shape[1], padded_keys);
+    tft_tensor mean = TFT_TENSOR(d_scores.dtype, query->shape[0], query->shape[1], padded_keys);
+    if (backward) {
+        tft_cuda(call)->scratch(recipe, &d_scores);
+        tft_cuda(call)->scratch(recipe, &mean);
+        TENSOR("d_scores", &d_scores);
+        TENSOR("mean", &mean);
+    }
+    SHAPE(query->shape[0] * tft_divide_up(query->shape[1], rows), (variant < 2) == crowded ? 256 : 512,
+          2 * tile_bytes(call, rows + padded_keys, depth) + tile_bytes(call, rows, keys) + 4 * rows * (padded_keys + 8));
+    return keys <= MOST_KEYS && (!backward || add_key_gradients(call, recipe, &d_scores, &mean));
+}
+
+tft_error *register_sequence_blocks(tft_registry *registry)
+{
+    static const tft_cuda_kernel lstm = {describe_lstm, 1 + MOST_CLUSTER};
+    static const tft_cuda_kernel attention = {describe_attention, 4};
+    const uint32_t flags = TFT_KERNEL_TUNED | TFT_KERNEL_ANY_STRIDES;
+    TFT_TRY(tft_cuda_add_kernel(registry, "lstm_scan", "time_loop", flags, &lstm));
+    TFT_TRY(tft_cuda_add_kernel(registry, "lstm_scan_backward", "time_loop", flags, &lstm));
+    TFT_TRY(tft_cuda_add_kernel(registry, "attend", "query_tiles", flags, &attention));
+    return tft_cuda_add_kernel(registry, "attend_backward", "query_tiles", flags, &attention);
+}

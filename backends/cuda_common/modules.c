@@ -1,0 +1,113 @@
+/* Compiles kernels on all cores, through the cache, and loads them. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "device.h"
+
+enum { MOST_COMPILERS = 64 };
+
+tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes, cuda_module **out_module)
+{
+    char compiler[64];
+    snprintf(compiler, sizeof compiler, "NVRTC %d.%d sm_%d", device->compiler.major, device->compiler.minor, device->compiler.target);
+    cache_key key = cache_key_add(cache_key_add((cache_key){{0, 0}}, compiler), source->failed ? "" : source->data);
+    cuda_module wanted = {key, name, *source, .shared_bytes = shared_bytes};
+    *out_module = NULL;
+    for (int i = 0; i < device->modules.count && !*out_module; i++) {
+        cuda_module *known = device->modules.items[i];
+        if (memcmp(&known->key, &wanted.key, sizeof wanted.key) == 0) *out_module = known;
+    }
+    cuda_module *added = *out_module || source->failed ? NULL : tft_arena_copy(&device->arena, &wanted, 1, sizeof wanted);
+    if (tft_list_push(&device->arena, &device->modules, added)) {
+        *out_module = added;
+    } else {
+        tft_text_clear(source);
+    }
+    return *out_module ? NULL : tft_error_no_memory();
+}
+
+typedef struct queue {
+    cuda_device *device;
+    atomic_int next;
+    atomic_bool stopped;
+} queue;
+
+static bool compile_next(queue *work)
+{
+    int index = work->next++;
+    if (index >= work->device->modules.count || work->stopped) return false;
+    cuda_module *module = work->device->modules.items[index];
+    if (module->cubin.size) return true;
+    module->error = compiler_run(&work->device->compiler, module->name, module->source.data, &module->cubin);
+    if (module->error) work->stopped = true;
+    if (!module->error) cache_write("kernels", module->key, module->cubin.data, module->cubin.size);
+    return true;
+}
+
+static void *compile_all(void *work)
+{
+    while (compile_next(work)) continue;
+    return NULL;
+}
+
+static tft_error *compile_missing(cuda_device *device, int missing)
+{
+    double start = tft_seconds();
+    queue work = {device, device->loaded_count};
+    pthread_t threads[MOST_COMPILERS];
+    int wanted = (int)tft_min(tft_min(tft_runtime_threads(device->runtime), missing) - 1, MOST_COMPILERS);
+    int started = 0;
+    tft_log(device->runtime, missing >= 20 ? TFT_LOG_INFO : TFT_LOG_DEBUG, "compiling %d kernels, which the cache then keeps", missing);
+    while (started < wanted && pthread_create(&threads[started], NULL, compile_all, &work) == 0) started++;
+    tft_error *error = NULL;
+    while (!error && compile_next(&work)) error = tft_runtime_poll(device->runtime);
+    if (error) work.stopped = true;
+    for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
+    for (int i = device->loaded_count; i < device->modules.count; i++) {
+        cuda_module *module = device->modules.items[i];
+        if (error) tft_error_destroy(module->error);
+        if (!error) error = module->error;
+        module->error = NULL;
+    }
+    tft_log(device->runtime, TFT_LOG_DEBUG, "compiling took %.2f s", tft_seconds() - start);
+    return error;
+}
+
+static tft_error *load(const cuda_driver *driver, cuda_module *module)
+{
+    if (!module->handle) TFT_TRY(DRIVER_CALL(driver, cuModuleLoadData, &module->handle, module->cubin.data));
+    TFT_TRY(DRIVER_CALL(driver, cuModuleGetFunction, &module->function, module->handle, module->name));
+    TFT_TRY(DRIVER_CALL(driver, cuFuncSetAttribute, module->function, CUDA_FUNCTION_DYNAMIC_SHARED_BYTES, module->shared_bytes));
+    tft_text_clear(&module->source);
+    tft_text_clear(&module->cubin);
+    return NULL;
+}
+
+tft_error *modules_commit(void *handle)
+{
+    cuda_device *device = handle;
+    int missing = 0;
+    for (int i = device->loaded_count; i < device->modules.count; i++) {
+        cuda_module *module = device->modules.items[i];
+        missing += !module->cubin.size && !cache_read("kernels", module->key, &module->cubin);
+    }
+    if (missing) TFT_TRY(compile_missing(device, missing));
+    TFT_TRY(cuda_enter(device));
+    for (; device->loaded_count < device->modules.count; device->loaded_count++) {
+        cuda_module *module = device->modules.items[device->loaded_count];
+        TFT_TRY(tft_error_context(load(&device->driver, module), "kernel %s", module->name));
+    }
+    return NULL;
+}
+
+void modules_unload(cuda_device *device)
+{
+    for (int i = 0; i < device->modules.count; i++) {
+        cuda_module *module = device->modules.items[i];
+        if (module->handle) device->driver.cuModuleUnload(module->handle);
+        tft_text_clear(&module->source);
+        tft_text_clear(&module->cubin);
+    }
+}

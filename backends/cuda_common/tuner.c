@@ -1,0 +1,183 @@
+/* Tuning. A call's variants run on the real data of a step, and each must give the default's result before
+ * its time counts. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device.h"
+
+/* What tuning usually gains, and what compiling one variant costs a core. */
+#define USUAL_GAIN 0.15
+#define COMPILE_SECONDS 1.0
+
+int tuner_recall(const tft_call *call, cache_key key)
+{
+    tft_text content = {0};
+    int32_t variant = -1;
+    if (cache_read("tuning", key, &content) && content.size == sizeof variant) memcpy(&variant, content.data, sizeof variant);
+    tft_text_clear(&content);
+    return variant < call_variant_count(call) ? variant : -1;
+}
+
+static tft_error *time_recipe(const tft_cuda_recipe *recipe, int repeats, double *out_seconds)
+{
+    const cuda_device *device = recipe->call->device;
+    const cuda_driver *driver = &device->driver;
+    float milliseconds = 0;
+    TFT_TRY(recipe_launch(recipe));
+    TFT_TRY(DRIVER_CALL(driver, cuEventRecord, device->events[0], device->stream));
+    for (int i = 0; i < repeats; i++) TFT_TRY(recipe_launch(recipe));
+    TFT_TRY(DRIVER_CALL(driver, cuEventRecord, device->events[1], device->stream));
+    TFT_TRY(DRIVER_CALL(driver, cuStreamSynchronize, device->stream));
+    TFT_TRY(DRIVER_CALL(driver, cuEventElapsedTime, &milliseconds, device->events[0], device->events[1]));
+    *out_seconds = 1e-3 * milliseconds / repeats;
+    return NULL;
+}
+
+tft_error *tuner_consider(const tft_call *call, int64_t expected_runs)
+{
+    const cuda_device *device = call->device;
+    cuda_call *state = call_state(call);
+    if (!state || !state->may_tune) return NULL;
+    if (tft_runtime_number(device->runtime, "autotune", 0) == 0) {
+        double seconds = 0;
+        TFT_TRY(time_recipe(&state->recipe, 1, &seconds));
+        double cost = COMPILE_SECONDS * call_variant_count(call) / tft_runtime_threads(device->runtime);
+        state->may_tune = USUAL_GAIN * seconds * (double)expected_runs > cost;
+    }
+    tft_error *error = NULL;
+    for (int variant = 0; state->may_tune && !error && variant < call_variant_count(call); variant++) {
+        tft_cuda_recipe recipe;
+        if (recipe_describe(call, variant, &recipe)) error = recipe_request(&recipe);
+        recipe_clear(&recipe);
+    }
+    return error;
+}
+
+static float half_value(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31;
+    float magnitude = exponent == 31 ? NAN : ldexpf((float)((bits & 1023) + (exponent ? 1024 : 0)), (exponent ? exponent : 1) - 25);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static double element_value(tft_dtype dtype, const void *data, int64_t index)
+{
+    if (dtype == TFT_F16) return half_value(((const uint16_t *)data)[index]);
+    if (dtype == TFT_F32 || dtype == TFT_C64) return ((const float *)data)[index];
+    if (dtype == TFT_F64 || dtype == TFT_C128) return ((const double *)data)[index];
+    uint32_t bits = (uint32_t)((const uint16_t *)data)[index] << 16;
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* Variants differ in the order of their sums, and so in how they round. */
+static bool agrees(const tft_call *call, const tft_tensor *tensor, const void *expected, const void *given)
+{
+    if (memcmp(expected, given, (size_t)tft_tensor_span_bytes(tensor)) == 0) return true;
+    if (tensor->dtype < TFT_F16) return false;
+    double size = 0;
+    double difference = 0;
+    for (int64_t i = 0; i < tft_tensor_count(tensor) * (tensor->dtype >= TFT_C64 ? 2 : 1); i++) {
+        double wanted = element_value(tensor->dtype, expected, i);
+        double error = element_value(tensor->dtype, given, i) - wanted;
+        size += wanted * wanted;
+        difference += error * error;
+    }
+    return sqrt(difference) <= (tft_node_compute_type(call->node) == TFT_F32 ? 1e-5 : 1e-2) * sqrt(size);
+}
+
+typedef struct trial {
+    const tft_call *call;
+    tft_arena arena;
+    tft_list outputs;  /* their tensors */
+    tft_list expected; /* what the default made of each */
+    void *given;
+} trial;
+
+static tft_error *download(const trial *t, const tft_tensor *tensor, void *out_data)
+{
+    return cuda_download(t->call->device, tensor->buffer, tensor->offset_bytes, out_data, tft_tensor_span_bytes(tensor));
+}
+
+static tft_error *record_expected(trial *t)
+{
+    int64_t most_bytes = 0;
+    for (const tft_port *port = tft_node_op(t->call->node)->outputs; port->name; port++) {
+        const tft_tensor *tensor = tft_output_tensor(t->call->node, port->name);
+        if (!tensor) continue;
+        void *copy = tft_arena_array(&t->arena, tft_tensor_span_bytes(tensor), 1);
+        if (!tft_list_push(&t->arena, &t->expected, copy) || !tft_list_push(&t->arena, &t->outputs, tensor)) return tft_error_no_memory();
+        TFT_TRY(download(t, tensor, copy));
+        most_bytes = tft_max(most_bytes, tft_tensor_span_bytes(tensor));
+    }
+    t->given = tft_arena_array(&t->arena, most_bytes, 1);
+    return t->given ? NULL : tft_error_no_memory();
+}
+
+/* Outputs start as NaN, so that one which a variant fails to write is noticed. A wrong variant takes for ever. */
+static tft_error *try_variant(const trial *t, tft_cuda_recipe *recipe, double *out_seconds)
+{
+    const cuda_device *device = t->call->device;
+    *out_seconds = INFINITY;
+    TFT_TRY(recipe_request(recipe));
+    for (int i = 0; i < t->outputs.count; i++) {
+        const tft_tensor *tensor = t->outputs.items[i];
+        TFT_TRY(DRIVER_CALL(&device->driver, cuMemsetD8Async, tft_tensor_data(tensor), 0xFF, (size_t)tft_tensor_span_bytes(tensor), device->stream));
+    }
+    double first_seconds = 0;
+    TFT_TRY(time_recipe(recipe, 1, &first_seconds));
+    for (int i = 0; i < t->outputs.count; i++) {
+        TFT_TRY(download(t, t->outputs.items[i], t->given));
+        if (!agrees(t->call, t->outputs.items[i], t->expected.items[i], t->given)) return NULL;
+    }
+    return time_recipe(recipe, first_seconds < 1e-3 ? 16 : 1, out_seconds);
+}
+
+static tft_error *find_fastest(const trial *t, cuda_call *state)
+{
+    const cuda_device *device = t->call->device;
+    double fastest = INFINITY;
+    for (int variant = 0; variant < call_variant_count(t->call); variant++) {
+        tft_cuda_recipe recipe;
+        double seconds = INFINITY;
+        bool fits = recipe_describe(t->call, variant, &recipe);
+        tft_error *error = fits ? try_variant(t, &recipe, &seconds) : NULL;
+        if (fits && !error) {
+            tft_log(device->runtime, TFT_LOG_DEBUG, "tuning %s of node \"%s\" on %s: variant %d %s %.1f us", t->call->kernel->op, tft_node_name(t->call->node),
+                    tft_tensor_text(tft_input_tensor(t->call->node, NULL)).text, variant, isfinite(seconds) ? "takes" : "differs:", 1e6 * seconds);
+        }
+        /* A small lead is noise, and the earlier variant stays. */
+        bool wins = !error && seconds < 0.97 * fastest;
+        recipe_clear(wins ? &state->recipe : &recipe);
+        TFT_TRY(error);
+        if (!wins) continue;
+        fastest = seconds;
+        state->recipe = recipe;
+        state->variant = variant;
+    }
+    return NULL;
+}
+
+tft_error *tuner_choose(const tft_call *call)
+{
+    cuda_call *state = call_state(call);
+    if (!state || !state->may_tune) return NULL;
+    state->may_tune = false;
+    /* An earlier call of the same step may have had this very shape, and the two must agree from run to run. */
+    int recalled = tuner_recall(call, state->tuning_key);
+    if (recalled >= 0) {
+        recipe_clear(&state->recipe);
+        state->variant = recalled;
+        TFT_TRY(recipe_describe(call, recalled, &state->recipe) ? recipe_request(&state->recipe) : tft_error_no_memory());
+        return recipe_launch(&state->recipe);
+    }
+    trial t = {call};
+    tft_error *error = record_expected(&t);
+    if (!error) error = find_fastest(&t, state);
+    tft_arena_clear(&t.arena);
+    TFT_TRY(error);
+    cache_write("tuning", state->tuning_key, &(int32_t){state->variant}, sizeof(int32_t));
+    return recipe_launch(&state->recipe);
+}

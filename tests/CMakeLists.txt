@@ -1,0 +1,28 @@
+enable_language(CXX)
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+set(TFTRUN_TEST_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache CACHE PATH "Where the tests keep compiled kernels")
+file(MAKE_DIRECTORY ${TFTRUN_TEST_CACHE}/kernels)
+
+# Stand-ins for the CUDA driver and NVRTC. Their fibers switch stacks behind the sanitizers' backs.
+set(emulator ${CMAKE_CURRENT_BINARY_DIR}/emulator)
+add_library(emulated_cuda SHARED emulator/driver.c emulator/fibers.c emulator/arithmetic.c)
+add_library(emulated_nvrtc SHARED emulator/nvrtc.c)
+tftrun_embed(emulated_nvrtc prelude_source emulator/emulator.h emulator/prelude.cuh)
+set_source_files_properties(emulator/fibers.c emulator/arithmetic.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+target_compile_definitions(emulated_nvrtc PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+target_link_libraries(emulated_cuda PRIVATE tftrun ${CMAKE_DL_LIBS} m)
+target_link_libraries(emulated_nvrtc PRIVATE tftrun)
+set_target_properties(emulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${emulator})
+set_target_properties(emulated_nvrtc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${emulator})
+
+add_library(test_support STATIC support/support.c support/cases.c support/trial.c)
+target_include_directories(test_support PUBLIC support)
+target_link_libraries(test_support PUBLIC tftrun PkgConfig::CHECK PkgConfig::JANSSON Threads::Threads m)
+
+file(GLOB suites CONFIGURE_DEPENDS test_*.c)
+foreach(source ${suites})
+    get_filename_component(suite ${source} NAME_WE)
+    add_executable(${suite} ${source})
+    target_link_libraries(${suite} PRIVATE test_support)
+    set_target_properties(${suite} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+endforeach()

@@ -1,0 +1,48 @@
+/* Half precision, and the tensor-core step. */
+#include <math.h>
+#include <string.h>
+
+#include "emulator.h"
+
+float emulated_f16_value(unsigned short bits)
+{
+    int exponent = bits >> 10 & 31;
+    int fraction = bits & 1023;
+    float magnitude = exponent ? ldexpf((float)(fraction + 1024), exponent - 25) : ldexpf((float)fraction, -24);
+    if (exponent == 31) magnitude = fraction ? NAN : INFINITY;
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+unsigned short emulated_f16_bits(float value)
+{
+    int sign = signbit(value) ? 0x8000 : 0;
+    if (isnan(value)) return 0x7FFF;
+    if (fabsf(value) >= 65520) return (unsigned short)(sign | 0x7C00);
+    int exponent = fabsf(value) < 0x1p-14F ? -14 : ilogbf(value);
+    return (unsigned short)(sign | (((exponent + 14) << 10) + (int)rintf(ldexpf(fabsf(value), 10 - exponent))));
+}
+
+static float operand_value(const emulated_share *share, int word, int half, int is_bf16)
+{
+    unsigned short halves[12];
+    memcpy(halves, share, sizeof halves);
+    unsigned bits = (unsigned)halves[2 * word + half] << 16;
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return is_bf16 ? value : emulated_f16_value(halves[2 * word + half]);
+}
+
+void emulated_multiply(float *sums, const unsigned *operands, int is_bf16)
+{
+    emulated_share own;
+    memcpy(&own, operands, sizeof own);
+    const emulated_share *lanes = emulated_gather(own);
+    int lane = (int)threadIdx.x % 32;
+    for (int i = 0; i < 4; i++) {
+        int column = lane % 4 * 2 + i % 2;
+        for (int k = 0; k < 16; k++) {
+            float a = operand_value(&lanes[lane / 4 * 4 + k % 8 / 2], k / 8 * 2 + i / 2, k % 2, is_bf16);
+            sums[i] += a * operand_value(&lanes[column * 4 + k % 8 / 2], 4 + k / 8, k % 2, is_bf16);
+        }
+    }
+}

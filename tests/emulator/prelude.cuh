@@ -1,0 +1,154 @@
+/* Comes before a kernel's text when the host compiles it: CUDA's built-ins, and the twins of hardware.cuh.
+ * It includes no system header, since NVRTC has none either. */
+#define EMULATED
+#define __device__
+#define __host__
+#define __global__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __cluster_dims__(...)
+
+struct alignas(8) float2 {
+    float x, y;
+};
+struct alignas(16) float4 {
+    float x, y, z, w;
+};
+struct alignas(8) uint2 {
+    unsigned x, y;
+};
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
+
+extern "C" {
+float expf(float), logf(float), sqrtf(float), tanhf(float), sinf(float), cosf(float);
+float fmaxf(float, float), fminf(float, float), fmaf(float, float, float);
+double sqrt(double);
+}
+
+#define __expf expf
+#define __fdividef(a, b) ((a) / (b))
+#define rsqrtf(x) (1 / sqrtf(x))
+#define __ldg(address) (*(address))
+#define __ffs __builtin_ffs
+#define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
+#define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
+#define __syncthreads() emulated_barrier(EMULATED_BLOCK)
+#define __syncwarp() emulated_gather({})
+
+inline float __shfl_xor_sync(unsigned, float value, int offset)
+{
+    return __uint_as_float(emulated_gather({{__float_as_uint(value)}})[threadIdx.x % 32 ^ offset].words[0]);
+}
+
+inline unsigned __ballot_sync(unsigned, bool vote)
+{
+    const emulated_share *lanes = emulated_gather({{vote}});
+    unsigned votes = 0;
+    for (int lane = 0; lane < 32; lane++) votes |= lanes[lane].words[0] << lane;
+    return votes;
+}
+
+inline void atomicMax(unsigned long long *address, unsigned long long value)
+{
+    if (value > *address) *address = value;
+}
+
+#define shared_memory() emulated_shared_memory(-1)
+#define nanoseconds emulated_nanoseconds
+#define f16_value emulated_f16_value
+#define copies_commit emulated_commit
+#define rough_tanh tanhf
+#define cluster_barrier() emulated_barrier(EMULATED_CLUSTER)
+#define tensor_step emulated_tensor_step<GENERATION >= 80>
+
+inline unsigned f16_pair(float low, float high)
+{
+    return emulated_f16_bits(low) | (unsigned)emulated_f16_bits(high) << 16;
+}
+
+inline unsigned bf16_bits(float value)
+{
+    unsigned bits = __float_as_uint(value);
+    return value == value ? (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 : 0x7FFF;
+}
+
+inline unsigned bf16_pair(float low, float high)
+{
+    return bf16_bits(low) | bf16_bits(high) << 16;
+}
+
+inline void copy_async(void *to, const void *from, bool valid)
+{
+    emulated_copy(to, valid ? from : nullptr);
+}
+
+template <int PENDING> void copies_wait()
+{
+    emulated_wait_copies(PENDING);
+}
+
+/* All lanes read before any goes on, as one instruction would. */
+template <bool TRANSPOSE> uint4 load_matrices(const void *row)
+{
+    if ((unsigned long)row % 16) __builtin_trap();
+    emulated_share own = {};
+    __builtin_memcpy(&own, row, 16);
+    const emulated_share *rows = emulated_gather(own);
+    unsigned words[4] = {};
+    for (unsigned i = 0, lane = threadIdx.x % 32; i < 8; i++) {
+        unsigned across = lane % 4 * 2 + i % 2;
+        unsigned short halves[8];
+        __builtin_memcpy(halves, &rows[i / 2 * 8 + (TRANSPOSE ? across : lane / 4)], 16);
+        words[i / 2] |= (unsigned)halves[TRANSPOSE ? lane / 4 : across] << i % 2 * 16;
+    }
+    return {words[0], words[1], words[2], words[3]};
+}
+
+template <bool IS_BF16> void emulated_tensor_step(float2 &upper, float2 &lower, uint4 a, unsigned b_low, unsigned b_high)
+{
+    float sums[4] = {upper.x, upper.y, lower.x, lower.y};
+    const unsigned operands[6] = {a.x, a.y, a.z, a.w, b_low, b_high};
+    emulated_multiply(sums, operands, IS_BF16);
+    upper = {sums[0], sums[1]};
+    lower = {sums[2], sums[3]};
+}
+
+struct emulated_mailbox {
+    unsigned phase;
+    int awaited_bytes : 31;
+    unsigned armed : 1;
+
+    void count(int bytes)
+    {
+        awaited_bytes += bytes;
+        if (!armed || awaited_bytes) return;
+        armed = 0;
+        phase ^= 1;
+    }
+};
+
+inline void mailbox_create(void *mailbox)
+{
+    *(emulated_mailbox *)mailbox = {};
+}
+
+inline void mailbox_expect(void *mailbox, int bytes)
+{
+    ((emulated_mailbox *)mailbox)->armed = 1;
+    ((emulated_mailbox *)mailbox)->count(bytes);
+}
+
+inline void mailbox_wait(void *mailbox, int parity)
+{
+    emulated_wait(&((emulated_mailbox *)mailbox)->phase, parity);
+}
+
+template <int WORDS> void mailbox_send(void *to, const unsigned *words, void *mailbox, int block)
+{
+    long shift = emulated_shared_memory(block) - shared_memory();
+    if ((unsigned long)to % (4 * WORDS)) __builtin_trap();
+    __builtin_memcpy((char *)to + shift, words, 4 * WORDS);
+    ((emulated_mailbox *)((char *)mailbox + shift))->count(-4 * WORDS);
+}
