@@ -127,7 +127,7 @@ tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const c
 {
     char target[32];
     snprintf(target, sizeof target, "-arch=sm_%d", compiler->target);
-    const char *const options[] = {target, "-std=c++17"};
+    const char *const options[] = {target, "-std=c++17", "-w"};
     void *program = NULL;
     int status = compiler->nvrtcCreateProgram(&program, source, name, 0, NULL, NULL);
     if (!status) status = compiler->nvrtcCompileProgram(program, TFT_COUNT(options), options);

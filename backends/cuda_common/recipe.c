@@ -143,8 +143,8 @@ static void write_source(const tft_call *call, const cuda_launch *launch, bool p
                     element_name(compute_type), compute_type != TFT_F32, launch->is_large, profiling);
     tft_text_format(source, "#define BLOCKS %lld\n#define THREADS %d\n#define CLUSTER %d\n#define SHARED_BYTES %lld\n", (long long)launch->blocks,
                     launch->threads, launch->cluster, (long long)launch->shared_bytes);
-    tft_text_format(source, "%s%s%sstruct Args {\n    unsigned long long *times;\n%s};\n%s\nENTRY(%s)\n", text_of(&launch->defines), cuda_header_source,
-                    text_of(&launch->types), text_of(&launch->members), launch->source, launch->name);
+    tft_text_format(source, "%s%sstruct Args {\n    unsigned long long *times;\n%s};\n", cuda_header_source, text_of(&launch->types), text_of(&launch->members));
+    tft_text_format(source, "%s#ifndef RESIDENT_BLOCKS\n#define RESIDENT_BLOCKS 1\n#endif\n%s\nENTRY(%s)\n", text_of(&launch->defines), launch->source, launch->name);
 }
 
 tft_error *recipe_request(tft_cuda_recipe *recipe)

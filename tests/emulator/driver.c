@@ -171,7 +171,7 @@ TFT_API int cuModuleGetFunction(module **function, module *loaded, const char *n
 {
     MAY_FAIL();
     char symbol[128];
-    snprintf(symbol, sizeof symbol, "emulated_%s", name);
+    snprintf(symbol, sizeof symbol, "kernel_%s", name);
     loaded->kernel = loaded->library ? dlsym(loaded->library, symbol) : NULL;
     *function = loaded;
     return loaded->library && !loaded->kernel ? INVALID_VALUE : 0;
@@ -253,4 +253,11 @@ TFT_API int cuGraphLaunch(const graph *executable, void *stream TFT_UNUSED)
 {
     MAY_FAIL();
     return run_graph(executable);
+}
+
+/* A real NVRTC asks the driver for this, and does without when it is refused. */
+TFT_API int cuGetExportTable(const void **table, const void *identity TFT_UNUSED)
+{
+    *table = NULL;
+    return INVALID_VALUE;
 }

@@ -44,7 +44,7 @@ TFT_API int nvrtcCreateProgram(program **out_program, const char *source, const 
     *out_program = calloc(1, sizeof **out_program);
     if (!*out_program) return 1;
     tft_text_format(&(*out_program)->source,
-                    "%s%s\nextern \"C\" __attribute__((visibility(\"default\"))) const emulated_kernel emulated_%s = "
+                    "%s%s\nextern \"C\" __attribute__((visibility(\"default\"))) const emulated_kernel kernel_%s = "
                     "{[](const void *args) { %s(*(const Args *)args); }, sizeof(Args), THREADS, CLUSTER};\n",
                     prelude_source, source, name, name);
     return 0;

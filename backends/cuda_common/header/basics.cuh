@@ -107,10 +107,6 @@ DEVICE float block_sum(float value, float *scratch)
     return lane_sum<32>(lane() < WARPS ? scratch[lane()] : 0);
 }
 
-#ifndef RESIDENT_BLOCKS
-#define RESIDENT_BLOCKS 1
-#endif
-
 #if CLUSTER > 1
 #define CLUSTER_SHAPE __cluster_dims__(CLUSTER, 1, 1)
 #else

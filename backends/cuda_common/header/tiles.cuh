@@ -128,11 +128,11 @@ template <int OUTPUTS, class Packed> DEVICE const real *packed_columns(Packed pa
 #if MIXED
 
 /* out[n] += in W_n^T, for COUNT packed matrices that lie `apart` elements from one another. */
-template <int COUNT, int HEIGHT, int DEPTH> DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, DEPTH> in, const real *weights, index_t apart = 0)
+template <int COUNT, int HEIGHT, int INNER> DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, INNER> in, const real *weights, index_t apart = 0)
 {
     const real *rows = in.at(lane() % 16, lane() / 16 * 8);
 #pragma unroll 16
-    for (int k = 0; k < padded(DEPTH); k += 16) {
+    for (int k = 0; k < padded(INNER); k += 16) {
         uint4 b[COUNT];
 #pragma unroll
         for (int n = 0; n < COUNT; n++) b[n] = __ldg((const uint4 *)(weights + n * apart + 16 * k) + lane());
@@ -149,24 +149,24 @@ template <int COUNT, int HEIGHT, int DEPTH> DEVICE void multiply_packed(sums<HEI
 }
 
 /* out[n] += A B for COUNT neighbouring blocks of columns, both from shared memory. An operand with
- * K_INNER has its rows along m or n; without, along k. */
-template <int COUNT, int DEPTH, bool A_K_INNER, bool B_K_INNER, int HEIGHT>
+ * BY_K has its rows along m or n; without, along k. */
+template <int COUNT, int INNER, bool A_BY_K, bool B_BY_K, int HEIGHT>
 DEVICE void multiply_shared(sums<HEIGHT> *out, const real *a, int a_stride, const real *b, int b_stride)
 {
     int by_halves = lane() % 16;
     int half = lane() / 16 * 8;
     int by_quarters = lane() % 8 + half;
     int quarter = lane() / 8 % 2 * 8;
-    a += A_K_INNER ? by_halves * a_stride + half : by_quarters * a_stride + quarter;
-    b += B_K_INNER ? by_quarters * b_stride + quarter : by_halves * b_stride + half;
+    a += A_BY_K ? by_halves * a_stride + half : by_quarters * a_stride + quarter;
+    b += B_BY_K ? by_quarters * b_stride + quarter : by_halves * b_stride + half;
 #pragma unroll 4
-    for (int k = 0; k < DEPTH; k += 16) {
+    for (int k = 0; k < INNER; k += 16) {
         uint4 right[COUNT];
 #pragma unroll
-        for (int n = 0; n < COUNT; n++) right[n] = load_matrices<!B_K_INNER>(b + (B_K_INNER ? 16 * n * b_stride + k : k * b_stride + 16 * n));
+        for (int n = 0; n < COUNT; n++) right[n] = load_matrices<!B_BY_K>(b + (B_BY_K ? 16 * n * b_stride + k : k * b_stride + 16 * n));
 #pragma unroll
         for (int m = 0; m < HEIGHT / 16; m++) {
-            uint4 left = load_matrices<!A_K_INNER>(a + (A_K_INNER ? 16 * m * a_stride + k : k * a_stride + 16 * m));
+            uint4 left = load_matrices<!A_BY_K>(a + (A_BY_K ? 16 * m * a_stride + k : k * a_stride + 16 * m));
 #pragma unroll
             for (int n = 0; n < COUNT; n++) {
                 tensor_step(out[n].pairs[2 * m][0], out[n].pairs[2 * m + 1][0], left, right[n].x, right[n].y);
@@ -183,10 +183,10 @@ DEVICE float add_dot(float sum, float4 a, float4 b)
     return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
 }
 
-template <int COUNT, int HEIGHT, int DEPTH> DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, DEPTH> in, const real *weights, index_t apart = 0)
+template <int COUNT, int HEIGHT, int INNER> DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, INNER> in, const real *weights, index_t apart = 0)
 {
 #pragma unroll 2
-    for (int k = 0; k < DEPTH; k += 4) {
+    for (int k = 0; k < INNER; k += 4) {
         float4 a[HEIGHT / 8];
 #pragma unroll
         for (int i = 0; i < HEIGHT / 8; i++) a[i] = *(const float4 *)in.at(8 * i + lane() / 4, k);
@@ -204,18 +204,18 @@ template <int COUNT, int HEIGHT, int DEPTH> DEVICE void multiply_packed(sums<HEI
     }
 }
 
-template <int COUNT, int DEPTH, bool A_K_INNER, bool B_K_INNER, int HEIGHT>
+template <int COUNT, int INNER, bool A_BY_K, bool B_BY_K, int HEIGHT>
 DEVICE void multiply_shared(sums<HEIGHT> *out, const real *a, int a_stride, const real *b, int b_stride)
 {
 #pragma unroll 4
-    for (int k = 0; k < DEPTH; k++) {
+    for (int k = 0; k < INNER; k++) {
         float left[HEIGHT / 8];
 #pragma unroll
-        for (int i = 0; i < HEIGHT / 8; i++) left[i] = a[A_K_INNER ? (8 * i + lane() / 4) * a_stride + k : k * a_stride + 8 * i + lane() / 4];
+        for (int i = 0; i < HEIGHT / 8; i++) left[i] = a[A_BY_K ? (8 * i + lane() / 4) * a_stride + k : k * a_stride + 8 * i + lane() / 4];
 #pragma unroll
         for (int j = 0; j < 2 * COUNT; j++) {
             int column = 8 * j + lane() % 4 * 2;
-            float2 right = B_K_INNER ? float2{b[column * b_stride + k], b[(column + 1) * b_stride + k]} : *(const float2 *)(b + k * b_stride + column);
+            float2 right = B_BY_K ? float2{b[column * b_stride + k], b[(column + 1) * b_stride + k]} : *(const float2 *)(b + k * b_stride + column);
 #pragma unroll
             for (int i = 0; i < HEIGHT / 8; i++) {
                 float2 &sum = out[j / 2].pairs[i][j % 2];
