@@ -38,6 +38,21 @@ tft_error *cuda_enter(const cuda_device *device)
     return DRIVER_CALL(&device->driver, cuCtxSetCurrent, device->context);
 }
 
+tft_error *cuda_timer_start(const cuda_device *device)
+{
+    return DRIVER_CALL(&device->driver, cuEventRecord, device->events[0], device->stream);
+}
+
+tft_error *cuda_timer_stop(const cuda_device *device, double *out_seconds)
+{
+    float milliseconds = 0;
+    TFT_TRY(DRIVER_CALL(&device->driver, cuEventRecord, device->events[1], device->stream));
+    TFT_TRY(DRIVER_CALL(&device->driver, cuStreamSynchronize, device->stream));
+    TFT_TRY(DRIVER_CALL(&device->driver, cuEventElapsedTime, &milliseconds, device->events[0], device->events[1]));
+    *out_seconds = 1e-3 * milliseconds;
+    return NULL;
+}
+
 static void close_device(void *handle)
 {
     cuda_device *device = handle;

@@ -72,6 +72,9 @@ typedef struct cuda_call {
 tft_error *cuda_register(tft_registry *registry, tft_backend backend);
 tft_error *cuda_probe(tft_runtime *runtime, int lowest_compute, int *out_score);
 tft_error *cuda_enter(const cuda_device *device);
+/* Time the work that is queued between them, and wait for it. */
+tft_error *cuda_timer_start(const cuda_device *device);
+tft_error *cuda_timer_stop(const cuda_device *device, double *out_seconds);
 tft_error *cuda_download(void *handle, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes);
 
 /* recipe.c */

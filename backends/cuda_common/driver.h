@@ -41,6 +41,7 @@
     make(cuStreamGetCaptureInfo_v2, (void *stream, int *status, uint64_t *id, void **graph, void *const **nodes, size_t *count)) \
     make(cuStreamUpdateCaptureDependencies, (void *stream, void **nodes, size_t count, unsigned flags)) \
     make(cuGraphInstantiateWithFlags, (void **executable, void *graph, unsigned long long flags)) \
+    make(cuGraphKernelNodeSetAttribute, (void *node, int attribute, const void *value)) \
     make(cuGraphLaunch, (void *executable, void *stream)) \
     make(cuGraphExecDestroy, (void *executable)) \
     make(cuGraphDestroy, (void *graph))
@@ -57,6 +58,8 @@ enum {
     CUDA_STREAM_NON_BLOCKING = 1,
     CUDA_CAPTURE_THREAD_LOCAL = 1,
     CUDA_SET_DEPENDENCIES = 1,
+    CUDA_NODE_PRIORITY = 8,
+    CUDA_USE_NODE_PRIORITY = 8,
 };
 
 typedef struct cuda_driver {

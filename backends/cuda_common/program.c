@@ -1,8 +1,10 @@
-/* A program runs a schedule. Its first run decides what to tune, its second tunes, and from then on it is
- * one CUDA graph whose branches are the schedule's own. */
+/* A program runs a schedule. Its first run decides what to tune, its second tunes and times, and from then on it is
+ * one CUDA graph. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "device.h"
+#include "lanes.h"
 
 typedef enum program_stage { STAGE_CONSIDER, STAGE_TUNE, STAGE_RECORD, STAGE_REPLAY } program_stage;
 
@@ -14,6 +16,7 @@ typedef struct program {
     void *graph;
     void *executable;
     uint64_t *times; /* on the device, when profiling: for each call the complement of its start, and its end */
+    double seconds[]; /* that each call takes */
 } program;
 
 static size_t times_bytes(const program *p)
@@ -35,7 +38,7 @@ static void destroy(void *handle)
 
 static tft_error *create(void *device, const tft_schedule *schedule, void **out_program)
 {
-    program *p = calloc(1, sizeof *p);
+    program *p = calloc(1, sizeof *p + (size_t)schedule->count * sizeof(double));
     *out_program = p;
     if (!p) return tft_error_no_memory();
     *p = (program){device, *schedule};
@@ -54,66 +57,111 @@ static tft_error *launch(const program *p, int index)
     return tft_error_context(call->kernel->launch(call), "node \"%s\"", tft_node_name(call->node));
 }
 
-static tft_error *run_in_order(program *p)
+static tft_error *launch_and_time(program *p, int index)
 {
-    bool may_tune = false;
-    for (int i = 0; i < p->schedule.count; i++) {
-        const tft_call *call = p->schedule.calls[i];
-        TFT_TRY(launch(p, i));
-        if (p->stage == STAGE_CONSIDER) TFT_TRY(tuner_consider(call, p->schedule.expected_runs));
-        if (p->stage == STAGE_TUNE) TFT_TRY(tuner_choose(call));
-        may_tune |= call_state(call) && call_state(call)->may_tune;
-    }
-    p->stage = may_tune ? STAGE_TUNE : STAGE_RECORD;
-    return may_tune ? modules_commit(p->device) : NULL;
+    /* Timing a single launch adds about this much more than a graph's edge does. */
+    const double overhead = 2e-6;
+    TFT_TRY(cuda_timer_start(p->device));
+    TFT_TRY(launch(p, index));
+    TFT_TRY(cuda_timer_stop(p->device, &p->seconds[index]));
+    p->seconds[index] = fmax(p->seconds[index] - overhead, overhead);
+    return NULL;
 }
 
-/* Each call is captured after exactly the graph nodes that ended the calls it waits for. */
-static tft_error *capture_calls(const program *p, tft_arena *scratch)
+static tft_error *run_in_order(program *p)
 {
-    const cuda_driver *driver = &p->device->driver;
-    const tft_schedule *schedule = &p->schedule;
-    tft_list *ends = tft_arena_array(scratch, schedule->count, sizeof *ends);
-    if (!ends) return tft_error_no_memory();
-    for (int i = 0; i < schedule->count; i++) {
-        tft_list before = {0};
-        for (int wait = schedule->wait_starts[i]; wait < schedule->wait_starts[i + 1]; wait++) {
-            const tft_list *awaited = &ends[schedule->waits[wait]];
-            for (int j = 0; j < awaited->count; j++) {
-                if (!tft_list_push(scratch, &before, awaited->items[j])) return tft_error_no_memory();
-            }
-        }
-        TFT_TRY(DRIVER_CALL(driver, cuStreamUpdateCaptureDependencies, p->device->stream, before.items, (size_t)before.count, CUDA_SET_DEPENDENCIES));
-        TFT_TRY(launch(p, i));
-        int status = 0;
-        void *const *nodes = NULL;
-        size_t count = 0;
-        TFT_TRY(DRIVER_CALL(driver, cuStreamGetCaptureInfo_v2, p->device->stream, &status, NULL, NULL, &nodes, &count));
-        for (size_t j = 0; j < count; j++) {
-            if (!tft_list_push(scratch, &ends[i], nodes[j])) return tft_error_no_memory();
-        }
+    for (int i = 0; i < p->schedule.count; i++) {
+        const tft_call *call = p->schedule.calls[i];
+        TFT_TRY(p->stage == STAGE_TUNE ? launch_and_time(p, i) : launch(p, i));
+        if (p->stage == STAGE_CONSIDER) TFT_TRY(tuner_consider(call, p->schedule.expected_runs));
+        if (p->stage == STAGE_TUNE) TFT_TRY(tuner_choose(call));
     }
+    p->stage = p->stage == STAGE_CONSIDER ? STAGE_TUNE : STAGE_RECORD;
+    return modules_commit(p->device);
+}
+
+typedef struct capture {
+    const program *p;
+    tft_arena arena;
+    tft_list *ends; /* for each call, the graph nodes that end it */
+    bool *is_awaited;
+} capture;
+
+static bool add_ends(capture *c, int index, tft_list *nodes)
+{
+    c->is_awaited[index] = true;
+    for (int i = 0; i < c->ends[index].count; i++) {
+        if (!tft_list_push(&c->arena, nodes, c->ends[index].items[i])) return false;
+    }
+    return true;
+}
+
+static tft_error *continue_after(const capture *c, const tft_list *nodes)
+{
+    const cuda_device *device = c->p->device;
+    return DRIVER_CALL(&device->driver, cuStreamUpdateCaptureDependencies, device->stream, nodes->items, (size_t)nodes->count, CUDA_SET_DEPENDENCIES);
+}
+
+/* A driver that knows no priorities refuses this, and the graph is as right without. */
+static void hurry(const cuda_driver *driver, void *node)
+{
+    const union {
+        int priority;
+        char padding[64];
+    } value = {-1};
+    if (!getenv("X_NOPRIO")) driver->cuGraphKernelNodeSetAttribute(node, CUDA_NODE_PRIORITY, &value);
+}
+
+static tft_error *capture_call(capture *c, placed_call placed)
+{
+    const cuda_device *device = c->p->device;
+    const tft_schedule *schedule = &c->p->schedule;
+    tft_list before = {0};
+    if (placed.after >= 0 && !add_ends(c, placed.after, &before)) return tft_error_no_memory();
+    for (int wait = schedule->wait_starts[placed.index]; wait < schedule->wait_starts[placed.index + 1]; wait++) {
+        if (schedule->waits[wait] != placed.after && !add_ends(c, schedule->waits[wait], &before)) return tft_error_no_memory();
+    }
+    TFT_TRY(continue_after(c, &before));
+    TFT_TRY(launch(c->p, placed.index));
+    int status = 0;
+    void *const *nodes = NULL;
+    size_t count = 0;
+    TFT_TRY(DRIVER_CALL(&device->driver, cuStreamGetCaptureInfo_v2, device->stream, &status, NULL, NULL, &nodes, &count));
+    for (size_t i = 0; i < count; i++) {
+        if (!tft_list_push(&c->arena, &c->ends[placed.index], nodes[i])) return tft_error_no_memory();
+        if (!placed.can_wait && call_state(schedule->calls[placed.index])) hurry(&device->driver, nodes[i]);
+    }
+    return NULL;
+}
+
+static tft_error *capture_calls(capture *c)
+{
+    const tft_schedule *schedule = &c->p->schedule;
+    const placed_call *order = place_in_lanes(&c->arena, schedule, c->p->seconds);
+    c->ends = tft_arena_array(&c->arena, schedule->count, sizeof *c->ends);
+    c->is_awaited = tft_arena_array(&c->arena, schedule->count, sizeof *c->is_awaited);
+    if (!order || !c->ends || !c->is_awaited) return tft_error_no_memory();
+    for (int i = 0; i < schedule->count; i++) TFT_TRY(capture_call(c, order[i]));
     /* A capture may end only when every branch has been joined. */
-    for (int i = 0; i < schedule->wait_starts[schedule->count]; i++) ends[schedule->waits[i]].count = 0;
     tft_list leaves = {0};
     for (int i = 0; i < schedule->count; i++) {
-        for (int j = 0; j < ends[i].count; j++) {
-            if (!tft_list_push(scratch, &leaves, ends[i].items[j])) return tft_error_no_memory();
-        }
+        if (!c->is_awaited[i] && !add_ends(c, i, &leaves)) return tft_error_no_memory();
     }
-    return DRIVER_CALL(driver, cuStreamUpdateCaptureDependencies, p->device->stream, leaves.items, (size_t)leaves.count, CUDA_SET_DEPENDENCIES);
+    return continue_after(c, &leaves);
 }
 
 static tft_error *record(program *p)
 {
+    enum { FIRST_VERSION_WITH_PRIORITIES = 11070 };
     const cuda_driver *driver = &p->device->driver;
-    tft_arena scratch = {0};
+    capture c = {p};
     TFT_TRY(DRIVER_CALL(driver, cuStreamBeginCapture_v2, p->device->stream, CUDA_CAPTURE_THREAD_LOCAL));
-    tft_error *error = capture_calls(p, &scratch);
-    tft_arena_clear(&scratch);
+    tft_error *error = capture_calls(&c);
+    tft_arena_clear(&c.arena);
     int status = driver->cuStreamEndCapture(p->device->stream, &p->graph);
     TFT_TRY(error ? error : driver_error(driver, "cuStreamEndCapture", status));
-    TFT_TRY(DRIVER_CALL(driver, cuGraphInstantiateWithFlags, &p->executable, p->graph, 0));
+    unsigned flags = driver->version >= FIRST_VERSION_WITH_PRIORITIES ? CUDA_USE_NODE_PRIORITY : 0;
+    TFT_TRY(DRIVER_CALL(driver, cuGraphInstantiateWithFlags, &p->executable, p->graph, flags));
     p->stage = STAGE_REPLAY;
     return NULL;
 }

@@ -22,15 +22,11 @@ int tuner_recall(const tft_call *call, cache_key key)
 static tft_error *time_recipe(const tft_cuda_recipe *recipe, int repeats, double *out_seconds)
 {
     const cuda_device *device = recipe->call->device;
-    const cuda_driver *driver = &device->driver;
-    float milliseconds = 0;
     TFT_TRY(recipe_launch(recipe));
-    TFT_TRY(DRIVER_CALL(driver, cuEventRecord, device->events[0], device->stream));
+    TFT_TRY(cuda_timer_start(device));
     for (int i = 0; i < repeats; i++) TFT_TRY(recipe_launch(recipe));
-    TFT_TRY(DRIVER_CALL(driver, cuEventRecord, device->events[1], device->stream));
-    TFT_TRY(DRIVER_CALL(driver, cuStreamSynchronize, device->stream));
-    TFT_TRY(DRIVER_CALL(driver, cuEventElapsedTime, &milliseconds, device->events[0], device->events[1]));
-    *out_seconds = 1e-3 * milliseconds / repeats;
+    TFT_TRY(cuda_timer_stop(device, out_seconds));
+    *out_seconds /= repeats;
     return NULL;
 }
 

@@ -65,6 +65,8 @@ static tft_error *open_best(tft_runtime *runtime, uint32_t required_flags, tft_d
         if ((backend->flags & required_flags) != required_flags) continue;
         tft_error *error = backend->probe(runtime, &scores[i]);
         if (!error) continue;
+        /* A wrong option is the user's to mend, and no reason to run somewhere else. */
+        if (tft_error_get_kind(error) == TFT_ERROR_INPUT) return error;
         scores[i] = 0;
         pass_over(runtime, backend, error);
     }

@@ -47,17 +47,23 @@ static const char *find_fitted(const tft_model *public, const char *name)
     return NULL;
 }
 
+tft_error *check_model_weights(const tft_model *public, int member, const tft_builder *builder)
+{
+    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
+        const tft_value *weight = tft_builder_weight(builder, i);
+        const tft_tensor *saved = public->weight(public, member, tft_weight_name(weight));
+        if (saved && saved->dtype == TFT_F32 && tft_tensor_same_shape(saved, tft_value_tensor(weight))) continue;
+        return tft_bad_input("%s: the graph needs the weight %s as %s, and the model has %s", public->name, tft_weight_name(weight),
+                             tft_tensor_text(tft_value_tensor(weight)).text, saved ? tft_tensor_text(saved).text : "none");
+    }
+    return NULL;
+}
+
 static tft_error *bind_member(const tft_model *public, int member, tft_builder *builder, tft_device *device, void **out_buffer)
 {
     *out_buffer = NULL;
     TFT_TRY(tft_builder_error(builder));
-    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
-        const tft_value *weight = tft_builder_weight(builder, i);
-        const tft_tensor *saved = find_weight(public, member, tft_weight_name(weight));
-        if (saved && tft_tensor_same_shape(saved, tft_value_tensor(weight))) continue;
-        return tft_bad_input("%s: the graph needs the weight %s as %s, and the model has %s", public->name, tft_weight_name(weight),
-                             tft_tensor_text(tft_value_tensor(weight)).text, saved ? tft_tensor_text(saved).text : "none");
-    }
+    TFT_TRY(check_model_weights(public, member, builder));
     TFT_TRY(tft_device_allocate(device, total_weight_floats(builder) * (int64_t)sizeof(float), out_buffer));
     bind_weights(builder, *out_buffer);
     for (int i = 0; i < tft_builder_weight_count(builder); i++) {

@@ -174,7 +174,8 @@ static const tft_op op = {
     "Trains a model graph on batches from a source, with AdamW\nThe model's output `loss` is a sum. It is divided by the "
     "output `count`, or else by the batch size.",
     TFT_PORTS({"source", .kind = TFT_KIND_SOURCE},
-              {"collective", TFT_PORT_OPTIONAL, "The ranks that share each batch", TFT_KIND_COLLECTIVE}),
+              {"collective", TFT_PORT_OPTIONAL, "The ranks that share each batch", TFT_KIND_COLLECTIVE},
+              {"start", TFT_PORT_OPTIONAL, "A model whose weights to start from", TFT_KIND_MODEL}),
     TFT_PORTS({"model", .kind = TFT_KIND_MODEL}, {"report", .kind = TFT_KIND_REPORT}),
     TFT_ATTRS({"model", TFT_ATTR_GRAPH, .doc = "The model, as {use: MODULE, ...}"},
               {"steps", TFT_ATTR_INT, .fallback = "1000", .limits = "1..2000000000", .doc = "The most optimiser steps"},

@@ -40,6 +40,8 @@ void model_destroy(void *object);
 /* These copy what they are given. `values` need not be aligned. */
 tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values);
 tft_error *model_add_fitted(model *owner, const char *name, const char *json);
+/* Fails unless the member has each of the builder's weights. */
+tft_error *check_model_weights(const tft_model *public, int member, const tft_builder *builder);
 /* NULL for a model that another plugin made. */
 const model *model_from_public(const tft_model *public);
 

@@ -133,6 +133,8 @@ static void bind_all(trainer *t)
 static tft_error *allocate_and_start(trainer *t)
 {
     const tft_builder *builder = t->training.builder;
+    const tft_model *earlier = tft_node_object(t->node, "start");
+    if (earlier) TFT_TRY(check_model_weights(earlier, 0, builder));
     int64_t scale_offset = 4 * total_weight_floats(builder) + GRADIENT_HEADER;
     tft_tensor all = TFT_TENSOR(TFT_F32, scale_offset + SCALE_FLOATS + (int64_t)2 * STATE_SIZE);
     TFT_TRY(tft_device_allocate(t->device, tft_tensor_span_bytes(&all), &t->buffer));
@@ -143,7 +145,10 @@ static tft_error *allocate_and_start(trainer *t)
     if (!start) return tft_error_no_memory();
     for (int i = 0; i < tft_builder_weight_count(builder); i++) {
         const tft_value *weight = tft_builder_weight(builder, i);
-        tft_weight_fill(weight, (uint64_t)tft_node_int(t->node, "seed"), start + tft_value_tensor(weight)->offset_bytes / (int64_t)sizeof(float));
+        float *values = start + tft_value_tensor(weight)->offset_bytes / (int64_t)sizeof(float);
+        const tft_tensor *given = earlier ? earlier->weight(earlier, 0, tft_weight_name(weight)) : NULL;
+        if (given) memcpy(values, tft_tensor_data(given), (size_t)tft_tensor_span_bytes(given));
+        if (!given) tft_weight_fill(weight, (uint64_t)tft_node_int(t->node, "seed"), values);
     }
     double state[STATE_SIZE] = {[STATE_LOSS_SCALE] = scales_loss(t) ? FIRST_LOSS_SCALE : 1, [STATE_BETA1_POWER] = 1, [STATE_BETA2_POWER] = 1};
     start[scale_offset] = (float)state[STATE_LOSS_SCALE];

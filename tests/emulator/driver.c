@@ -97,6 +97,7 @@ SIMPLE(cuEventRecord, (double *event, void *stream TFT_UNUSED), *event = tft_sec
 SIMPLE(cuEventElapsedTime, (float *milliseconds, const double *start, const double *end), *milliseconds = (float)(1e3 * (*end - *start)))
 SIMPLE(cuStreamBeginCapture_v2, (void *stream TFT_UNUSED, int mode TFT_UNUSED), OUTSIDE_CAPTURE(); card.capturing = calloc(1, sizeof(graph)))
 SIMPLE(cuGraphInstantiateWithFlags, (graph * *executable, graph *recorded, unsigned long long flags TFT_UNUSED), *executable = recorded)
+SIMPLE(cuGraphKernelNodeSetAttribute, (void *node TFT_UNUSED, int attribute TFT_UNUSED, const void *value TFT_UNUSED), (void)0)
 SIMPLE(cuGraphExecDestroy, (graph * executable TFT_UNUSED), (void)0)
 SIMPLE(cuGraphDestroy, (graph * recorded), tft_arena_clear(&recorded->arena); free(recorded))
 

@@ -65,6 +65,19 @@ char *read_file(const char *path)
     return copy;
 }
 
+const char *fixture(const char *name)
+{
+    const char *moved = getenv("TFTRUN_FIXTURES");
+    return tft_arena_format(&scratch, "%s/%s", moved ? moved : FIXTURE_DIRECTORY, name);
+}
+
+char *replaced(const char *text, const char *old, const char *replacement)
+{
+    const char *found = strstr(text, old);
+    ck_assert_msg(found, "there is no \"%s\" to replace", old);
+    return tft_arena_format(&scratch, "%.*s%s%s", (int)(found - text), text, replacement, found + strlen(old));
+}
+
 float next_random(void)
 {
     random_state = random_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);

@@ -33,6 +33,11 @@ void write_file(const char *path, const char *text);
 /* NULL when there is no such file. */
 char *read_file(const char *path);
 
+/* The path of a file in tests/fixtures. */
+const char *fixture(const char *name);
+/* `text` with the first `old` replaced, which must be there. */
+char *replaced(const char *text, const char *old, const char *replacement);
+
 /* In [-1, 1), from a sequence that each test starts anew. */
 float next_random(void);
 

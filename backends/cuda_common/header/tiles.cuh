@@ -176,7 +176,25 @@ DEVICE void multiply_shared(sums<HEIGHT> *out, const real *a, int a_stride, cons
     }
 }
 
+/* Adds the sum of each of 16 rows of A to the first column of `out`, as a product with ones. */
+template <int INNER, bool A_BY_K> DEVICE void add_rows(sums<16> &out, const real *a, int a_stride)
+{
+    const uint32_t ones = half_pair<real>(1, 1);
+    a += A_BY_K ? lane() % 16 * a_stride + lane() / 16 * 8 : (lane() % 8 + lane() / 16 * 8) * a_stride + lane() / 8 % 2 * 8;
+#pragma unroll
+    for (int k = 0; k < INNER; k += 16) tensor_step(out.pairs[0][0], out.pairs[1][0], load_matrices<!A_BY_K>(a + (A_BY_K ? k : k * a_stride)), ones, ones);
+}
+
 #else
+
+template <int INNER, bool A_BY_K> DEVICE void add_rows(sums<16> &out, const real *a, int a_stride)
+{
+#pragma unroll 8
+    for (int i = 0; i < 2 * INNER; i++) {
+        const int row = i % 2 * 8 + lane() / 4;
+        out.pairs[i % 2][0].x += a[A_BY_K ? row * a_stride + i / 2 : i / 2 * a_stride + row];
+    }
+}
 
 DEVICE float add_dot(float sum, float4 a, float4 b)
 {

@@ -1,7 +1,7 @@
 /* lstm_scan and, with BACKWARD, its backward pass: the whole time loop in one launch.
  *
  * Tensors of gates come as rows of WIDTH, four for each step. What a step reads from global memory is
- * fetched two steps ahead, and what it writes goes out after its message, while that is under way. */
+ * copied to shared memory some steps ahead, and what it writes goes out after its message, while that is under way. */
 
 DEVICE int first_unit()
 {
@@ -26,15 +26,10 @@ DEVICE bool is_real_sequence(int which)
 
 template <class Tensor> constexpr bool has_real_pairs = is_same<typename Tensor::element, real> && has_bundles<Tensor, 2> && WIDTH % 16 == 0;
 
-/* The value is not touched here, so the load can stay in flight. */
 template <class Tensor> DEVICE real_pair fetch_units(Tensor tensor, index_t row)
 {
-    if constexpr (Tensor::present && has_real_pairs<Tensor>) {
-        return *(const real_pair *)(tensor.data + Tensor::row(row) + first_unit());
-    } else {
-        float2 pair = read_pair(tensor, row, first_unit());
-        return real_pair::of(pair.x, pair.y);
-    }
+    float2 pair = read_pair(tensor, row, first_unit());
+    return real_pair::of(pair.x, pair.y);
 }
 
 template <class Tensor> DEVICE void store_units(Tensor tensor, index_t row, real_pair pair)
@@ -57,26 +52,84 @@ struct step_inputs {
     float valid;
 };
 
-DEVICE float fetch_mask(const Args &args, int which, int step)
+/* A warp's ring holds, for each of AHEAD steps, some planes of 8 sequences by its 16 units. A lane's pair
+ * of sequences lie four rows apart, which keeps the lanes of one load in different banks. */
+DEVICE real *ring_row(int number, int plane, int which, int pair)
 {
-    return mask_type::present ? read_one(args.mask, readable_sequence(which), step) : 1;
+    return (real *)(shared_memory() + RING_OFFSET) + (((warp() * AHEAD + number % AHEAD) * PLANES + plane) * 8 + which * 4 + pair) * 16;
 }
 
-/* Runs body(number, buffer, inputs) for each step, and refills `inputs` by fetch(number, which) two steps ahead. */
-template <class Fetch, class Body> DEVICE void each_step(Fetch fetch, Body body)
+/* Starts to copy COUNT planes. A sequence's rows of the tensor are COUNT for each step. */
+template <int COUNT, class Tensor> DEVICE void fetch_planes(Tensor tensor, int number, int first_plane, int step)
 {
-    step_inputs inputs[2][2];
+    constexpr int CHUNK = 16 / sizeof(real);
+    constexpr int CHUNKS = 16 / CHUNK;
 #pragma unroll
-    for (int i = 0; i < 4; i++) inputs[i / 2][i % 2] = fetch(smaller(i / 2, STEPS - 1), i % 2);
-#pragma unroll 1
-    for (int first = 0; first < STEPS; first += 2) {
-#pragma unroll
-        for (int buffer = 0; buffer < 2; buffer++) {
-            if (STEPS % 2 && first + buffer == STEPS) break;
-            body(first + buffer, buffer, inputs[buffer]);
-#pragma unroll
-            for (int which = 0; which < 2; which++) inputs[buffer][which] = fetch(smaller(first + buffer + 2, STEPS - 1), which);
+    for (int first = 0; Tensor::present && first < COUNT * 8 * CHUNKS; first += 32) {
+        const int row = (first + lane()) / CHUNKS;
+        const int column = 16 * unit_block() + lane() % CHUNKS * CHUNK;
+        if (COUNT * 8 * CHUNKS < 32 && row >= 8) continue;
+        const index_t source = (smaller(blockIdx.x / CLUSTER * 8 + row % 4 * 2 + row / 4 % 2, BATCH - 1) * STEPS + step) * COUNT + row / 8;
+        real *to = ring_row(number, first_plane + row / 8, row / 4 % 2, row % 4) + lane() % CHUNKS * CHUNK;
+        if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
+            const bool valid = WIDTH % 16 == 0 || column < WIDTH;
+            copy_async(to, tensor.data + Tensor::row(source) + (valid ? column : 0), valid);
+        } else {
+            float values[CHUNK];
+            read_run<CHUNK>(tensor, source, column, values);
+            write_bundle<CHUNK>(to, values);
         }
+    }
+}
+
+DEVICE void fetch_step(const Args &args, int number)
+{
+    if (number < STEPS) {
+#if BACKWARD
+        const int step = STEPS - 1 - number;
+        fetch_planes<4>(args.gates, number, 0, step);
+        fetch_planes<1>(args.cells, number, 4, step - (step > 0));
+        fetch_planes<1>(args.d_y, number, 5, step);
+#else
+        fetch_planes<4>(args.projected, number, 0, number);
+#endif
+    }
+    copies_commit();
+}
+
+DEVICE real_pair from_ring(int number, int plane, int which)
+{
+    return ((const real_pair *)ring_row(number, plane, which, lane() % 4))[lane() / 4];
+}
+
+DEVICE float fetch_mask(const Args &args, int which, int number)
+{
+    return mask_type::present && number < STEPS ? read_one(args.mask, readable_sequence(which), BACKWARD ? STEPS - 1 - number : number) : 1;
+}
+
+/* Runs body(number, buffer, inputs) for each step. */
+template <class Body> DEVICE void each_step(const Args &args, Body body)
+{
+    for (int number = 0; number < AHEAD - 1; number++) fetch_step(args, number);
+    float valid[2] = {fetch_mask(args, 0, 0), fetch_mask(args, 1, 0)};
+#pragma unroll 2
+    for (int number = 0; number < STEPS; number++) {
+        copies_wait<AHEAD - 2>();
+        __syncwarp();
+        step_inputs inputs[2] = {};
+#pragma unroll
+        for (int which = 0; which < 2; which++) {
+#pragma unroll
+            for (int gate = 0; gate < 4; gate++) inputs[which].gates[gate] = from_ring(number, gate, which);
+#if BACKWARD
+            inputs[which].earlier_cell = from_ring(number, 4, which);
+            if (d_y_type::present) inputs[which].d_y = from_ring(number, 5, which);
+#endif
+            inputs[which].valid = valid[which];
+            valid[which] = fetch_mask(args, which, number + 1);
+        }
+        fetch_step(args, number + AHEAD - 1);
+        body(number, number % 2, inputs);
     }
 }
 
@@ -94,14 +147,7 @@ DEVICE void scan(const Args &args)
         const real_pair first = real_pair::of(h[which][0], h[which][1]);
         exchange_send(0, which, &first);
     }
-    auto fetch = [&](int step, int which) {
-        step_inputs in = {};
-#pragma unroll
-        for (int gate = 0; gate < 4; gate++) in.gates[gate] = fetch_units(args.projected, (readable_sequence(which) * STEPS + step) * 4 + gate);
-        in.valid = fetch_mask(args, which, step);
-        return in;
-    };
-    each_step(fetch, [&](int step, int buffer, const step_inputs *in) {
+    each_step(args, [&](int step, int buffer, const step_inputs *in) {
         float2 sums[4][2];
 #pragma unroll
         for (int i = 0; i < 8; i++) sums[i / 2][i % 2] = {in[0].gates[i / 2][i % 2], in[1].gates[i / 2][i % 2]};
@@ -193,18 +239,7 @@ DEVICE void scan(const Args &args)
         cells[which] = fetch_units(args.cells, readable_sequence(which) * STEPS + STEPS - 1);
         first_cells[which] = fetch_units(args.c, readable_sequence(which));
     }
-    auto fetch = [&](int number, int which) {
-        const int step = STEPS - 1 - number;
-        const index_t row = readable_sequence(which) * STEPS + step;
-        step_inputs in;
-#pragma unroll
-        for (int gate = 0; gate < 4; gate++) in.gates[gate] = fetch_units(args.gates, 4 * row + gate);
-        in.earlier_cell = fetch_units(args.cells, row - (step > 0));
-        in.d_y = fetch_units(args.d_y, row);
-        in.valid = fetch_mask(args, which, step);
-        return in;
-    };
-    each_step(fetch, [&](int number, int buffer, step_inputs *in) {
+    each_step(args, [&](int number, int buffer, step_inputs *in) {
         slopes by[2][2];
 #pragma unroll
         for (int which = 0; which < 2; which++) {

@@ -16,7 +16,9 @@ constexpr int MESSAGE_WORDS = PARTS * PAIR_WORDS;
 constexpr int OPERAND_WORDS = divide_up(8 * STEPS_K * MESSAGE_WORDS, 32) * 32 + (!MIXED ? 4 : BACKWARD ? 16 : 8);
 constexpr int BLOCK_WORDS = 128 * PAIR_WORDS;
 constexpr int MAILBOX_BYTES = 16;
-static_assert(MAILBOX_BYTES + 4 * (16 * OPERAND_WORDS + WARPS * SHARED_STEPS * 4 * BLOCK_WORDS) <= SHARED_BYTES, "the buffers fit");
+constexpr int RING_OFFSET = MAILBOX_BYTES + 4 * (16 * OPERAND_WORDS + WARPS * SHARED_STEPS * 4 * BLOCK_WORDS);
+constexpr int PLANES = BACKWARD ? 6 : 4;
+static_assert(RING_OFFSET + WARPS * AHEAD * PLANES * 128 * sizeof(real) <= SHARED_BYTES, "the buffers fit");
 
 /* Two neighbouring values in the compute type. */
 struct alignas(4 * PAIR_WORDS) real_pair {

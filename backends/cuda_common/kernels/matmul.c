@@ -1,5 +1,6 @@
 /* The recipes of matmul. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "recipes.h"
 
@@ -16,7 +17,12 @@ static const tiling tilings[] = {
 };
 
 /* Each split writes a whole tile of partial sums, so a short one would move more than it multiplies. */
-enum { TILE_K = 32, SHORTEST_SPLIT = 512 };
+enum { SHORTEST_SPLIT = 512 };
+
+static int64_t tile_depth(const tft_call *call)
+{
+    return real_bytes(call) == 2 && tft_cuda(call)->shared_limit_bytes > 128 << 10 ? atoi(getenv("X_K") ? getenv("X_K") : "64") : 32;
+}
 
 typedef struct problem {
     int64_t m, n, k, batches;
@@ -30,14 +36,14 @@ static int64_t tile_count(problem size, tiling tile)
 static int64_t split_count(const tft_call *call, problem size, tiling tile)
 {
     int64_t wanted = tft_max(1, tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile)));
-    int64_t steps = tft_divide_up(size.k, TILE_K);
+    int64_t steps = tft_divide_up(size.k, tile_depth(call));
     return tft_divide_up(steps, tft_divide_up(steps, wanted));
 }
 
 static int64_t stage_bytes(const tft_call *call, tiling tile)
 {
-    int64_t a = tft_max(tile_bytes(call, tile.m, TILE_K), tile_bytes(call, TILE_K, tile.m));
-    return a + tft_max(tile_bytes(call, tile.n, TILE_K), tile_bytes(call, TILE_K, tile.n));
+    int64_t a = tft_max(tile_bytes(call, tile.m, tile_depth(call)), tile_bytes(call, tile_depth(call), tile.m));
+    return a + tft_max(tile_bytes(call, tile.n, tile_depth(call)), tile_bytes(call, tile_depth(call), tile.n));
 }
 
 /* A rough time in cycles. It counts both the wait for the product and the share of the card that it takes
@@ -47,7 +53,7 @@ static double guess_cost(const tft_call *call, problem size, tiling tile)
     if (2 * stage_bytes(call, tile) > tft_cuda(call)->shared_limit_bytes) return INFINITY;
     double splits = (double)split_count(call, size, tile);
     double per_k = fmax(tile.m * tile.n / (real_bytes(call) == 2 ? 1024.0 : 96.0), (double)((tile.m + tile.n) * real_bytes(call)) / 32);
-    double block = per_k * (double)tft_round_up(size.k, TILE_K) / splits + tile.m * tile.n / 8.0 + 400;
+    double block = per_k * (double)tft_round_up(size.k, tile_depth(call)) / splits + tile.m * tile.n / 8.0 + 400;
     return block * (0.25 + (double)tile_count(size, tile) * splits / tft_cuda(call)->multiprocessors);
 }
 
@@ -94,7 +100,7 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     problem size = {tft_tensor_size(a, -2), tft_tensor_size(b, -1), tft_tensor_size(a, -1), tft_tensor_rows(a) / tft_tensor_size(a, -2)};
     tiling tile = choose_tiling(call, size, variant);
     int64_t splits = split_count(call, size, tile);
-    int64_t stages = tft_min(tft_min(4, tft_divide_up(size.k, TILE_K) + 1), tft_cuda(call)->shared_limit_bytes / stage_bytes(call, tile));
+    int64_t stages = tft_min(tft_min(tile_depth(call) == 64 ? 3 : 4, tft_divide_up(size.k, tile_depth(call)) + 1), tft_cuda(call)->shared_limit_bytes / stage_bytes(call, tile));
     tft_tensor partials[] = {TFT_TENSOR(TFT_F32, splits, size.batches * size.m, size.n), TFT_TENSOR(TFT_F32, splits, size.batches * size.m, 1)};
     for (int i = 0; splits > 1 && i < TFT_COUNT(partials); i++) tft_cuda(call)->scratch(recipe, &partials[i]);
     BEGIN("matmul", matmul_source);
@@ -111,7 +117,7 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     DEFINE("STAGES", stages);
     DEFINE("TILE_M", tile.m);
     DEFINE("TILE_N", tile.n);
-    DEFINE("TILE_K", TILE_K);
+    DEFINE("TILE_K", tile_depth(call));
     DEFINE("WARPS_M", tile.warps_m);
     SHAPE(tile_count(size, tile) * splits, 32 * tile.warps_m * tile.warps_n, stages * stage_bytes(call, tile));
     if (splits > 1) add_join(call, recipe, partials, product, row_sum);

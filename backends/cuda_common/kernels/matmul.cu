@@ -77,9 +77,10 @@ DEVICE void run(const Args &args)
     };
 
     sums<WARP_M> out[WARP_N / 16] = {};
-    float row_sum = 0;
-    const bool sums_row = row_sum_type::present && first_n == 0 && threadIdx.x < TILE_M;
-    static_assert(TILE_M <= THREADS, "a thread sums each row");
+    /* The warps take turns at the blocks of 16 rows whose sums are wanted. */
+    constexpr int SUM_BLOCKS = divide_up(TILE_M / 16, WARPS);
+    sums<16> row_sums[SUM_BLOCKS] = {};
+    const bool sums_rows = row_sum_type::present && first_n == 0;
 #pragma unroll
     for (int step = 0; step < STAGES - 1; step++) load_step(step);
 #pragma unroll 1
@@ -91,9 +92,11 @@ DEVICE void run(const Args &args)
         const b_tile b = b_stage(step);
         multiply_shared<WARP_N / 16, TILE_K, A_K_INNER, B_K_INNER>(out, A_K_INNER ? a.at(warp_m, 0) : a.at(0, warp_m), a.stride,
                                                                    B_K_INNER ? b.at(warp_n, 0) : b.at(0, warp_n), b.stride);
-        if (!sums_row) continue;
 #pragma unroll
-        for (int k = 0; k < TILE_K; k++) row_sum += widen(*(A_K_INNER ? a.at(threadIdx.x, k) : a.at(k, threadIdx.x)));
+        for (int i = 0; i < SUM_BLOCKS; i++) {
+            const int top = 16 * (i * WARPS + warp());
+            if (sums_rows && top < TILE_M) add_rows<TILE_K, A_K_INNER>(row_sums[i], A_K_INNER ? a.at(top, 0) : a.at(0, top), a.stride);
+        }
     }
 
     const index_t first_row = (split * BATCHES + batch) * SIZE_M + first_m;
@@ -103,7 +106,12 @@ DEVICE void run(const Args &args)
             if (first_m + warp_m + row < SIZE_M) write_pair(args.product, first_row + warp_m + row, first_n + column, sum);
         });
     }
-    if (sums_row && first_m + threadIdx.x < SIZE_M) write_one(args.row_sum, first_row + threadIdx.x, 0, row_sum);
+#pragma unroll
+    for (int i = 0; i < 2 * SUM_BLOCKS; i++) {
+        const int row = 16 * (i / 2 * WARPS + warp()) + i % 2 * 8 + lane() / 4;
+        const bool writes = sums_rows && lane() % 4 == 0 && row < TILE_M && first_m + row < SIZE_M;
+        if (writes) write_one(args.row_sum, first_row + row, 0, row_sums[i / 2].pairs[i % 2][0].x);
+    }
 }
 
 #endif

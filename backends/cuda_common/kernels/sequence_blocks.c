@@ -7,20 +7,28 @@ extern const char lstm_source[], attention_source[];
 
 enum { LSTM_SEQUENCES = 8, MOST_CLUSTER = 8 };
 
-static int64_t operand_bytes(const tft_call *call, int64_t steps_k, bool backward)
+/* How many steps of inputs a warp keeps under way. */
+static int64_t steps_ahead(int64_t warps)
 {
-    return 16 + 16 * (tft_round_up(16 * steps_k * real_bytes(call) * (backward ? 4 : 1), 128) + 64);
+    return warps <= 8 ? 4 : 2;
 }
 
-/* A warp alone on its scheduler takes a step fastest, so a small batch is spread over clusters with up to
- * four warps in each block. A large batch fills the card without them. */
+/* The shared memory for all but the weights: mailboxes, operands, and each warp's ring of inputs. */
+static int64_t buffer_bytes(const tft_call *call, int64_t steps_k, int64_t warps, bool backward)
+{
+    int64_t operands = 16 * (tft_round_up(16 * steps_k * real_bytes(call) * (backward ? 4 : 1), 128) + 64);
+    return 16 + operands + warps * steps_ahead(warps) * (backward ? 6 : 4) * 128 * real_bytes(call);
+}
+
+/* A step is shortest with few warps to a block, so a small batch is spread over clusters, on up to half of
+ * the card. A large batch fills the card without them. */
 static int64_t guess_cluster(const tft_call *call, int64_t steps_k, int64_t batch)
 {
-    if (!(tft_cuda(call)->features & TFT_CUDA_CLUSTERS)) return 1;
-    int64_t room = tft_cuda(call)->multiprocessors / tft_divide_up(batch, LSTM_SEQUENCES);
+    if (!(tft_cuda(call)->features & TFT_CUDA_CLUSTERS) || steps_k <= 4) return 1;
+    int64_t room = tft_cuda(call)->multiprocessors / 2 / tft_divide_up(batch, LSTM_SEQUENCES);
     /* Weights that do not fit one block would come from L2 at every step. */
-    int64_t needed = tft_divide_up(4 * 256 * steps_k * steps_k * real_bytes(call), real_bytes(call) == 2 ? 320 << 10 : 160 << 10);
-    int64_t wanted = tft_min(tft_max(tft_min(tft_divide_up(steps_k, 4), room), needed), MOST_CLUSTER);
+    int64_t needed = tft_divide_up(steps_k * steps_k * 4 * 256 * real_bytes(call), real_bytes(call) == 2 ? 280 << 10 : 140 << 10);
+    int64_t wanted = tft_min(tft_max(tft_min(tft_divide_up(steps_k, 2), room), needed), MOST_CLUSTER);
     return tft_divide_up(steps_k, tft_divide_up(steps_k, wanted));
 }
 
@@ -35,10 +43,10 @@ static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *re
     int64_t cluster = variant ? variant : guess_cluster(call, steps_k, first->shape[0]);
     int64_t warps = tft_divide_up(steps_k, cluster);
     /* Each step along k takes 16 registers, and the rest of the kernel about this many. */
-    int64_t spare_registers = tft_min(255, 512 / tft_divide_up(warps, 4)) - (backward ? 112 : 88);
+    int64_t spare_registers = tft_min(255, 512 / tft_divide_up(warps, 4)) - (backward ? 92 : 76);
     int64_t register_steps = real_bytes(call) == 2 ? tft_max(0, tft_min(spare_registers / 16, steps_k)) : 0;
     int64_t step_bytes = warps * 4 * 256 * real_bytes(call);
-    int64_t spare_bytes = cuda->shared_limit_bytes - operand_bytes(call, steps_k, backward);
+    int64_t spare_bytes = cuda->shared_limit_bytes - buffer_bytes(call, steps_k, warps, backward);
     int64_t shared_steps = tft_max(0, tft_min(spare_bytes / step_bytes, steps_k - register_steps));
     BEGIN(backward ? "lstm_backward" : "lstm", lstm_source);
     add_ports_split(call, recipe, " projected gates d_projected ", 4);
@@ -46,11 +54,12 @@ static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *re
     DEFINE("BATCH", first->shape[0]);
     DEFINE("STEPS", first->shape[1]);
     DEFINE("WIDTH", width);
+    DEFINE("AHEAD", steps_ahead(warps));
     DEFINE("REGISTER_STEPS", register_steps);
     DEFINE("SHARED_STEPS", shared_steps);
     cuda->shape(recipe, tft_divide_up(first->shape[0], LSTM_SEQUENCES) * cluster, (int)tft_min(32 * warps, 2048),
-                operand_bytes(call, steps_k, backward) + shared_steps * step_bytes, (int)cluster);
-    return (cluster - 1) * warps < steps_k && operand_bytes(call, steps_k, true) <= cuda->shared_limit_bytes;
+                buffer_bytes(call, steps_k, warps, backward) + shared_steps * step_bytes, (int)cluster);
+    return (cluster - 1) * warps < steps_k && buffer_bytes(call, steps_k, warps, true) <= cuda->shared_limit_bytes;
 }
 
 /* From [batch, time, heads, depth] to [batch, heads, time, depth]. */
