@@ -6,14 +6,27 @@
 
 /* Shapes of the size that models have. They take minutes on the emulator, so it leaves them out. */
 static const test_case large_cases[] = {
-    {"y: {op: grn, in: [x, context], width: 160, dropout: 0.1}", "y", {{"x", {64, 190, 160}}, {"context", {64, 160}}}, "fused_grn"},
+    {"y: {op: grn, in: [x, context], width: 160, dropout: 0.1}",
+     "y",
+     {{"x", {64, 190, 160}}, {"context", {64, 160}}},
+     "fused_grn"},
     {"y: {op: grn, in: x, width: 600, dropout: 0.1}", "y", {{"x", {9, 11, 600}}}},
-    {"e: {op: embed, in: x, width: 256, levels: [5, 0, 24, 0]}, y: {op: variable_selection, in: e, dropout: 0.1}", "y", {{"x", {16, 96, 4}, CODED}}, "encode"},
-    {"y: {op: lstm, in: [x, h, c, mask], width: 160}", "y y.h y.c", {{"x", {64, 33, 160}}, {"h", {64, 160}}, {"c", {64, 160}}, {"mask", {64, 33}, MASK}}, "lstm_scan"},
+    {"e: {op: embed, in: x, width: 256, levels: [5, 0, 24, 0]}, y: {op: variable_selection, in: e, dropout: 0.1}",
+     "y",
+     {{"x", {16, 96, 4}, CODED}},
+     "encode"},
+    {"y: {op: lstm, in: [x, h, c, mask], width: 160}",
+     "y y.h y.c",
+     {{"x", {64, 33, 160}}, {"h", {64, 160}}, {"c", {64, 160}}, {"mask", {64, 33}, MASK}},
+     "lstm_scan"},
     {"y: {op: lstm, in: x, width: 256}", "y", {{"x", {17, 12, 256}}}, "lstm_scan"},
     {"y: {op: lstm, in: x, width: 128}", "y", {{"x", {1024, 6, 128}}}, "lstm_scan"},
-    {"y: {op: attention, in: [query, memory], heads: 4, causal: true, shared_value: true}", "y", {{"query", {64, 24, 160}}, {"memory", {64, 192, 160}}}},
-    {"y: {op: attention, in: [query, memory], heads: 4, causal: true, shared_value: true}", "y", {{"query", {40, 168, 64}}, {"memory", {40, 504, 64}}}},
+    {"y: {op: attention, in: [query, memory], heads: 4, causal: true, shared_value: true}",
+     "y",
+     {{"query", {64, 24, 160}}, {"memory", {64, 192, 160}}}},
+    {"y: {op: attention, in: [query, memory], heads: 4, causal: true, shared_value: true}",
+     "y",
+     {{"query", {40, 168, 64}}, {"memory", {40, 504, 64}}}},
 };
 
 static const test_case *case_at(int index)
@@ -32,11 +45,14 @@ static void compare(const tft_list *expected, const tft_list *given, const char 
         double error = 0;
         for (int64_t j = 0; j < a->count; j++) {
             double difference = fabs((double)a->data[j] - b->data[j]);
-            if (!isfinite(difference)) ck_abort_msg("%s of %s: element %lld is %g, not %g", what, a->name, (long long)j, b->data[j], a->data[j]);
+            if (!isfinite(difference))
+                ck_abort_msg("%s of %s: element %lld is %g, not %g", what, a->name, (long long)j, b->data[j],
+                             a->data[j]);
             size = mixed ? hypot(size, a->data[j]) : fmax(size, fabsf(a->data[j]));
             error = mixed ? hypot(error, difference) : fmax(error, difference);
         }
-        ck_assert_msg(error <= (mixed ? 5e-2 : 1e-4) * size + 1e-6, "%s of %s: the error is %g of %g", what, a->name, error, size);
+        ck_assert_msg(error <= (mixed ? 5e-2 : 1e-4) * size + 1e-6, "%s of %s: the error is %g of %g", what, a->name,
+                      error, size);
     }
 }
 
@@ -44,7 +60,9 @@ static void check_plan(const trial *t, const char *fused, bool baseline)
 {
     tft_text plan = {0};
     tft_plan_describe(t->plan, &plan);
-    if (fused) ck_assert_msg((strstr(plan.data, tft_arena_format(&scratch, " %s ", fused)) == NULL) == baseline, "%s in:\n%.3000s", fused, plan.data);
+    if (fused)
+        ck_assert_msg((strstr(plan.data, tft_arena_format(&scratch, " %s ", fused)) == NULL) == baseline,
+                      "%s in:\n%.3000s", fused, plan.data);
     ck_assert_msg(!strstr(plan.data, " transfer "), "a node fell back to the host:\n%.3000s", plan.data);
     tft_text_clear(&plan);
 }
@@ -101,7 +119,9 @@ START_TEST(every_variant)
     MUST(tft_runtime_set_option(runtime, "log", "debug"));
     /* Compiled kernels may be shared, but earlier choices must not be found. */
     const char *cache = getenv("TFTRUN_CACHE_DIR");
-    if (cache) ck_assert(mkdir("cache", 0777) == 0 && symlink(tft_arena_format(&scratch, "%s/kernels", cache), "cache/kernels") == 0);
+    if (cache)
+        ck_assert(mkdir("cache", 0777) == 0 &&
+                  symlink(tft_arena_format(&scratch, "%s/kernels", cache), "cache/kernels") == 0);
     cache = cache ? tft_arena_format(&scratch, "%s", cache) : NULL;
     setenv("TFTRUN_CACHE_DIR", "cache", 1);
     check_case(case_at(_i), runtime, true, true, 3);
@@ -139,9 +159,11 @@ void add_tests(TCase *tests)
         if (case_at(i)->fused && wants("mixed")) tcase_add_loop_test(tests, fused_inference, i, i + 1);
         if (tests_cpu() || !has_products) continue;
         if (wants("mixed")) tcase_add_loop_test(tests, mixed_training, i, i + 1);
-        if (wants("variants") && (wants("large") || strstr(case_at(i)->nodes, "width: 48") || strstr(case_at(i)->nodes, "width: 80"))) {
+        if (wants("variants") &&
+            (wants("large") || strstr(case_at(i)->nodes, "width: 48") || strstr(case_at(i)->nodes, "width: 80"))) {
             tcase_add_loop_test(tests, every_variant, i, i + 1);
         }
     }
-    if (!tests_cpu() && wants("baseline")) add_for_cases_with(tests, baseline_training, wants("large") ? "" : "matmul", case_count);
+    if (!tests_cpu() && wants("baseline"))
+        add_for_cases_with(tests, baseline_training, wants("large") ? "" : "matmul", case_count);
 }

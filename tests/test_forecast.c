@@ -25,7 +25,8 @@ static char *sales(int days, bool reversed)
         int shop = 1 + row % SHOPS;
         int day = row / SHOPS;
         tft_random_words block = tft_philox((tft_random_words){{(uint32_t)row}}, 0, 10);
-        double noise = sqrt(-2 * log((double)tft_random_unit(block.word[0]))) * cos(2 * M_PI * tft_random_unit(block.word[1]));
+        double noise =
+            sqrt(-2 * log((double)tft_random_unit(block.word[0]))) * cos(2 * M_PI * tft_random_unit(block.word[1]));
         tft_text_format(&text, "%d,%d,", shop, day);
         if (day < days) tft_text_format(&text, "%.2f", 100 * shop + LIFT * has_promotion(shop, day) + NOISE * noise);
         tft_text_format(&text, ",%d,%u\n", has_promotion(shop, day), block.word[2] % 100);
@@ -41,7 +42,8 @@ static double metric(const char *path)
     json_t *metrics = json_load_file("result/metrics.json", 0, NULL);
     const json_t *found = metrics;
     char *rest = tft_arena_format(&scratch, "%s", path);
-    for (char *key = strtok_r(rest, "/", &rest); key; key = strtok_r(NULL, "/", &rest)) found = json_object_get(found, key);
+    for (char *key = strtok_r(rest, "/", &rest); key; key = strtok_r(NULL, "/", &rest))
+        found = json_object_get(found, key);
     ck_assert_msg(json_is_number(found), "there is no metric %s", path);
     double value = json_number_value(found);
     json_decref(metrics);
@@ -63,7 +65,8 @@ static const char *next_line(const char *line)
 START_TEST(the_forecast_follows_a_known_input)
 {
     write_file("sales.csv", sales(900, false));
-    MUST(run_pipeline("forecast.yaml", ROLES "horizon=6 lookback=36 hidden=16 heads=2 batch=32 steps=500 holdout=240", NULL));
+    MUST(run_pipeline("forecast.yaml", ROLES "horizon=6 lookback=36 hidden=16 heads=2 batch=32 steps=500 holdout=240",
+                      NULL));
     const char *forecast = read_file("result/forecast.csv");
     ck_assert_ptr_eq(strstr(forecast, "shop,variable,origin,day,q0.1,q0.5,q0.9\n1,units,899,900,"), forecast);
     int rows = 0;
@@ -129,7 +132,9 @@ START_TEST(an_edited_model_trains)
     write_file("sales.csv", sales(300, false));
     MUST(run_pipeline("forecast.yaml", SMALL, NULL));
     double shipped = metric("parameters");
-    MUST(run_pipeline("mine/forecast.yaml", ROLES "horizon=6 lookback=12 hidden=16 heads=2 batch=16 steps=200 learning_rate=0.01 holdout=60", NULL));
+    MUST(run_pipeline("mine/forecast.yaml",
+                      ROLES "horizon=6 lookback=12 hidden=16 heads=2 batch=16 steps=200 learning_rate=0.01 holdout=60",
+                      NULL));
     /* Less a GRN, plus the layer, and a head with 5 inputs in place of 16. */
     ck_assert_double_eq(metric("parameters"), shipped - (4 * 16 * 17 + 2 * 16) + 5 * 17 - 3 * 11);
     ck_assert_double_lt(metric("scores/mae"), 0.4 * metric("last_value/mae"));
@@ -146,7 +151,8 @@ START_TEST(the_naive_scores_are_right)
     for (int t = 0; t < 50; t++) tft_text_format(&text, "%d,%d\n", t, t);
     write_file("line.csv", text.data);
     tft_text_clear(&text);
-    MUST(run_pipeline("forecast.yaml", "data=line.csv time=t target=y horizon=4 holdout=8 season=2 steps=1 hidden=4 heads=1", NULL));
+    MUST(run_pipeline("forecast.yaml",
+                      "data=line.csv time=t target=y horizon=4 holdout=8 season=2 steps=1 hidden=4 heads=1", NULL));
     ck_assert_double_eq_tol(metric("last_value/mae"), 2.5, 1e-8);
     ck_assert_double_eq_tol(metric("last_value/q_risk/0.5"), 20.0 / 364, 1e-8);
     ck_assert_double_eq_tol(metric("naive/mae"), 3, 1e-8);
@@ -163,7 +169,8 @@ static const struct {
     {"2023-08-31 2023-09-30 2023-10-31 2023-11-30 2023-12-31 2024-01-31", "y,2024-01-31,2024-02-29,"},
     {"2022-10-01 2023-01-01 2023-04-01 2023-07-01 2023-10-01 2024-01-01", "y,2024-01-01,2024-04-01,"},
     {"2024-01-04 2024-01-05 2024-01-08 2024-01-09 2024-01-11 2024-01-12", "y,2024-01-12,2024-01-15,"},
-    {"2024-01-01T21:00 2024-01-01T21:30 2024-01-01T22:00 2024-01-01T23:00 2024-01-01T23:30", "y,2024-01-01T23:30:00,2024-01-02T00:00:00,"},
+    {"2024-01-01T21:00 2024-01-01T21:30 2024-01-01T22:00 2024-01-01T23:00 2024-01-01T23:30",
+     "y,2024-01-01T23:30:00,2024-01-02T00:00:00,"},
     {"-10 -5 0 5 10 20", "y,20,25,"},
 };
 
@@ -171,7 +178,8 @@ START_TEST(the_time_step_is_inferred)
 {
     const char *text = "t,y\n";
     char *rest = tft_arena_format(&scratch, "%s", calendars[_i].times);
-    for (char *time = strtok_r(rest, " ", &rest); time; time = strtok_r(NULL, " ", &rest)) text = tft_arena_format(&scratch, "%s%s,%g\n", text, time, next_random());
+    for (char *time = strtok_r(rest, " ", &rest); time; time = strtok_r(NULL, " ", &rest))
+        text = tft_arena_format(&scratch, "%s%s,%g\n", text, time, next_random());
     write_file("t.csv", text);
     MUST(run_pipeline("forecast.yaml", "data=t.csv time=t target=y horizon=1 steps=1 hidden=4 heads=1", NULL));
     ck_assert_ptr_nonnull(strstr(read_file("result/forecast.csv"), calendars[_i].expected));
@@ -187,10 +195,12 @@ static const struct {
     {"", "", "data=sales.csv time=day target=untis", "sales.csv: unknown column \"untis\"; the nearest is \"units\""},
     {"", "", "data=sales.csv time=day", "data is given, so target must be given too"},
     {"", "", "target=units", "target is given, so data must be given too"},
-    {"", "", "data=sales.csv time=day target=units", "sales.csv:3: the series has the time 0 twice, here and on line 2; if the table holds several series"},
+    {"", "", "data=sales.csv time=day target=units",
+     "sales.csv:3: the series has the time 0 twice, here and on line 2; if the table holds several series"},
     {"", "", ROLES "horizon=6 hidden=16 heads=3", "node \"attend\": heads is 3, which does not divide width 16"},
     {"", "", ROLES "horizon=6 quantiles=0.9,0.1", "quantiles must rise"},
-    {"", "", ROLES "horizon=6 holdout=58", "holdout and validation leave 2, and training needs more than the horizon of 6"},
+    {"", "", ROLES "horizon=6 holdout=58",
+     "holdout and validation leave 2, and training needs more than the horizon of 6"},
     {"", "", ROLES "horizon=7", "series \"1\" has no value of the known column \"promo\" at 66"},
     {"", "", SMALL "observed=promo", "the column \"promo\" is named in both observed and known"},
     {"", "", SMALL "static=visits", "the static column \"visits\" changes within series \"1\""},
@@ -218,8 +228,10 @@ START_TEST(known_inputs_need_a_future)
     write_file("sales.csv", table);
     MUST(run_pipeline("forecast.yaml", SMALL, NULL));
     ck_assert_ptr_null(read_file("result/forecast.csv"));
-    ck_assert_ptr_nonnull(strstr(read_file("result/metrics.json"), "there are known inputs but no rows after the last target"));
-    must_refuse(run_pipeline("predict.yaml", "data=sales.csv", NULL), "the model needs \"promo\" for the 6 steps after the last target");
+    ck_assert_ptr_nonnull(
+        strstr(read_file("result/metrics.json"), "there are known inputs but no rows after the last target"));
+    must_refuse(run_pipeline("predict.yaml", "data=sales.csv", NULL),
+                "the model needs \"promo\" for the 6 steps after the last target");
     MUST(run_pipeline("predict.yaml", "data=sales.csv future=future.csv out=apart", NULL));
     MUST(run_pipeline("predict.yaml", "data=whole.csv out=together", NULL));
     ck_assert_str_eq(read_file("apart/forecast.csv"), read_file("together/forecast.csv"));
@@ -229,12 +241,17 @@ END_TEST
 /* The fixture holds a new, short series too. Every later release must give this forecast from it. */
 START_TEST(the_first_model_format_opens)
 {
-    MUST(run_pipeline("predict.yaml", tft_arena_format(&scratch, "model=%s data=%s", fixture("model_format_1.safetensors"), fixture("shops.csv")), NULL));
+    MUST(run_pipeline(
+        "predict.yaml",
+        tft_arena_format(&scratch, "model=%s data=%s", fixture("model_format_1.safetensors"), fixture("shops.csv")),
+        NULL));
     const char *given = read_file("prediction/forecast.csv");
-    for (const char *line = next_line(read_file(fixture("model_format_1_forecast.csv"))); line; line = next_line(line)) {
+    for (const char *line = next_line(read_file(fixture("model_format_1_forecast.csv"))); line;
+         line = next_line(line)) {
         given = next_line(given);
         ck_assert(given && strncmp(given, line, 30) == 0);
-        for (int column = 4; column < 7; column++) ck_assert_double_eq_tol(cell(given, column), cell(line, column), 1e-2);
+        for (int column = 4; column < 7; column++)
+            ck_assert_double_eq_tol(cell(given, column), cell(line, column), 1e-2);
     }
 }
 END_TEST
@@ -260,7 +277,8 @@ START_TEST(a_damaged_or_newer_model_is_refused)
     }
     strstr(bytes.data + 8, "\"tftrun.format\":\"1\"")[17] = '2';
     char digits[16];
-    snprintf(digits, sizeof digits, "%08lx", crc32_z(crc32_z(0, (Bytef *)bytes.data, 44), (Bytef *)bytes.data + 52, bytes.size - 52));
+    snprintf(digits, sizeof digits, "%08lx",
+             crc32_z(crc32_z(0, (Bytef *)bytes.data, 44), (Bytef *)bytes.data + 52, bytes.size - 52));
     memcpy(bytes.data + 44, digits, 8);
     refuse_model(&bytes, bytes.size, "the model has format 2, and this tftrun reads up to 1: use a newer tftrun");
     tft_text_clear(&bytes);
@@ -280,8 +298,11 @@ END_TEST
 /* The windows, the dropout and the optimiser of another backend, against the CPU's. */
 START_TEST(training_agrees_with_the_cpu)
 {
-    const char *assignments = tft_arena_format(&scratch, "data=%s series=shop time=day target=units static=shop known=promo observed=weather categorical=weather "
-                                               "horizon=3 lookback=14 hidden=16 heads=2 batch=8 steps=6 precision=%s", fixture("shops.csv"), _i ? "mixed" : "fp32");
+    const char *assignments = tft_arena_format(
+        &scratch,
+        "data=%s series=shop time=day target=units static=shop known=promo observed=weather categorical=weather "
+        "horizon=3 lookback=14 hidden=16 heads=2 batch=8 steps=6 precision=%s",
+        fixture("shops.csv"), _i ? "mixed" : "fp32");
     MUST(run_pipeline("forecast.yaml", assignments, NULL));
     const char *given = read_file("result/forecast.csv");
     const char *backend = tft_arena_format(&scratch, "%s", getenv("TFTRUN_BACKEND"));
@@ -290,7 +311,8 @@ START_TEST(training_agrees_with_the_cpu)
     setenv("TFTRUN_BACKEND", backend, 1);
     for (const char *line = next_line(read_file("result/forecast.csv")); line; line = next_line(line)) {
         given = next_line(given);
-        for (int column = 4; column < 7; column++) ck_assert_double_eq_tol(cell(given, column), cell(line, column), _i ? 2 : 0.02);
+        for (int column = 4; column < 7; column++)
+            ck_assert_double_eq_tol(cell(given, column), cell(line, column), _i ? 2 : 0.02);
     }
 }
 END_TEST

@@ -38,7 +38,9 @@ static void check_direction(trial *t, int index, const float *direction)
     }
     double measured = 0;
     for (int i = 0; i < TFT_COUNT(steps); i++) {
-        measured = (moved_objective(t, variable, direction, steps[i]) - moved_objective(t, variable, direction, -steps[i])) / (2 * steps[i]);
+        measured =
+            (moved_objective(t, variable, direction, steps[i]) - moved_objective(t, variable, direction, -steps[i])) /
+            (2 * steps[i]);
         if (fabs(measured - slope) <= 5e-3 * sqrt(size) + 2e-4) return;
     }
     ck_abort_msg("%s: the gradient gives the slope %g, and differences give %g", variable->name, slope, measured);
@@ -64,8 +66,10 @@ START_TEST(every_model_operator_has_a_case)
     for (int i = 0; tft_registry_op(registry, i); i++) {
         const tft_op *op = tft_registry_op(registry, i);
         /* Softmax and the random operators reach these two. */
-        bool covered = op->run || (op->flags & TFT_OP_INTERNAL) || strcmp(op->name, "stop_gradient") == 0 || strcmp(op->name, "philox") == 0;
-        for (int j = 0; j < case_count; j++) covered |= strstr(cases[j].nodes, tft_arena_format(&scratch, "op: %s,", op->name)) != NULL;
+        bool covered = op->run || (op->flags & TFT_OP_INTERNAL) || strcmp(op->name, "stop_gradient") == 0 ||
+                       strcmp(op->name, "philox") == 0;
+        for (int j = 0; j < case_count; j++)
+            covered |= strstr(cases[j].nodes, tft_arena_format(&scratch, "op: %s,", op->name)) != NULL;
         ck_assert_msg(covered, "%s has no case", op->name);
     }
 }

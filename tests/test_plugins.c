@@ -15,16 +15,18 @@ static const char mlp[] = "version: 1\n"
                           "  loss:   {op: squared_error, in: [second, y]}\n"
                           "outputs: {loss: loss}\n";
 
-static const char training[] = "version: 1\n"
-                               "import: mlp.yaml\n"
-                               "params: {steps: {type: int}, step: {type: float, optional: true}, rank: {type: int, optional: true},\n"
-                               "         out: {type: path, default: metrics.json}}\n"
-                               "nodes:\n"
-                               "  ranks:  {op: one_of_two_ranks, rank: $rank}\n"
-                               "  fitted: {op: train, in: {source: {op: products, validation: 66}, collective: ranks}, model: {use: mlp, step: $step},\n"
-                               "           steps: $steps, batch: 33, learning_rate: 0.03, precision: fp32, patience: 0}\n"
-                               "  facts:  {op: write_metrics, in: fitted.report, path: $out}\n"
-                               "outputs: {model: fitted}\n";
+static const char training[] =
+    "version: 1\n"
+    "import: mlp.yaml\n"
+    "params: {steps: {type: int}, step: {type: float, optional: true}, rank: {type: int, optional: true},\n"
+    "         out: {type: path, default: metrics.json}}\n"
+    "nodes:\n"
+    "  ranks:  {op: one_of_two_ranks, rank: $rank}\n"
+    "  fitted: {op: train, in: {source: {op: products, validation: 66}, collective: ranks}, model: {use: mlp, step: "
+    "$step},\n"
+    "           steps: $steps, batch: 33, learning_rate: 0.03, precision: fp32, patience: 0}\n"
+    "  facts:  {op: write_metrics, in: fitted.report, path: $out}\n"
+    "outputs: {model: fitted}\n";
 
 static double train_mlp(const char *assignments, const tft_model **out_model)
 {
@@ -62,10 +64,13 @@ END_TEST
 
 START_TEST(a_graph_can_be_the_source)
 {
-    write_file("line.yaml", "{version: 1, nodes: {x: {op: random, shape: [batch, 1]}, y: {op: multiply_add, in: [x, {op: constant, values: 3}, "
+    write_file("line.yaml", "{version: 1, nodes: {x: {op: random, shape: [batch, 1]}, y: {op: multiply_add, in: [x, "
+                            "{op: constant, values: 3}, "
                             "{op: constant, values: -2}]}}, outputs: {x: x, y: y}}");
-    write_file("fit.yaml", "{version: 1, inputs: [x, y], nodes: {line: {op: linear, in: x, width: 1}, loss: {op: squared_error, in: [line, y]}}, outputs: {loss: loss}}");
-    write_file("g.yaml", "{version: 1, import: [line.yaml, fit.yaml], outputs: {model: fitted}, nodes: {fitted: {op: train, model: {use: fit}, "
+    write_file("fit.yaml", "{version: 1, inputs: [x, y], nodes: {line: {op: linear, in: x, width: 1}, loss: {op: "
+                           "squared_error, in: [line, y]}}, outputs: {loss: loss}}");
+    write_file("g.yaml", "{version: 1, import: [line.yaml, fit.yaml], outputs: {model: fitted}, nodes: {fitted: {op: "
+                         "train, model: {use: fit}, "
                          "in: {op: generate, graph: {use: line}}, steps: 300, learning_rate: 0.2, precision: fp32}}}");
     tft_run *run = NULL;
     MUST(run_pipeline("g.yaml", "", &run));
@@ -110,7 +115,8 @@ START_TEST(two_ranks_match_one)
     rank ranks[2];
     for (int i = 0; i < 2; i++) {
         const char *const assignments[] = {"steps=40", i ? "rank=1" : "rank=0", i ? "out=1.json" : "out=0.json"};
-        MUST(tft_graph_load(registry, "train.yaml", &(tft_graph_options){sizeof(tft_graph_options), 3, assignments}, &ranks[i].graph));
+        MUST(tft_graph_load(registry, "train.yaml", &(tft_graph_options){sizeof(tft_graph_options), 3, assignments},
+                            &ranks[i].graph));
         MUST(tft_run_create(make_runtime(NULL, NULL), TFT_RUN_EXECUTE, &ranks[i].run));
     }
     for (int i = 0; i < 2; i++) ck_assert_int_eq(pthread_create(&ranks[i].thread, NULL, run_rank, &ranks[i]), 0);

@@ -26,7 +26,8 @@ static uint64_t processor_features(void)
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) features |= TFT_CPU_AVX2;
     bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
-    if (features && wide && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) features |= TFT_CPU_AVX512;
+    if (features && wide && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+        features |= TFT_CPU_AVX512;
 #endif
     return features;
 }
@@ -93,7 +94,8 @@ static tft_error *allocate(void *device TFT_UNUSED, int64_t size_bytes, void **o
 {
     int64_t installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     if (size_bytes <= installed && posix_memalign(out_buffer, 64, (size_t)size_bytes) == 0) return NULL;
-    return tft_error_new(TFT_ERROR_NO_MEMORY, "cannot get %.2f GB of memory on a machine with %.2f GB; use a smaller batch or model",
+    return tft_error_new(TFT_ERROR_NO_MEMORY,
+                         "cannot get %.2f GB of memory on a machine with %.2f GB; use a smaller batch or model",
                          1e-9 * (double)size_bytes, 1e-9 * (double)installed);
 }
 
@@ -102,13 +104,15 @@ static void release(void *device TFT_UNUSED, void *buffer)
     free(buffer);
 }
 
-static tft_error *upload(void *device TFT_UNUSED, void *buffer, int64_t offset_bytes, const void *data, int64_t size_bytes)
+static tft_error *upload(void *device TFT_UNUSED, void *buffer, int64_t offset_bytes, const void *data,
+                         int64_t size_bytes)
 {
     memcpy((char *)buffer + offset_bytes, data, (size_t)size_bytes);
     return NULL;
 }
 
-static tft_error *download(void *device TFT_UNUSED, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes)
+static tft_error *download(void *device TFT_UNUSED, void *buffer, int64_t offset_bytes, void *out_data,
+                           int64_t size_bytes)
 {
     memcpy(out_data, (const char *)buffer + offset_bytes, (size_t)size_bytes);
     return NULL;
@@ -116,10 +120,15 @@ static tft_error *download(void *device TFT_UNUSED, void *buffer, int64_t offset
 
 static tft_error *load(tft_registry *registry)
 {
-    static const tft_backend backend = {sizeof backend, TFT_BACKEND_HOST_MEMORY, "cpu_openblas", TFT_DIALECT_CPU, probe, open_device,
-                                        close_device, allocate, release, upload, download};
+    static const tft_backend backend = {sizeof backend, TFT_BACKEND_HOST_MEMORY,
+                                        "cpu_openblas", TFT_DIALECT_CPU,
+                                        probe,          open_device,
+                                        close_device,   allocate,
+                                        release,        upload,
+                                        download};
     static const tft_option vectors = {sizeof vectors,
-                                       {"cpu-vectors", TFT_ATTR_STRING, .fallback = "avx512", .limits = "portable|avx2|avx512",
+                                       {"cpu-vectors", TFT_ATTR_STRING, .fallback = "avx512",
+                                        .limits = "portable|avx2|avx512",
                                         .doc = "The widest instructions that our CPU kernels may use"},
                                        "TFTRUN_CPU_VECTORS"};
     TFT_TRY(tft_registry_add_backend(registry, &backend));

@@ -12,7 +12,8 @@ tft_error *blas_open(blas *out_blas)
     void (*set_threads)(int) = (void (*)(int))dlsym(library, "openblas_set_num_threads");
     const char *(*core_name)(void) = (const char *(*)(void))dlsym(library, "openblas_get_corename");
     *(void **)&out_blas->sgemm = dlsym(library, "cblas_sgemm");
-    if (!set_threads || !core_name || !out_blas->sgemm) return tft_failure("libopenblas.so.0 lacks the CBLAS interface");
+    if (!set_threads || !core_name || !out_blas->sgemm)
+        return tft_failure("libopenblas.so.0 lacks the CBLAS interface");
     set_threads(1);
     out_blas->library = library;
     out_blas->core = core_name();
@@ -22,7 +23,7 @@ tft_error *blas_open(blas *out_blas)
 void blas_multiply(const blas *library, const tft_cpu_product *product)
 {
     library->sgemm(CBLAS_ROW_MAJOR, product->transpose_a ? CBLAS_TRANSPOSED : CBLAS_AS_IS,
-                   product->transpose_b ? CBLAS_TRANSPOSED : CBLAS_AS_IS, (int)product->m, (int)product->n, (int)product->k, 1,
-                   product->a, (int)product->a_stride, product->b, (int)product->b_stride, product->keep, product->c,
-                   (int)product->c_stride);
+                   product->transpose_b ? CBLAS_TRANSPOSED : CBLAS_AS_IS, (int)product->m, (int)product->n,
+                   (int)product->k, 1, product->a, (int)product->a_stride, product->b, (int)product->b_stride,
+                   product->keep, product->c, (int)product->c_stride);
 }

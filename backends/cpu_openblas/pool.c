@@ -20,8 +20,8 @@ struct pool {
     pthread_cond_t wake;
     int started;
     atomic_bool stopping;
-    atomic_uint job;      /* odd while a job is open for workers to join */
-    atomic_int joined;    /* workers that may be reading the job */
+    atomic_uint job;   /* odd while a job is open for workers to join */
+    atomic_int joined; /* workers that may be reading the job */
     atomic_int sleepers;
     _Atomic int64_t next;
     int64_t count;

@@ -37,7 +37,8 @@ static bool find_path(const char *kind, cache_key key, tft_text *path)
     } else {
         return false;
     }
-    tft_text_format(path, "/%s/%016llx%016llx", kind, (unsigned long long)key.halves[0], (unsigned long long)key.halves[1]);
+    tft_text_format(path, "/%s/%016llx%016llx", kind, (unsigned long long)key.halves[0],
+                    (unsigned long long)key.halves[1]);
     return !path->failed;
 }
 
@@ -67,7 +68,8 @@ void cache_write(const char *kind, cache_key key, const void *content, size_t si
 {
     tft_text path = {0};
     tft_text temporary = {0};
-    if (find_path(kind, key, &path) && succeeded(tft_make_parents(path.data))) tft_text_format(&temporary, "%s.XXXXXX", path.data);
+    if (find_path(kind, key, &path) && succeeded(tft_make_parents(path.data)))
+        tft_text_format(&temporary, "%s.XXXXXX", path.data);
     int descriptor = temporary.data ? mkstemp(temporary.data) : -1;
     if (descriptor >= 0) {
         uint64_t checksum = tft_hash(key.halves[1], content, size_bytes);

@@ -60,7 +60,8 @@ static tft_error *prepare(tft_call *call)
     if (!state) return tft_error_no_memory();
     call->state = state;
     state->variant = describe_first_fit(call, &state->recipe);
-    if (state->variant < 0) return state->recipe.failed ? tft_error_no_memory() : tft_failure("no variant of the kernel fits this card");
+    if (state->variant < 0)
+        return state->recipe.failed ? tft_error_no_memory() : tft_failure("no variant of the kernel fits this card");
     take_recorded_variant(call, state);
     tft_error *error = recipe_request(&state->recipe);
     if (error) recipe_clear(&state->recipe);

@@ -26,7 +26,8 @@ static tft_error *read_functions(void *library, cuda_compiler *compiler)
         *functions[i].slot = dlsym(library, functions[i].name);
         if (!*functions[i].slot) return tft_failure("it lacks %s", functions[i].name);
     }
-    return compiler->nvrtcVersion(&compiler->major, &compiler->minor) ? tft_failure("it does not tell its version") : NULL;
+    return compiler->nvrtcVersion(&compiler->major, &compiler->minor) ? tft_failure("it does not tell its version")
+                                                                      : NULL;
 }
 
 /* Machine code runs on its own major at the same or a later minor. */
@@ -36,12 +37,17 @@ static tft_error *choose_target(const search *s)
     if (compiler->major > s->driver_major) return tft_failure("version %d needs a newer driver", compiler->major);
     int count = 0;
     int targets[MOST_TARGETS];
-    if (compiler->nvrtcGetNumSupportedArchs(&count) || count > MOST_TARGETS || compiler->nvrtcGetSupportedArchs(targets)) count = 0;
+    if (compiler->nvrtcGetNumSupportedArchs(&count) || count > MOST_TARGETS ||
+        compiler->nvrtcGetSupportedArchs(targets))
+        count = 0;
     compiler->target = 0;
     for (int i = 0; i < count; i++) {
-        if (targets[i] / 10 == s->compute / 10 && targets[i] <= s->compute && targets[i] > compiler->target) compiler->target = targets[i];
+        if (targets[i] / 10 == s->compute / 10 && targets[i] <= s->compute && targets[i] > compiler->target)
+            compiler->target = targets[i];
     }
-    return compiler->target ? NULL : tft_failure("version %d.%d cannot compile for this card", compiler->major, compiler->minor);
+    return compiler->target
+               ? NULL
+               : tft_failure("version %d.%d cannot compile for this card", compiler->major, compiler->minor);
 }
 
 /* NVRTC opens its builtins by bare name, which fails when it was itself found by path. */
@@ -51,7 +57,8 @@ static void preload_builtins(const cuda_compiler *compiler)
     const char *slash = dladdr(*(void *const *)&compiler->nvrtcVersion, &info) ? strrchr(info.dli_fname, '/') : NULL;
     if (!slash) return;
     char path[4096];
-    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - info.dli_fname), info.dli_fname, compiler->major, compiler->minor);
+    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - info.dli_fname), info.dli_fname,
+             compiler->major, compiler->minor);
     dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
@@ -102,7 +109,8 @@ tft_error *compiler_open(int compute, int driver_version, cuda_compiler *out_com
     search s = {compute, driver_version / 1000, out_compiler};
     tft_error *error = NULL;
     if (!try_everywhere(&s)) {
-        error = tft_failure("%sno NVRTC was found for this card of compute %d.%d; install one (NVIDIA's CUDA toolkit, conda's cuda-nvrtc or "
+        error = tft_failure("%sno NVRTC was found for this card of compute %d.%d; install one (NVIDIA's CUDA toolkit, "
+                            "conda's cuda-nvrtc or "
                             "pip's nvidia-cuda-nvrtc-cu12), and if need be set TFTRUN_NVRTC to its libnvrtc.so",
                             s.refusals.data ? s.refusals.data : "", compute / 10, compute % 10);
     }
@@ -135,7 +143,8 @@ tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const c
     if (status || !fetch(program, compiler->nvrtcGetCUBINSize, compiler->nvrtcGetCUBIN, cubin)) {
         tft_text log = {0};
         bool logged = program && fetch(program, compiler->nvrtcGetProgramLogSize, compiler->nvrtcGetProgramLog, &log);
-        error = tft_failure("NVRTC could not compile the kernel %s (error %d): %.2000s", name, status, logged ? log.data : "");
+        error = tft_failure("NVRTC could not compile the kernel %s (error %d): %.2000s", name, status,
+                            logged ? log.data : "");
         tft_text_clear(&log);
     }
     if (program) compiler->nvrtcDestroyProgram(&program);

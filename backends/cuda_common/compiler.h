@@ -4,22 +4,21 @@
 
 #include <tftrun/support.h>
 
-#define NVRTC_FUNCTIONS(make) \
-    make(nvrtcVersion, (int *major, int *minor)) \
-    make(nvrtcGetNumSupportedArchs, (int *count)) \
-    make(nvrtcGetSupportedArchs, (int *targets)) \
-    make(nvrtcCreateProgram, (void **program, const char *source, const char *name, int header_count, const char *const *headers, \
-                              const char *const *header_names)) \
-    make(nvrtcDestroyProgram, (void **program)) \
-    make(nvrtcCompileProgram, (void *program, int option_count, const char *const *options)) \
-    make(nvrtcGetProgramLogSize, (void *program, size_t *size_bytes)) \
-    make(nvrtcGetProgramLog, (void *program, char *log)) \
-    make(nvrtcGetCUBINSize, (void *program, size_t *size_bytes)) \
-    make(nvrtcGetCUBIN, (void *program, char *cubin))
+#define NVRTC_FUNCTIONS(make)                                                                                 \
+    make(nvrtcVersion, (int *major, int *minor)) make(nvrtcGetNumSupportedArchs, (int *count))                \
+        make(nvrtcGetSupportedArchs, (int *targets))                                                          \
+            make(nvrtcCreateProgram, (void **program, const char *source, const char *name, int header_count, \
+                                      const char *const *headers, const char *const *header_names))           \
+                make(nvrtcDestroyProgram, (void **program))                                                   \
+                    make(nvrtcCompileProgram, (void *program, int option_count, const char *const *options))  \
+                        make(nvrtcGetProgramLogSize, (void *program, size_t *size_bytes))                     \
+                            make(nvrtcGetProgramLog, (void *program, char *log))                              \
+                                make(nvrtcGetCUBINSize, (void *program, size_t *size_bytes))                  \
+                                    make(nvrtcGetCUBIN, (void *program, char *cubin))
 
 typedef struct cuda_compiler {
     int major, minor;
-    int target; /* such as 90 */
+    int target;                                                   /* such as 90 */
 #define DECLARE_FUNCTION(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     NVRTC_FUNCTIONS(DECLARE_FUNCTION)
 #undef DECLARE_FUNCTION

@@ -12,7 +12,8 @@ static tft_error *find_card(const tft_runtime *runtime, cuda_driver *driver, int
     TFT_TRY(driver_open(driver));
     TFT_TRY(DRIVER_CALL(driver, cuDeviceGetCount, &count));
     if (!count) return tft_error_new(TFT_ERROR_UNSUPPORTED, "the driver sees no card");
-    if (wanted >= count) return tft_bad_input("--device is %d, but the cards are numbered from 0 to %d", wanted, count - 1);
+    if (wanted >= count)
+        return tft_bad_input("--device is %d, but the cards are numbered from 0 to %d", wanted, count - 1);
     int major = 0;
     int minor = 0;
     TFT_TRY(DRIVER_CALL(driver, cuDeviceGet, out_ordinal, wanted));
@@ -30,7 +31,8 @@ tft_error *cuda_probe(tft_runtime *runtime, int lowest_compute, int *out_score)
     TFT_TRY(find_card(runtime, &driver, &ordinal, &compute));
     *out_score = lowest_compute;
     if (compute >= lowest_compute) return NULL;
-    return tft_failure("the card has compute %d.%d, and this backend needs %d.%d", compute / 10, compute % 10, lowest_compute / 10, lowest_compute % 10);
+    return tft_failure("the card has compute %d.%d, and this backend needs %d.%d", compute / 10, compute % 10,
+                       lowest_compute / 10, lowest_compute % 10);
 }
 
 tft_error *cuda_enter(const cuda_device *device)
@@ -88,15 +90,20 @@ static tft_error *describe_card(cuda_device *device, int compute)
     recipe_fill_services(services);
     call_fill_services(services);
     TFT_TRY(DRIVER_CALL(driver, cuDeviceGetName, device->name, sizeof device->name, device->ordinal));
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &services->multiprocessors, CUDA_MULTIPROCESSOR_COUNT, device->ordinal));
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &services->shared_limit_bytes, CUDA_SHARED_BYTES_OPT_IN, device->ordinal));
-    services->compute = (int32_t)tft_min(device->compiler.target, (int64_t)tft_runtime_number(device->runtime, "cuda-generation", compute));
+    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &services->multiprocessors, CUDA_MULTIPROCESSOR_COUNT,
+                        device->ordinal));
+    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &services->shared_limit_bytes, CUDA_SHARED_BYTES_OPT_IN,
+                        device->ordinal));
+    services->compute = (int32_t)tft_min(device->compiler.target,
+                                         (int64_t)tft_runtime_number(device->runtime, "cuda-generation", compute));
     if (services->compute >= 75) services->features |= TFT_CUDA_TENSOR_CORES;
     if (services->compute >= 80) services->features |= TFT_CUDA_BF16;
     if (services->compute >= 90) services->features |= TFT_CUDA_CLUSTERS;
-    if (services->compute < 90) services->shared_limit_bytes = (int32_t)tft_min(services->shared_limit_bytes, (services->compute < 80 ? 64 : 163) << 10);
-    snprintf(device->description, sizeof device->description, "%s, compute %d.%d, NVRTC %d.%d", device->name, services->compute / 10,
-             services->compute % 10, device->compiler.major, device->compiler.minor);
+    if (services->compute < 90)
+        services->shared_limit_bytes =
+            (int32_t)tft_min(services->shared_limit_bytes, (services->compute < 80 ? 64 : 163) << 10);
+    snprintf(device->description, sizeof device->description, "%s, compute %d.%d, NVRTC %d.%d", device->name,
+             services->compute / 10, services->compute % 10, device->compiler.major, device->compiler.minor);
     return NULL;
 }
 
@@ -110,14 +117,15 @@ static tft_error *start(cuda_device *device)
     TFT_TRY(DRIVER_CALL(driver, cuDevicePrimaryCtxRetain, &device->context, device->ordinal));
     TFT_TRY(cuda_enter(device));
     TFT_TRY(DRIVER_CALL(driver, cuStreamCreate, &device->stream, CUDA_STREAM_NON_BLOCKING));
-    for (int i = 0; i < TFT_COUNT(device->events); i++) TFT_TRY(DRIVER_CALL(driver, cuEventCreate, &device->events[i], 0));
+    for (int i = 0; i < TFT_COUNT(device->events); i++)
+        TFT_TRY(DRIVER_CALL(driver, cuEventCreate, &device->events[i], 0));
     return NULL;
 }
 
 static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
 {
-    /* A step's weight gradients trail the backward pass by about this many calls. */
-    enum { OVERLAP_STEPS = 24 };
+    /* Side work, such as a weight's gradient, lags by some tens of microseconds. */
+    enum { OVERLAP_BYTES = 48 << 20 };
     cuda_device *device = calloc(1, sizeof *device);
     if (!device) return tft_error_no_memory();
     device->runtime = runtime;
@@ -133,7 +141,7 @@ static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
     out_info->description = device->description;
     out_info->features = features;
     out_info->mixed_type = features & TFT_CUDA_BF16 ? TFT_BF16 : features & TFT_CUDA_TENSOR_CORES ? TFT_F16 : 0;
-    out_info->overlap_steps = OVERLAP_STEPS;
+    out_info->overlap_bytes = OVERLAP_BYTES;
     return NULL;
 }
 
@@ -146,7 +154,8 @@ static tft_error *allocate(void *handle, int64_t size_bytes, void **out_buffer)
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     device->driver.cuMemGetInfo_v2(&free_bytes, &total_bytes);
-    return tft_error_new(TFT_ERROR_NO_MEMORY, "%s has %zu bytes free, and %lld more are needed; use a smaller batch or model", device->name,
+    return tft_error_new(TFT_ERROR_NO_MEMORY,
+                         "%s has %zu bytes free, and %lld more are needed; use a smaller batch or model", device->name,
                          free_bytes, (long long)size_bytes);
 }
 
@@ -162,7 +171,8 @@ static tft_error *upload(void *handle, void *buffer, int64_t offset_bytes, const
 {
     const cuda_device *device = handle;
     TFT_TRY(cuda_enter(device));
-    TFT_TRY(DRIVER_CALL(&device->driver, cuMemcpyHtoDAsync_v2, (char *)buffer + offset_bytes, data, (size_t)size_bytes, device->stream));
+    TFT_TRY(DRIVER_CALL(&device->driver, cuMemcpyHtoDAsync_v2, (char *)buffer + offset_bytes, data, (size_t)size_bytes,
+                        device->stream));
     return DRIVER_CALL(&device->driver, cuStreamSynchronize, device->stream);
 }
 
@@ -170,7 +180,8 @@ tft_error *cuda_download(void *handle, void *buffer, int64_t offset_bytes, void 
 {
     const cuda_device *device = handle;
     TFT_TRY(cuda_enter(device));
-    TFT_TRY(DRIVER_CALL(&device->driver, cuMemcpyDtoHAsync_v2, out_data, (char *)buffer + offset_bytes, (size_t)size_bytes, device->stream));
+    TFT_TRY(DRIVER_CALL(&device->driver, cuMemcpyDtoHAsync_v2, out_data, (char *)buffer + offset_bytes,
+                        (size_t)size_bytes, device->stream));
     return DRIVER_CALL(&device->driver, cuStreamSynchronize, device->stream);
 }
 
@@ -178,10 +189,15 @@ tft_error *cuda_register(tft_registry *registry, tft_backend backend)
 {
     static const tft_option options[] = {
         {sizeof(tft_option), {"device", TFT_ATTR_INT, .fallback = "0", .limits = "0..1023", .doc = "The card to use"}},
-        {sizeof(tft_option), {"autotune", TFT_ATTR_BOOL, .doc = "Tune every GPU kernel, or none; by default those where the run gains by it"}},
-        {sizeof(tft_option), {"cuda-graphs", TFT_ATTR_BOOL, .fallback = "true", .doc = "Replay each step as one CUDA graph"}, .alias = "use-cuda-graphs"},
         {sizeof(tft_option),
-         {"cuda-generation", TFT_ATTR_INT, .limits = "75..999", .doc = "Use no instructions later than this compute capability, such as 75 or 80"},
+         {"autotune", TFT_ATTR_BOOL,
+          .doc = "Tune every GPU kernel, or none; by default those where the run gains by it"}},
+        {sizeof(tft_option),
+         {"cuda-graphs", TFT_ATTR_BOOL, .fallback = "true", .doc = "Replay each step as one CUDA graph"},
+         .alias = "use-cuda-graphs"},
+        {sizeof(tft_option),
+         {"cuda-generation", TFT_ATTR_INT, .limits = "75..999",
+          .doc = "Use no instructions later than this compute capability, such as 75 or 80"},
          "TFTRUN_CUDA_GENERATION"},
     };
     backend.struct_size = sizeof backend;

@@ -89,7 +89,8 @@ tft_error *recipe_launch(const tft_cuda_recipe *recipe);
 cache_key recipe_key(const tft_cuda_recipe *recipe);
 
 /* modules.c. Takes `source`. */
-tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes, cuda_module **out_module);
+tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes,
+                          cuda_module **out_module);
 /* Compiles the queued modules on all cores, and loads them. */
 tft_error *modules_commit(void *handle);
 void modules_unload(cuda_device *device);

@@ -8,8 +8,8 @@ tft_error *driver_error(const cuda_driver *driver, const char *function, int sta
     if (!status) return NULL;
     const char *text = NULL;
     if (driver->cuGetErrorString) driver->cuGetErrorString(status, &text);
-    return tft_error_new(status == CUDA_OUT_OF_MEMORY ? TFT_ERROR_NO_MEMORY : TFT_ERROR_FAILURE, "%s failed with CUDA error %d: %s", function,
-                         status, text ? text : "no description");
+    return tft_error_new(status == CUDA_OUT_OF_MEMORY ? TFT_ERROR_NO_MEMORY : TFT_ERROR_FAILURE,
+                         "%s failed with CUDA error %d: %s", function, status, text ? text : "no description");
 }
 
 static tft_error *start(cuda_driver *driver)
@@ -18,11 +18,15 @@ static tft_error *start(cuda_driver *driver)
     if (status == CUDA_STUB_LIBRARY) {
         Dl_info info = {.dli_fname = "libcuda.so.1"};
         dladdr(*(void **)&driver->cuInit, &info);
-        return tft_failure("%s is the toolkit's stub, not the driver; take its directory off LD_LIBRARY_PATH", info.dli_fname);
+        return tft_failure("%s is the toolkit's stub, not the driver; take its directory off LD_LIBRARY_PATH",
+                           info.dli_fname);
     }
     if (status == CUDA_NO_DEVICE) {
         const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-        return tft_error_new(TFT_ERROR_UNSUPPORTED, "the driver sees no card (CUDA_VISIBLE_DEVICES is %s)", !visible ? "not set" : *visible ? visible : "empty");
+        return tft_error_new(TFT_ERROR_UNSUPPORTED, "the driver sees no card (CUDA_VISIBLE_DEVICES is %s)",
+                             !visible   ? "not set"
+                             : *visible ? visible
+                                        : "empty");
     }
     return driver_error(driver, "cuInit", status);
 }

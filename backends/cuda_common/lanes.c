@@ -1,16 +1,15 @@
 #include "lanes.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-enum { MOST_LANES = 16, MOST_PLACED_CALLS = 4096 };
-#define LANES atoi(getenv("X_LANES") ? getenv("X_LANES") : "4")
+/* On an H100 a TFT step was fastest with four lanes, of three to eight. */
+enum { LANES = 4, MOST_PLACED_CALLS = 4096 };
 
 /* A call shorter than this takes little from others, and one with less slack is as good as critical. */
 #define BRIEF_SECONDS 8e-6
 
 typedef struct timing {
-    double earliest; /* start, if nothing but its inputs held it up */
+    double earliest;  /* start, if nothing but its inputs held it up */
     double remaining; /* from its start to the end of the step */
     double end;       /* as placed */
     bool critical, placed;
@@ -21,7 +20,7 @@ typedef struct layout {
     const tft_schedule *schedule;
     const double *seconds;
     timing *calls;
-    int tails[MOST_LANES];
+    int tails[LANES];
 } layout;
 
 /* Returns the length of the critical path. */
@@ -31,7 +30,8 @@ static double find_critical_path(const layout *l)
     timing *calls = l->calls;
     int last = 0;
     for (int i = 0; i < s->count; i++) {
-        for (int w = s->wait_starts[i]; w < s->wait_starts[i + 1]; w++) calls[i].earliest = fmax(calls[i].earliest, calls[s->waits[w]].earliest + l->seconds[s->waits[w]]);
+        for (int w = s->wait_starts[i]; w < s->wait_starts[i + 1]; w++)
+            calls[i].earliest = fmax(calls[i].earliest, calls[s->waits[w]].earliest + l->seconds[s->waits[w]]);
         if (calls[i].earliest + l->seconds[i] > calls[last].earliest + l->seconds[last]) last = i;
     }
     calls[last].critical = true;
@@ -65,13 +65,15 @@ static double lane_end(const layout *l, int lane)
     return l->tails[lane] < 0 ? 0 : l->calls[l->tails[lane]].end;
 }
 
-/* The side lane that is free just when the call is ready, which is usually that of its input; else the first to be free. */
+/* The side lane that is free just when the call is ready, which is usually that of its input; else the first to be
+ * free. */
 static int choose_lane(const layout *l, int index, double ready)
 {
     if (l->calls[index].critical) return 0;
     int best = 1;
     for (int lane = 2; lane < LANES; lane++) {
-        if (lane_end(l, best) != ready && (lane_end(l, lane) == ready || lane_end(l, lane) < lane_end(l, best))) best = lane;
+        if (lane_end(l, best) != ready && (lane_end(l, lane) == ready || lane_end(l, lane) < lane_end(l, best)))
+            best = lane;
     }
     return best;
 }
@@ -85,13 +87,15 @@ static placed_call place_next(layout *l)
         double ready = l->calls[i].placed ? INFINITY : ready_time(l, i);
         if (isinf(ready)) continue;
         l->calls[i].lane = choose_lane(l, i, ready);
-        double start = LANES ? fmax(ready, lane_end(l, l->calls[i].lane)) : -l->calls[i].remaining;
-        if (best >= 0 && (start > best_start || (start == best_start && l->calls[i].remaining <= l->calls[best].remaining))) continue;
+        double start = fmax(ready, lane_end(l, l->calls[i].lane));
+        if (best >= 0 &&
+            (start > best_start || (start == best_start && l->calls[i].remaining <= l->calls[best].remaining)))
+            continue;
         best = i;
         best_start = start;
     }
     timing *chosen = &l->calls[best];
-    placed_call placed = {best, LANES ? l->tails[chosen->lane] : -1};
+    placed_call placed = {best, l->tails[chosen->lane]};
     chosen->placed = true;
     chosen->end = best_start + l->seconds[best];
     l->tails[chosen->lane] = best;
@@ -103,13 +107,13 @@ placed_call *place_in_lanes(tft_arena *arena, const tft_schedule *schedule, cons
     placed_call *order = tft_arena_array(arena, schedule->count, sizeof *order);
     layout l = {schedule, seconds, tft_arena_array(arena, schedule->count, sizeof(timing))};
     if (!order || !l.calls) return NULL;
-    for (int lane = 0; lane < MOST_LANES; lane++) l.tails[lane] = -1;
+    for (int lane = 0; lane < LANES; lane++) l.tails[lane] = -1;
     double length = find_critical_path(&l);
     for (int i = 0; i < schedule->count; i++) {
-        order[i] = schedule->count <= MOST_PLACED_CALLS && LANES >= 0 ? place_next(&l) : (placed_call){i, -1};
+        order[i] = schedule->count <= MOST_PLACED_CALLS ? place_next(&l) : (placed_call){i, -1};
         const timing *call = &l.calls[order[i].index];
         double own = seconds[order[i].index];
-        order[i].can_wait = own > BRIEF_SECONDS && (length - call->earliest - call->remaining > BRIEF_SECONDS || (getenv("X_BIG") && own > 4 * BRIEF_SECONDS));
+        order[i].can_wait = own > BRIEF_SECONDS && length - call->earliest - call->remaining > BRIEF_SECONDS;
     }
     return order;
 }

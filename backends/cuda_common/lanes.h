@@ -14,7 +14,8 @@ typedef struct placed_call {
     bool can_wait; /* it is long, and has time to spare, so others should get the card first */
 } placed_call;
 
-/* `seconds` is how long each call takes. Returns the calls in an order that they may run in, or NULL when out of memory. */
+/* `seconds` is how long each call takes. Returns the calls in an order that they may run in, or NULL when out of
+ * memory. */
 placed_call *place_in_lanes(tft_arena *arena, const tft_schedule *schedule, const double *seconds);
 
 #endif

@@ -8,10 +8,12 @@
 
 enum { MOST_COMPILERS = 64 };
 
-tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes, cuda_module **out_module)
+tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes,
+                          cuda_module **out_module)
 {
     char compiler[64];
-    snprintf(compiler, sizeof compiler, "NVRTC %d.%d sm_%d", device->compiler.major, device->compiler.minor, device->compiler.target);
+    snprintf(compiler, sizeof compiler, "NVRTC %d.%d sm_%d", device->compiler.major, device->compiler.minor,
+             device->compiler.target);
     cache_key key = cache_key_add(cache_key_add((cache_key){{0, 0}}, compiler), source->failed ? "" : source->data);
     cuda_module wanted = {key, name, *source, .shared_bytes = shared_bytes};
     *out_module = NULL;
@@ -19,7 +21,8 @@ tft_error *module_request(cuda_device *device, const char *name, tft_text *sourc
         cuda_module *known = device->modules.items[i];
         if (memcmp(&known->key, &wanted.key, sizeof wanted.key) == 0) *out_module = known;
     }
-    cuda_module *added = *out_module || source->failed ? NULL : tft_arena_copy(&device->arena, &wanted, 1, sizeof wanted);
+    cuda_module *added =
+        *out_module || source->failed ? NULL : tft_arena_copy(&device->arena, &wanted, 1, sizeof wanted);
     if (tft_list_push(&device->arena, &device->modules, added)) {
         *out_module = added;
     } else {
@@ -59,7 +62,8 @@ static tft_error *compile_missing(cuda_device *device, int missing)
     pthread_t threads[MOST_COMPILERS];
     int wanted = (int)tft_min(tft_min(tft_runtime_threads(device->runtime), missing) - 1, MOST_COMPILERS);
     int started = 0;
-    tft_log(device->runtime, missing >= 20 ? TFT_LOG_INFO : TFT_LOG_DEBUG, "compiling %d kernels, which the cache then keeps", missing);
+    tft_log(device->runtime, missing >= 20 ? TFT_LOG_INFO : TFT_LOG_DEBUG,
+            "compiling %d kernels, which the cache then keeps", missing);
     while (started < wanted && pthread_create(&threads[started], NULL, compile_all, &work) == 0) started++;
     tft_error *error = NULL;
     while (!error && compile_next(&work)) error = tft_runtime_poll(device->runtime);
@@ -79,7 +83,8 @@ static tft_error *load(const cuda_driver *driver, cuda_module *module)
 {
     if (!module->handle) TFT_TRY(DRIVER_CALL(driver, cuModuleLoadData, &module->handle, module->cubin.data));
     TFT_TRY(DRIVER_CALL(driver, cuModuleGetFunction, &module->function, module->handle, module->name));
-    TFT_TRY(DRIVER_CALL(driver, cuFuncSetAttribute, module->function, CUDA_FUNCTION_DYNAMIC_SHARED_BYTES, module->shared_bytes));
+    TFT_TRY(DRIVER_CALL(driver, cuFuncSetAttribute, module->function, CUDA_FUNCTION_DYNAMIC_SHARED_BYTES,
+                        module->shared_bytes));
     tft_text_clear(&module->source);
     tft_text_clear(&module->cubin);
     return NULL;

@@ -15,7 +15,7 @@ typedef struct program {
     bool wants_graph;
     void *graph;
     void *executable;
-    uint64_t *times; /* on the device, when profiling: for each call the complement of its start, and its end */
+    uint64_t *times;  /* on the device, when profiling: for each call the complement of its start, and its end */
     double seconds[]; /* that each call takes */
 } program;
 
@@ -44,7 +44,8 @@ static tft_error *create(void *device, const tft_schedule *schedule, void **out_
     *p = (program){device, *schedule};
     p->wants_graph = tft_runtime_number(p->device->runtime, "cuda-graphs", 1) != 0;
     TFT_TRY(cuda_enter(device));
-    return p->device->profiling ? DRIVER_CALL(&p->device->driver, cuMemAlloc_v2, (void **)&p->times, times_bytes(p)) : NULL;
+    return p->device->profiling ? DRIVER_CALL(&p->device->driver, cuMemAlloc_v2, (void **)&p->times, times_bytes(p))
+                                : NULL;
 }
 
 static tft_error *launch(const program *p, int index)
@@ -99,7 +100,8 @@ static bool add_ends(capture *c, int index, tft_list *nodes)
 static tft_error *continue_after(const capture *c, const tft_list *nodes)
 {
     const cuda_device *device = c->p->device;
-    return DRIVER_CALL(&device->driver, cuStreamUpdateCaptureDependencies, device->stream, nodes->items, (size_t)nodes->count, CUDA_SET_DEPENDENCIES);
+    return DRIVER_CALL(&device->driver, cuStreamUpdateCaptureDependencies, device->stream, nodes->items,
+                       (size_t)nodes->count, CUDA_SET_DEPENDENCIES);
 }
 
 /* A driver that knows no priorities refuses this, and the graph is as right without. */
@@ -109,7 +111,7 @@ static void hurry(const cuda_driver *driver, void *node)
         int priority;
         char padding[64];
     } value = {-1};
-    if (!getenv("X_NOPRIO")) driver->cuGraphKernelNodeSetAttribute(node, CUDA_NODE_PRIORITY, &value);
+    driver->cuGraphKernelNodeSetAttribute(node, CUDA_NODE_PRIORITY, &value);
 }
 
 static tft_error *capture_call(capture *c, placed_call placed)
@@ -119,14 +121,16 @@ static tft_error *capture_call(capture *c, placed_call placed)
     tft_list before = {0};
     if (placed.after >= 0 && !add_ends(c, placed.after, &before)) return tft_error_no_memory();
     for (int wait = schedule->wait_starts[placed.index]; wait < schedule->wait_starts[placed.index + 1]; wait++) {
-        if (schedule->waits[wait] != placed.after && !add_ends(c, schedule->waits[wait], &before)) return tft_error_no_memory();
+        if (schedule->waits[wait] != placed.after && !add_ends(c, schedule->waits[wait], &before))
+            return tft_error_no_memory();
     }
     TFT_TRY(continue_after(c, &before));
     TFT_TRY(launch(c->p, placed.index));
     int status = 0;
     void *const *nodes = NULL;
     size_t count = 0;
-    TFT_TRY(DRIVER_CALL(&device->driver, cuStreamGetCaptureInfo_v2, device->stream, &status, NULL, NULL, &nodes, &count));
+    TFT_TRY(
+        DRIVER_CALL(&device->driver, cuStreamGetCaptureInfo_v2, device->stream, &status, NULL, NULL, &nodes, &count));
     for (size_t i = 0; i < count; i++) {
         if (!tft_list_push(&c->arena, &c->ends[placed.index], nodes[i])) return tft_error_no_memory();
         if (!placed.can_wait && call_state(schedule->calls[placed.index])) hurry(&device->driver, nodes[i]);
@@ -173,7 +177,8 @@ static tft_error *run(void *handle)
     TFT_TRY(cuda_enter(device));
     if (p->times) TFT_TRY(DRIVER_CALL(&device->driver, cuMemsetD8Async, p->times, 0, times_bytes(p), device->stream));
     if (p->stage == STAGE_RECORD && p->wants_graph) TFT_TRY(record(p));
-    return p->stage == STAGE_REPLAY ? DRIVER_CALL(&device->driver, cuGraphLaunch, p->executable, device->stream) : run_in_order(p);
+    return p->stage == STAGE_REPLAY ? DRIVER_CALL(&device->driver, cuGraphLaunch, p->executable, device->stream)
+                                    : run_in_order(p);
 }
 
 static tft_error *read_times(void *handle, double *out_starts, double *out_ends)

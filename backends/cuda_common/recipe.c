@@ -16,7 +16,8 @@ static cuda_launch *current(tft_cuda_recipe *recipe)
 static void begin(tft_cuda_recipe *recipe, const char *name, const char *source)
 {
     cuda_launch launch = {.name = name, .source = source, .argument_count = 1};
-    recipe->failed |= !tft_list_push(&recipe->arena, &recipe->launches, tft_arena_copy(&recipe->arena, &launch, 1, sizeof launch));
+    recipe->failed |=
+        !tft_list_push(&recipe->arena, &recipe->launches, tft_arena_copy(&recipe->arena, &launch, 1, sizeof launch));
 }
 
 static TFT_PRINTF(3) void define(tft_cuda_recipe *recipe, const char *name, const char *format, ...)
@@ -34,7 +35,8 @@ static TFT_PRINTF(3) void define(tft_cuda_recipe *recipe, const char *name, cons
 
 static const char *element_name(tft_dtype dtype)
 {
-    static const char *const names[] = {"", "uint8_t", "uint8_t", "int8_t", "int32_t", "int64_t", "f16", "bf16", "float", "double", "float2", "double2"};
+    static const char *const names[] = {"",    "uint8_t", "uint8_t", "int8_t", "int32_t", "int64_t",
+                                        "f16", "bf16",    "float",   "double", "float2",  "double2"};
     return names[dtype];
 }
 
@@ -55,7 +57,8 @@ static void write_row_offset(tft_text *text, const tft_tensor *tensor)
     tft_tensor_merge_axes(&rows, 1);
     int64_t inner = 1;
     for (int axis = rows.rank - 1; axis > 0; axis--) {
-        tft_text_format(text, "r / %lldU %% %lldU * %lldU + ", (long long)inner, (long long)rows.shape[axis], (long long)rows.strides[axis]);
+        tft_text_format(text, "r / %lldU %% %lldU * %lldU + ", (long long)inner, (long long)rows.shape[axis],
+                        (long long)rows.strides[axis]);
         inner *= rows.shape[axis];
     }
     tft_text_format(text, "r / %lldU * %lldU", (long long)inner, (long long)rows.strides[0]);
@@ -70,11 +73,14 @@ static void add_tensor(tft_cuda_recipe *recipe, const char *name, const tft_tens
     const tft_tensor *shown = tensor ? tensor : &absent;
     int64_t width = tft_tensor_size(shown, -1);
     launch->arguments[launch->argument_count++] = tft_tensor_data(tensor);
-    launch->is_large |= tft_max(tft_tensor_span_bytes(shown) / tft_dtype_bytes(shown->dtype), tft_tensor_count(shown)) >= 1 << 30;
+    launch->is_large |=
+        tft_max(tft_tensor_span_bytes(shown) / tft_dtype_bytes(shown->dtype), tft_tensor_count(shown)) >= 1 << 30;
     tft_text_format(&launch->members, "    %s_type %s;\n", name, name);
-    tft_text_format(&launch->types, "struct %s_type : tensor_of<%s, %d, %lld, %lld, %lld, %d> { static DEVICE index_t row(unsigned_index_t r) { return ",
-                    name, element_name(shown->dtype), tensor != NULL, (long long)tft_tensor_rows(shown), (long long)width,
-                    width > 1 ? (long long)shown->strides[shown->rank - 1] : 1, row_alignment(shown));
+    tft_text_format(&launch->types,
+                    "struct %s_type : tensor_of<%s, %d, %lld, %lld, %lld, %d> { static DEVICE index_t "
+                    "row(unsigned_index_t r) { return ",
+                    name, element_name(shown->dtype), tensor != NULL, (long long)tft_tensor_rows(shown),
+                    (long long)width, width > 1 ? (long long)shown->strides[shown->rank - 1] : 1, row_alignment(shown));
     write_row_offset(&launch->types, shown);
     tft_text_format(&launch->types, "; } };\n");
 }
@@ -113,7 +119,8 @@ bool recipe_describe(const tft_call *call, int variant, tft_cuda_recipe *out_rec
     for (int i = 0; i < out_recipe->launches.count; i++) {
         const cuda_launch *launch = out_recipe->launches.items[i];
         out_recipe->failed |= launch->defines.failed || launch->types.failed || launch->members.failed;
-        fits = fits && launch->shared_bytes <= services->shared_limit_bytes && launch->threads <= 1024 && launch->blocks <= INT32_MAX;
+        fits = fits && launch->shared_bytes <= services->shared_limit_bytes && launch->threads <= 1024 &&
+               launch->blocks <= INT32_MAX;
         fits = fits && (launch->cluster == 1 || (services->features & TFT_CUDA_CLUSTERS));
     }
     return fits && !out_recipe->failed;
@@ -139,12 +146,15 @@ static const char *text_of(const tft_text *text)
 static void write_source(const tft_call *call, const cuda_launch *launch, bool profiling, tft_text *source)
 {
     tft_dtype compute_type = tft_node_compute_type(call->node);
-    tft_text_format(source, "#define GENERATION %d\n#define REAL %s\n#define MIXED %d\n#define LARGE %d\n#define PROFILING %d\n", tft_cuda(call)->compute,
-                    element_name(compute_type), compute_type != TFT_F32, launch->is_large, profiling);
-    tft_text_format(source, "#define BLOCKS %lld\n#define THREADS %d\n#define CLUSTER %d\n#define SHARED_BYTES %lld\n", (long long)launch->blocks,
-                    launch->threads, launch->cluster, (long long)launch->shared_bytes);
-    tft_text_format(source, "%s%sstruct Args {\n    unsigned long long *times;\n%s};\n", cuda_header_source, text_of(&launch->types), text_of(&launch->members));
-    tft_text_format(source, "%s#ifndef RESIDENT_BLOCKS\n#define RESIDENT_BLOCKS 1\n#endif\n%s\nENTRY(%s)\n", text_of(&launch->defines), launch->source, launch->name);
+    tft_text_format(
+        source, "#define GENERATION %d\n#define REAL %s\n#define MIXED %d\n#define LARGE %d\n#define PROFILING %d\n",
+        tft_cuda(call)->compute, element_name(compute_type), compute_type != TFT_F32, launch->is_large, profiling);
+    tft_text_format(source, "#define BLOCKS %lld\n#define THREADS %d\n#define CLUSTER %d\n#define SHARED_BYTES %lld\n",
+                    (long long)launch->blocks, launch->threads, launch->cluster, (long long)launch->shared_bytes);
+    tft_text_format(source, "%s%sstruct Args {\n    unsigned long long *times;\n%s};\n", cuda_header_source,
+                    text_of(&launch->types), text_of(&launch->members));
+    tft_text_format(source, "%s#ifndef RESIDENT_BLOCKS\n#define RESIDENT_BLOCKS 1\n#endif\n%s\nENTRY(%s)\n",
+                    text_of(&launch->defines), launch->source, launch->name);
 }
 
 tft_error *recipe_request(tft_cuda_recipe *recipe)
@@ -177,8 +187,9 @@ tft_error *recipe_launch(const tft_cuda_recipe *recipe)
     for (int i = 0; i < recipe->launches.count; i++) {
         cuda_launch *launch = recipe->launches.items[i];
         void *parameters[] = {launch->arguments};
-        tft_error *error = DRIVER_CALL(&device->driver, cuLaunchKernel, launch->module->function, (unsigned)launch->blocks, 1, 1,
-                                       (unsigned)launch->threads, 1, 1, (unsigned)launch->shared_bytes, device->stream, parameters, NULL);
+        tft_error *error = DRIVER_CALL(&device->driver, cuLaunchKernel, launch->module->function,
+                                       (unsigned)launch->blocks, 1, 1, (unsigned)launch->threads, 1, 1,
+                                       (unsigned)launch->shared_bytes, device->stream, parameters, NULL);
         if (error) return tft_error_context(error, "kernel %s", launch->name);
     }
     return NULL;

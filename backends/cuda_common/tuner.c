@@ -14,7 +14,8 @@ int tuner_recall(const tft_call *call, cache_key key)
 {
     tft_text content = {0};
     int32_t variant = -1;
-    if (cache_read("tuning", key, &content) && content.size == sizeof variant) memcpy(&variant, content.data, sizeof variant);
+    if (cache_read("tuning", key, &content) && content.size == sizeof variant)
+        memcpy(&variant, content.data, sizeof variant);
     tft_text_clear(&content);
     return variant < call_variant_count(call) ? variant : -1;
 }
@@ -53,7 +54,8 @@ tft_error *tuner_consider(const tft_call *call, int64_t expected_runs)
 static float half_value(uint16_t bits)
 {
     int exponent = bits >> 10 & 31;
-    float magnitude = exponent == 31 ? NAN : ldexpf((float)((bits & 1023) + (exponent ? 1024 : 0)), (exponent ? exponent : 1) - 25);
+    float magnitude =
+        exponent == 31 ? NAN : ldexpf((float)((bits & 1023) + (exponent ? 1024 : 0)), (exponent ? exponent : 1) - 25);
     return bits >> 15 ? -magnitude : magnitude;
 }
 
@@ -94,7 +96,8 @@ typedef struct trial {
 
 static tft_error *download(const trial *t, const tft_tensor *tensor, void *out_data)
 {
-    return cuda_download(t->call->device, tensor->buffer, tensor->offset_bytes, out_data, tft_tensor_span_bytes(tensor));
+    return cuda_download(t->call->device, tensor->buffer, tensor->offset_bytes, out_data,
+                         tft_tensor_span_bytes(tensor));
 }
 
 static tft_error *record_expected(trial *t)
@@ -104,7 +107,8 @@ static tft_error *record_expected(trial *t)
         const tft_tensor *tensor = tft_output_tensor(t->call->node, port->name);
         if (!tensor) continue;
         void *copy = tft_arena_array(&t->arena, tft_tensor_span_bytes(tensor), 1);
-        if (!tft_list_push(&t->arena, &t->expected, copy) || !tft_list_push(&t->arena, &t->outputs, tensor)) return tft_error_no_memory();
+        if (!tft_list_push(&t->arena, &t->expected, copy) || !tft_list_push(&t->arena, &t->outputs, tensor))
+            return tft_error_no_memory();
         TFT_TRY(download(t, tensor, copy));
         most_bytes = tft_max(most_bytes, tft_tensor_span_bytes(tensor));
     }
@@ -120,7 +124,8 @@ static tft_error *try_variant(const trial *t, tft_cuda_recipe *recipe, double *o
     TFT_TRY(recipe_request(recipe));
     for (int i = 0; i < t->outputs.count; i++) {
         const tft_tensor *tensor = t->outputs.items[i];
-        TFT_TRY(DRIVER_CALL(&device->driver, cuMemsetD8Async, tft_tensor_data(tensor), 0xFF, (size_t)tft_tensor_span_bytes(tensor), device->stream));
+        TFT_TRY(DRIVER_CALL(&device->driver, cuMemsetD8Async, tft_tensor_data(tensor), 0xFF,
+                            (size_t)tft_tensor_span_bytes(tensor), device->stream));
     }
     double first_seconds = 0;
     TFT_TRY(time_recipe(recipe, 1, &first_seconds));
@@ -141,8 +146,10 @@ static tft_error *find_fastest(const trial *t, cuda_call *state)
         bool fits = recipe_describe(t->call, variant, &recipe);
         tft_error *error = fits ? try_variant(t, &recipe, &seconds) : NULL;
         if (fits && !error) {
-            tft_log(device->runtime, TFT_LOG_DEBUG, "tuning %s of node \"%s\" on %s: variant %d %s %.1f us", t->call->kernel->op, tft_node_name(t->call->node),
-                    tft_tensor_text(tft_input_tensor(t->call->node, NULL)).text, variant, isfinite(seconds) ? "takes" : "differs:", 1e6 * seconds);
+            tft_log(device->runtime, TFT_LOG_DEBUG, "tuning %s of node \"%s\" on %s: variant %d %s %.1f us",
+                    t->call->kernel->op, tft_node_name(t->call->node),
+                    tft_tensor_text(tft_input_tensor(t->call->node, NULL)).text, variant,
+                    isfinite(seconds) ? "takes" : "differs:", 1e6 * seconds);
         }
         /* A small lead is noise, and the earlier variant stays. */
         bool wins = !error && seconds < 0.97 * fastest;
@@ -166,7 +173,8 @@ tft_error *tuner_choose(const tft_call *call)
     if (recalled >= 0) {
         recipe_clear(&state->recipe);
         state->variant = recalled;
-        TFT_TRY(recipe_describe(call, recalled, &state->recipe) ? recipe_request(&state->recipe) : tft_error_no_memory());
+        TFT_TRY(recipe_describe(call, recalled, &state->recipe) ? recipe_request(&state->recipe)
+                                                                : tft_error_no_memory());
         return recipe_launch(&state->recipe);
     }
     trial t = {call};

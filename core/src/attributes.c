@@ -41,7 +41,8 @@ static tft_error *read_attribute(const scope *outer, const tree *map, graph_node
     if (value) return setting_from_tree(outer->loader->arena, attr, value, out);
     if (attr->fallback) return setting_parse_typed(outer->loader->arena, attr, attr->fallback, out);
     if (written || (attr->flags & TFT_ATTR_OPTIONAL)) return NULL;
-    return error_in_node(node->at, node->name, tft_bad_input("%s needs \"%s\" (%s)", node->op->name, attr->name, attr->doc));
+    return error_in_node(node->at, node->name,
+                         tft_bad_input("%s needs \"%s\" (%s)", node->op->name, attr->name, attr->doc));
 }
 
 static tft_error *read_op(const scope *outer, const tree *map, graph_node *node)
@@ -81,6 +82,7 @@ static tft_error *check_default(const tft_registry *registry, const tree *key)
 tft_error *scope_check_defaults(const scope *outer)
 {
     const tree *defaults = outer->module->defaults;
-    for (int i = 0; i < tree_count(defaults); i++) TFT_TRY(check_default(outer->loader->registry, tree_key(defaults, i)));
+    for (int i = 0; i < tree_count(defaults); i++)
+        TFT_TRY(check_default(outer->loader->registry, tree_key(defaults, i)));
     return NULL;
 }

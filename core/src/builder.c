@@ -176,7 +176,8 @@ tft_value *tft_builder_keep(tft_builder *builder, tft_value *value)
 static bool can_take_memory(const tft_value *value, const tft_value *target)
 {
     const tft_value *root = value_root(value);
-    bool whole = tft_tensor_is_contiguous(&value->tensor) && tft_tensor_count(&root->tensor) == tft_tensor_count(&value->tensor);
+    bool whole =
+        tft_tensor_is_contiguous(&value->tensor) && tft_tensor_count(&root->tensor) == tft_tensor_count(&value->tensor);
     return whole && root->kind == VALUE_COMPUTED && !root->stored_in && root->tensor.dtype == target->tensor.dtype;
 }
 
@@ -188,7 +189,8 @@ void tft_builder_store(tft_builder *builder, tft_value *value, tft_value *target
         tft_builder_fail(builder, tft_failure("a stored value must have the size of the input that takes it"));
         return;
     }
-    if (!can_take_memory(value, target)) value = builder_role(builder, TFT_ROLE_COPY, value, NULL, target->tensor.dtype);
+    if (!can_take_memory(value, target))
+        value = builder_role(builder, TFT_ROLE_COPY, value, NULL, target->tensor.dtype);
     if (!value) return;
     value_root(value)->stored_in = target;
     value_root(value)->kept = true;

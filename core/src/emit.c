@@ -64,7 +64,8 @@ tft_node *tft_emit(tft_builder *builder, const char *op, const tft_arg *args, in
     const tft_registry *registry = builder->device->runtime->registry;
     const tft_op *found = registry_op(registry, op);
     if (!found || !found->infer) {
-        tft_builder_fail(builder, registry_mention_refusal(registry, tft_failure("no plugin has the tensor operator %s", op)));
+        tft_builder_fail(builder,
+                         registry_mention_refusal(registry, tft_failure("no plugin has the tensor operator %s", op)));
         return NULL;
     }
     tft_node *node = builder_new_node(builder, found);

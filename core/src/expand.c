@@ -62,7 +62,8 @@ static tft_error *unknown_name(const module *owner, const tree *keys, const char
 {
     tft_hint hint = {.wrong = name ? name : ""};
     for (int i = 0; i < tree_count(keys); i++) tft_hint_offer(&hint, tree_key(keys, i)->text);
-    for (int i = 0; owner && i < owner->inputs.count; i++) tft_hint_offer(&hint, ((const tree *)owner->inputs.items[i])->text);
+    for (int i = 0; owner && i < owner->inputs.count; i++)
+        tft_hint_offer(&hint, ((const tree *)owner->inputs.items[i])->text);
     return tft_hint_error(&hint, what);
 }
 
@@ -103,14 +104,16 @@ static tft_error *resolve_name(scope *outer, const tree *reference, tft_list *ed
     int input = input_index(outer->module, rest);
     if (input >= 0) {
         for (int i = 0; i < outer->inputs[input].count; i++) {
-            if (edges->count >= MAX_NODES) return error_at(reference->at, tft_bad_input("more than %d values", MAX_NODES));
+            if (edges->count >= MAX_NODES)
+                return error_at(reference->at, tft_bad_input("more than %d values", MAX_NODES));
             if (!tft_list_push(arena, edges, outer->inputs[input].items[i])) return tft_error_no_memory();
         }
         return NULL;
     }
     const char *name = strsep(&rest, ".");
     int index = tree_key_index(outer->module->nodes, name);
-    if (index < 0) return error_at(reference->at, unknown_name(outer->module, outer->module->nodes, name, "node or input"));
+    if (index < 0)
+        return error_at(reference->at, unknown_name(outer->module, outer->module->nodes, name, "node or input"));
     TFT_TRY(expand_entry(outer, index, reference->at));
     const instance *target = NULL;
     TFT_TRY(error_at(reference->at, pick_instance(&outer->nodes[index], &rest, &target)));
@@ -128,7 +131,8 @@ static tft_error *resolve_inline(scope *outer, const tree *map, const char *name
     TFT_TRY(expand_node(outer, map, name, &made.node));
     for (const tft_port *port = made.node->op->inputs; port->name; port++) {
         if (!(port->flags & TFT_PORT_WEIGHT)) continue;
-        return error_at(map->at, tft_bad_input("%s has weights, so it needs a name under \"nodes\"", made.node->op->name));
+        return error_at(map->at,
+                        tft_bad_input("%s has weights, so it needs a name under \"nodes\"", made.node->op->name));
     }
     return resolve_output(&made, NULL, map->at, edges, outer->loader->arena);
 }
@@ -157,8 +161,8 @@ static tft_error *check_edges(const graph_node *node, const tft_port *port, cons
         const char *given = source->kind ? source->kind : "tensor";
         const char *wanted = port->kind ? port->kind : "tensor";
         if (same(given, wanted)) continue;
-        return tft_bad_input("the input \"%s\" of %s takes a %s, but \"%s\" gives a %s", port->name, node->op->name, wanted,
-                             edge->node->name, given);
+        return tft_bad_input("the input \"%s\" of %s takes a %s, but \"%s\" gives a %s", port->name, node->op->name,
+                             wanted, edge->node->name, given);
     }
     return NULL;
 }
@@ -186,12 +190,14 @@ static tft_error *check_in(const graph_node *node, const tree *in)
     if (in && in->kind == TREE_MAP && !tree_get(in, "op")) {
         for (int i = 0; i < tree_count(in); i++) {
             const tree *key = tree_key(in, i);
-            if (port_index(ports, key->text) < 0) return error_in_node(key->at, node->name, unknown_port(ports, key->text, "input"));
+            if (port_index(ports, key->text) < 0)
+                return error_in_node(key->at, node->name, unknown_port(ports, key->text, "input"));
         }
         return NULL;
     }
     if ((ports[0].flags & TFT_PORT_LIST) || tree_list_count(in) <= port_count(ports)) return NULL;
-    return error_in_node(node->at, node->name, tft_bad_input("%s takes at most %d inputs", node->op->name, port_count(ports)));
+    return error_in_node(node->at, node->name,
+                         tft_bad_input("%s takes at most %d inputs", node->op->name, port_count(ports)));
 }
 
 static tft_error *wire_inputs(scope *outer, const tree *in, graph_node *node)
@@ -202,7 +208,8 @@ static tft_error *wire_inputs(scope *outer, const tree *in, graph_node *node)
         const tree *reference = reference_for(node->op, in, i);
         if (reference) TFT_TRY(wire_port(outer, node, i, reference));
         if (reference || (port->flags & (TFT_PORT_OPTIONAL | TFT_PORT_WEIGHT))) continue;
-        return error_in_node(node->at, node->name, tft_bad_input("%s needs the input \"%s\"", node->op->name, port->name));
+        return error_in_node(node->at, node->name,
+                             tft_bad_input("%s needs the input \"%s\"", node->op->name, port->name));
     }
     return NULL;
 }
@@ -218,7 +225,8 @@ static tft_error *resolve_node(scope *outer, const graph_node *node, const tree 
     tft_list edges = {0};
     TFT_TRY(resolve(outer, reference, name, &edges));
     const graph_edge *edge = edges.count == 1 ? edges.items[0] : NULL;
-    if (!edge || edge->port != 0) return error_in_node(reference->at, node->name, tft_bad_input("\"%s\" must name one node", key));
+    if (!edge || edge->port != 0)
+        return error_in_node(reference->at, node->name, tft_bad_input("\"%s\" must name one node", key));
     *out_node = edge->node;
     return NULL;
 }
@@ -236,7 +244,8 @@ static tft_error *wire_else_and_share(scope *outer, const tree *map, graph_node 
     if (!owner) return NULL;
     node->weight_owner = owner->weight_owner;
     if (owner->op == node->op) return NULL;
-    return error_in_node(node->at, node->name, tft_bad_input("it can share weights only with another %s", node->op->name));
+    return error_in_node(node->at, node->name,
+                         tft_bad_input("it can share weights only with another %s", node->op->name));
 }
 
 static tft_error *read_filters(scope *outer, const tree *weights, graph_node *node)
@@ -252,8 +261,10 @@ static tft_error *read_filters(scope *outer, const tree *weights, graph_node *no
         TFT_TRY(new_node(outer, name, key->at, &node->filters[port]));
         TFT_TRY(node_read_attributes(outer, map, node->filters[port]));
         const tft_op *op = node->filters[port]->op;
-        if ((node->op->inputs[port].flags & TFT_PORT_WEIGHT) && op->infer && op->inputs[0].name && !tree_get(map, "in")) continue;
-        return error_in_node(key->at, node->name, tft_bad_input("\"weights\" maps a weight to a tensor operator with no \"in\""));
+        if ((node->op->inputs[port].flags & TFT_PORT_WEIGHT) && op->infer && op->inputs[0].name && !tree_get(map, "in"))
+            continue;
+        return error_in_node(key->at, node->name,
+                             tft_bad_input("\"weights\" maps a weight to a tensor operator with no \"in\""));
     }
     return NULL;
 }
@@ -284,7 +295,8 @@ static tft_error *find_import(const scope *outer, const tree *name, const module
     return error_at(name->at, tft_hint_error(&hint, "imported module"));
 }
 
-tft_error *scope_use_module(const scope *outer, const tree *use, tft_graph *graph, const char *prefix, scope **out_inner)
+tft_error *scope_use_module(const scope *outer, const tree *use, tft_graph *graph, const char *prefix,
+                            scope **out_inner)
 {
     const module *used = NULL;
     TFT_TRY(count_node(outer->loader, use->at));
@@ -322,8 +334,10 @@ static tft_error *wire_module(scope *outer, const tree *use, scope *inner)
         const tree *reference = by_name ? tree_item(in, i) : tree_list_item(in, i);
         int input = by_name ? input_index(used, tree_key(in, i)->text) : i;
         if (input < 0) return error_at(tree_key(in, i)->at, unknown_name(used, NULL, tree_key(in, i)->text, "input"));
-        if (input >= used->inputs.count) return error_at(use->at, tft_bad_input("%s takes at most %d inputs", used->name, input));
-        const char *name = tft_arena_format(outer->loader->arena, "%s%s", inner->prefix, ((const tree *)used->inputs.items[input])->text);
+        if (input >= used->inputs.count)
+            return error_at(use->at, tft_bad_input("%s takes at most %d inputs", used->name, input));
+        const char *name = tft_arena_format(outer->loader->arena, "%s%s", inner->prefix,
+                                            ((const tree *)used->inputs.items[input])->text);
         TFT_TRY(name ? resolve(outer, reference, name, &inner->inputs[input]) : tft_error_no_memory());
     }
     for (int i = 0; i < used->required_count; i++) {

@@ -20,8 +20,9 @@ void tft_gradient_add(tft_builder *builder, tft_value *value, tft_value *gradien
 {
     if (!gradient || !tft_gradient_wanted(value)) return;
     if (!tft_tensor_same_shape(&value->tensor, &gradient->tensor)) {
-        tft_builder_fail(builder, tft_failure("a gradient rule gives %s for a value that is %s",
-                                              tft_tensor_text(&gradient->tensor).text, tft_tensor_text(&value->tensor).text));
+        tft_builder_fail(builder,
+                         tft_failure("a gradient rule gives %s for a value that is %s",
+                                     tft_tensor_text(&gradient->tensor).text, tft_tensor_text(&value->tensor).text));
         return;
     }
     value->gradient = value->gradient ? builder_role(builder, TFT_ROLE_ADD, value->gradient, gradient, 0) : gradient;
@@ -51,7 +52,8 @@ void tft_builder_differentiate(tft_builder *builder, tft_value *result, tft_valu
         if (node->op->gradient) {
             node->op->gradient(node, builder);
         } else {
-            tft_builder_fail(builder, tft_bad_input("%s has no gradient, so nothing before it can be trained", node->op->name));
+            tft_builder_fail(builder,
+                             tft_bad_input("%s has no gradient, so nothing before it can be trained", node->op->name));
         }
     }
     builder->backward = false;

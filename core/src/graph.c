@@ -70,7 +70,8 @@ tft_error *tft_graph_load_model(const tft_registry *registry, const char *name, 
     const char *own_name = tft_arena_format(&graph->arena, "%s", name);
     const tree *root = NULL;
     module *source = NULL;
-    tft_error *error = own_name ? tree_parse(&graph->arena, own_name, text, strlen(text), &root) : tft_error_no_memory();
+    tft_error *error =
+        own_name ? tree_parse(&graph->arena, own_name, text, strlen(text), &root) : tft_error_no_memory();
     if (!error) error = module_from_tree(&from, root, &source);
     if (!error) error = expand(&from, source, &(tft_graph_options){0}, graph);
     return hand_over(graph, error, out_graph);
@@ -85,7 +86,8 @@ void tft_graph_destroy(tft_graph *graph)
 
 const char *tft_graph_output_name(const tft_graph *graph, int index)
 {
-    return index >= 0 && index < graph->outputs.count ? ((const graph_output *)graph->outputs.items[index])->name : NULL;
+    return index >= 0 && index < graph->outputs.count ? ((const graph_output *)graph->outputs.items[index])->name
+                                                      : NULL;
 }
 
 static void describe_param(const module_param *param, tft_text *text)
@@ -109,7 +111,8 @@ tft_error *tft_graph_help(const tft_registry *registry, const char *path, tft_te
     if (!error) {
         const tree *doc = tree_get(source->root, "doc");
         if (doc) tft_text_format(text, "%s\n", doc->text);
-        tft_text_format(text, "%s\n", source->params.count ? "Parameters, set as name=value:" : "It has no parameters.");
+        tft_text_format(text, "%s\n",
+                        source->params.count ? "Parameters, set as name=value:" : "It has no parameters.");
         for (int i = 0; i < source->params.count; i++) describe_param(source->params.items[i], text);
     }
     tft_arena_clear(&arena);

@@ -15,7 +15,8 @@ bool node_is_present(const tft_node *node)
         if (!node->settings[i].present && !(node->op->attrs[i].flags & TFT_ATTR_OPTIONAL)) return false;
     }
     for (int i = 0; node->op->inputs[i].name; i++) {
-        if (!node->inputs[i].count && !(node->op->inputs[i].flags & (TFT_PORT_OPTIONAL | TFT_PORT_WEIGHT))) return false;
+        if (!node->inputs[i].count && !(node->op->inputs[i].flags & (TFT_PORT_OPTIONAL | TFT_PORT_WEIGHT)))
+            return false;
     }
     return true;
 }
@@ -67,7 +68,8 @@ static tft_value *graph_input(const emission *work, const graph_node *source)
         if (work->inputs[i].value && same(work->inputs[i].name, source->name)) return work->inputs[i].value;
     }
     if (source->required) {
-        tft_builder_fail(work->builder, error_at(source->at, tft_bad_input("nothing gives the model its input \"%s\"", source->name)));
+        tft_builder_fail(work->builder,
+                         error_at(source->at, tft_bad_input("nothing gives the model its input \"%s\"", source->name)));
     }
     return NULL;
 }
@@ -84,7 +86,8 @@ static tft_node *emit_node(emission *work, const graph_node *source)
         }
         if (node->inputs[port].count <= 1 || (source->op->inputs[port].flags & TFT_PORT_LIST)) continue;
         tft_builder_fail(work->builder, error_in_node(source->at, source->name,
-                                                      tft_bad_input("the input \"%s\" takes one value", source->op->inputs[port].name)));
+                                                      tft_bad_input("the input \"%s\" takes one value",
+                                                                    source->op->inputs[port].name)));
     }
     if (work->builder->error || !node_is_present(node)) return NULL;
     lower_in_place(work->builder, node);
@@ -107,7 +110,8 @@ static void add_values(emission *work, graph_edge edge, tft_list *values)
         if (port >= 0) add_values(work, (graph_edge){source->otherwise, port}, values);
         return;
     }
-    for (int i = 0; i < node->outputs[edge.port].count; i++) builder_push(work->builder, values, node->outputs[edge.port].items[i]);
+    for (int i = 0; i < node->outputs[edge.port].count; i++)
+        builder_push(work->builder, values, node->outputs[edge.port].items[i]);
 }
 
 void tft_graph_emit(const tft_graph *graph, tft_builder *builder, const tft_binding *inputs, int input_count,

@@ -41,7 +41,8 @@ static tft_error *write_op(tft_text *text, const graph_node *node)
         write_setting(text, &node->op->attrs[i], &node->settings[i]);
     }
     if (savable) return NULL;
-    return error_in_node(node->at, node->name, tft_bad_input("a saved model cannot hold the operator %s", node->op->name));
+    return error_in_node(node->at, node->name,
+                         tft_bad_input("a saved model cannot hold the operator %s", node->op->name));
 }
 
 static void write_edge(tft_text *text, const graph_edge *edge)
@@ -95,7 +96,8 @@ static void write_input_names(tft_text *text, const tft_graph *graph, bool requi
     int written = 0;
     for (int i = 0; i < graph->nodes.count; i++) {
         const graph_node *node = graph->nodes.items[i];
-        if (!node->op && node->required == required) tft_text_format(text, "%s\"%s\"", written++ ? ", " : "", node->name);
+        if (!node->op && node->required == required)
+            tft_text_format(text, "%s\"%s\"", written++ ? ", " : "", node->name);
     }
 }
 

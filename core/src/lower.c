@@ -36,9 +36,10 @@ static void adopt_definitions(tft_builder *builder, tft_node *node)
         const tft_list *defined = &node->defined[at.port];
         tft_value *value = at.item <= defined->count ? defined->items[at.item - 1] : NULL;
         if (!value || !tft_tensor_same_shape(&value->tensor, &inferred->tensor)) {
-            tft_builder_fail(builder, tft_failure("the rule of %s gives %s for its output \"%s\", not %s", node->op->name,
-                                                  value ? tft_tensor_text(&value->tensor).text : "nothing",
-                                                  node->op->outputs[at.port].name, tft_tensor_text(&inferred->tensor).text));
+            tft_builder_fail(builder,
+                             tft_failure("the rule of %s gives %s for its output \"%s\", not %s", node->op->name,
+                                         value ? tft_tensor_text(&value->tensor).text : "nothing",
+                                         node->op->outputs[at.port].name, tft_tensor_text(&inferred->tensor).text));
             return;
         }
         for (int axis = 0; axis < value->tensor.rank; axis++) {
@@ -96,9 +97,11 @@ static const tft_kernel *find_kernel(const tft_builder *builder, const tft_node 
     for (int i = 0; i < kernels->count; i++) {
         const tft_kernel *kernel = kernels->items[i];
         if (!same(kernel->op, node->op->name) || !same(kernel->dialect, device->backend->dialect)) continue;
-        if ((kernel->features & ~device->info.features) || (builder->baseline && (kernel->flags & TFT_KERNEL_TUNED))) continue;
+        if ((kernel->features & ~device->info.features) || (builder->baseline && (kernel->flags & TFT_KERNEL_TUNED)))
+            continue;
         if (best && kernel->priority <= best->priority) continue;
-        tft_call call = {.kernel = kernel, .node = node, .device = device->info.handle, .services = device->info.services};
+        tft_call call = {
+            .kernel = kernel, .node = node, .device = device->info.handle, .services = device->info.services};
         if (!kernel->supports || kernel->supports(&call)) best = kernel;
     }
     return best;
@@ -125,7 +128,8 @@ static void copy_unfit_inputs(tft_builder *builder, tft_node *node, uint32_t ker
 static void take_kernel(tft_builder *builder, tft_node *node, const tft_kernel *kernel, tft_device *device)
 {
     node->device = device;
-    node->call = (tft_call){.kernel = kernel, .node = node, .device = device->info.handle, .services = device->info.services};
+    node->call =
+        (tft_call){.kernel = kernel, .node = node, .device = device->info.handle, .services = device->info.services};
     append(builder, node);
 }
 
@@ -165,7 +169,8 @@ static void run_twin_on_host(tft_builder *builder, tft_node *node, const tft_ker
     }
     if (builder->error) return;
     take_kernel(builder, twin, kernel, host);
-    for (walk at = {0}; (value = next_output(node, &at));) transfer(builder, twin->outputs[at.port].items[at.item - 1], value);
+    for (walk at = {0}; (value = next_output(node, &at));)
+        transfer(builder, twin->outputs[at.port].items[at.item - 1], value);
     node->kind = NODE_VIEW;
     append(builder, node);
 }
@@ -186,12 +191,13 @@ static void fall_back_to_host(tft_builder *builder, tft_node *node)
         kernel = find_kernel(builder, node, host);
     }
     if (!kernel) {
-        tft_builder_fail(builder, tft_error_new(TFT_ERROR_UNSUPPORTED, "%s has no kernel for %s on %s", builder->device->backend->name,
-                                                node->op->name, tft_tensor_text(tft_value_tensor(tft_node_input(node, NULL))).text));
+        tft_builder_fail(builder, tft_error_new(TFT_ERROR_UNSUPPORTED, "%s has no kernel for %s on %s",
+                                                builder->device->backend->name, node->op->name,
+                                                tft_tensor_text(tft_value_tensor(tft_node_input(node, NULL))).text));
         return;
     }
-    tft_log(runtime, TFT_LOG_INFO, "%s of node \"%s\" runs on %s, because %s has no kernel for it", node->op->name, node->name,
-            host->backend->name, builder->device->backend->name);
+    tft_log(runtime, TFT_LOG_INFO, "%s of node \"%s\" runs on %s, because %s has no kernel for it", node->op->name,
+            node->name, host->backend->name, builder->device->backend->name);
     run_twin_on_host(builder, node, kernel, host);
 }
 
@@ -218,7 +224,8 @@ static void lower_inferred(tft_builder *builder, tft_node *node)
 
 void builder_lower(tft_builder *builder, tft_node *node)
 {
-    if (builder->depth >= MAX_LOWERING_DEPTH) tft_builder_fail(builder, tft_failure("the rules of %s never end", node->op->name));
+    if (builder->depth >= MAX_LOWERING_DEPTH)
+        tft_builder_fail(builder, tft_failure("the rules of %s never end", node->op->name));
     if (!builder->error) tft_builder_fail(builder, node->op->infer(node));
     if (builder->error) return;
     int first_value = builder->values.count;

@@ -3,55 +3,93 @@
 
 #include "plan.h"
 
-enum { ALIGNMENT_BYTES = 256 };
+enum { ALIGNMENT_BYTES = 256, LAUNCH_COST_BYTES = 4 << 20 };
+
+/* A lifetime counts twice: in the order of the steps, which reuse must respect, and in the time at which
+ * steps would run if only their inputs held them up, so that reuse does not make one wait for another.
+ * Time is in bytes moved. */
+typedef struct moment {
+    int step;
+    int64_t time;
+} moment;
 
 typedef struct memory_block {
     tft_value *value;
     int64_t size_bytes;
     int64_t offset_bytes;
-    int first_step;
-    int last_step;
+    moment first, last;
+    int64_t ready_time;
 } memory_block;
 
-static tft_error *add_block(tft_builder *builder, tft_list *blocks, tft_value *value, int first_step, int last_step)
+static const moment beginning = {-1, -1};
+static const moment never = {INT32_MAX, INT64_MAX};
+
+int64_t step_bytes(const tft_node *node)
 {
-    memory_block block = {value, tft_round_up(tft_tensor_span_bytes(&value->tensor), ALIGNMENT_BYTES), 0, first_step, last_step};
+    int64_t total = 0;
+    const tft_value *value = NULL;
+    for (walk at = {0}; (value = next_read(node, &at));) {
+        int64_t dense = tft_tensor_count(&value->tensor) * tft_dtype_bytes(value->tensor.dtype);
+        total += tft_min(dense, tft_tensor_span_bytes(&value->tensor));
+    }
+    for (walk at = {0}; (value = next_output(node, &at));)
+        total += value->needed ? tft_tensor_span_bytes(&value->tensor) : 0;
+    return total;
+}
+
+static tft_error *add_block(tft_builder *builder, tft_list *blocks, tft_value *value, moment first, moment last)
+{
+    memory_block block = {value, tft_round_up(tft_tensor_span_bytes(&value->tensor), ALIGNMENT_BYTES), 0, first, last};
     value->block = tft_arena_copy(&builder->arena, &block, 1, sizeof block);
     return tft_list_push(&builder->arena, blocks, value->block) ? NULL : tft_error_no_memory();
 }
 
-static void mark_last_uses(const phase *steps)
+static tft_error *add_step_blocks(tft_builder *builder, tft_list *blocks, const tft_node *node, moment start,
+                                  moment end)
 {
-    for (int i = 0; i < steps->steps.count; i++) {
-        const tft_value *input = NULL;
-        for (walk at = {0}; (input = next_read(steps->steps.items[i], &at));) value_root(input)->last_use = i;
-    }
-}
-
-static tft_error *add_step_blocks(tft_builder *builder, tft_list *blocks, const tft_node *node, int step, bool lasting)
-{
-    int overlap = builder->device->info.overlap_steps;
     tft_value *output = NULL;
     for (walk at = {0}; (output = next_output(node, &at));) {
         if (!output->needed || output->stored_in) continue;
-        int last_step = output->kept || lasting ? INT32_MAX : (int)tft_max(output->last_use, step) + overlap;
-        TFT_TRY(add_block(builder, blocks, output, lasting ? -1 : step, last_step));
+        TFT_TRY(add_block(builder, blocks, output, start, output->kept ? never : end));
+        if (start.step >= 0) output->block->ready_time = end.time - builder->device->info.overlap_bytes;
     }
-    if (!node->workspace) return NULL;
-    return add_block(builder, blocks, node->workspace, lasting ? -1 : step, lasting ? INT32_MAX : step + overlap);
+    return node->workspace ? add_block(builder, blocks, node->workspace, start, end) : NULL;
+}
+
+static tft_error *add_main_step(tft_builder *builder, tft_list *blocks, const tft_node *node, int step)
+{
+    int64_t overlap = builder->device->info.overlap_bytes;
+    moment start = {step, 0};
+    const tft_value *input = NULL;
+    for (walk at = {0}; (input = next_read(node, &at));) {
+        if (value_root(input)->block) start.time = tft_max(start.time, value_root(input)->block->ready_time);
+    }
+    moment end = {step, overlap ? start.time + step_bytes(node) + LAUNCH_COST_BYTES + overlap : 0};
+    for (walk at = {0}; (input = next_read(node, &at));) {
+        memory_block *read = value_root(input)->block;
+        if (read) read->last = (moment){(int)tft_max(read->last.step, step), tft_max(read->last.time, end.time)};
+    }
+    return add_step_blocks(builder, blocks, node, start, end);
 }
 
 static tft_error *collect_blocks(tft_plan *plan, tft_list *blocks)
 {
     tft_builder *builder = plan->builder;
-    mark_last_uses(&plan->main);
     for (int i = 0; i < builder->values.count; i++) {
         tft_value *value = builder->values.items[i];
-        if (value->kind == VALUE_CONSTANT && value->needed) TFT_TRY(add_block(builder, blocks, value, -1, INT32_MAX));
+        if (value->kind == VALUE_CONSTANT && value->needed)
+            TFT_TRY(add_block(builder, blocks, value, beginning, never));
     }
-    for (int i = 0; i < plan->setup.steps.count; i++) TFT_TRY(add_step_blocks(builder, blocks, plan->setup.steps.items[i], i, true));
-    for (int i = 0; i < plan->main.steps.count; i++) TFT_TRY(add_step_blocks(builder, blocks, plan->main.steps.items[i], i, false));
+    for (int i = 0; i < plan->setup.steps.count; i++)
+        TFT_TRY(add_step_blocks(builder, blocks, plan->setup.steps.items[i], beginning, never));
+    for (int i = 0; i < plan->main.steps.count; i++)
+        TFT_TRY(add_main_step(builder, blocks, plan->main.steps.items[i], i));
     return NULL;
+}
+
+static bool ends_before(const memory_block *a, const memory_block *b)
+{
+    return a->last.step < b->first.step && a->last.time <= b->first.time;
 }
 
 static int larger_first(const void *left, const void *right)
@@ -68,12 +106,13 @@ static void place_block(memory_block **placed, int placed_count, memory_block *b
     for (int i = 0; i < placed_count; i++) {
         const memory_block *other = placed[i];
         if (other->offset_bytes >= block->offset_bytes + block->size_bytes) break;
-        bool meet = other->first_step <= block->last_step && block->first_step <= other->last_step;
+        bool meet = !ends_before(other, block) && !ends_before(block, other);
         if (!meet || other->value->device != block->value->device) continue;
         block->offset_bytes = tft_max(block->offset_bytes, other->offset_bytes + other->size_bytes);
     }
     int position = placed_count;
-    for (; position > 0 && placed[position - 1]->offset_bytes > block->offset_bytes; position--) placed[position] = placed[position - 1];
+    for (; position > 0 && placed[position - 1]->offset_bytes > block->offset_bytes; position--)
+        placed[position] = placed[position - 1];
     placed[position] = block;
 }
 

@@ -15,7 +15,8 @@ tft_error *check_name(const tree *name)
         valid = valid && (isalnum((unsigned char)*next) || strchr("_-/", *next));
     }
     if (valid) return NULL;
-    return error_at(name->at, tft_bad_input("the name \"%.200s\" may hold only letters, digits, _, - and /", name->text));
+    return error_at(name->at,
+                    tft_bad_input("the name \"%.200s\" may hold only letters, digits, _, - and /", name->text));
 }
 
 static tft_error *check_version(const tree *root)
@@ -90,7 +91,8 @@ static tft_error *read_param(tft_arena *arena, const tree *key, const tree *map,
     TFT_TRY(read_param_limits(arena, map, &param->attr));
 
     setting parsed = {0};
-    if (tree_get(map, "optional")) TFT_TRY(setting_from_tree(arena, &optional_attr, tree_get(map, "optional"), &parsed));
+    if (tree_get(map, "optional"))
+        TFT_TRY(setting_from_tree(arena, &optional_attr, tree_get(map, "optional"), &parsed));
     if (parsed.ints && parsed.ints[0]) param->attr.flags |= TFT_ATTR_OPTIONAL;
     return param->fallback ? setting_from_tree(arena, &param->attr, param->fallback, &parsed) : NULL;
 }
@@ -114,7 +116,8 @@ static tft_error *check_needs(const module *owner, const module_param *param)
     for (int i = 0; i < tree_list_count(param->needs); i++) {
         const tree *name = tree_list_item(param->needs, i);
         TFT_TRY(check_name(name));
-        if (module_param_index(owner, name->text) < 0) return error_at(name->at, module_unknown_param(owner, name->text));
+        if (module_param_index(owner, name->text) < 0)
+            return error_at(name->at, module_unknown_param(owner, name->text));
     }
     return NULL;
 }
@@ -138,7 +141,8 @@ static tft_error *add_inputs(tft_arena *arena, module *owner, const tree *names)
         const tree *name = tree_list_item(names, i);
         TFT_TRY(check_name(name));
         bool taken = tree_get(owner->nodes, name->text) != NULL;
-        for (int j = 0; j < owner->inputs.count; j++) taken |= same(((const tree *)owner->inputs.items[j])->text, name->text);
+        for (int j = 0; j < owner->inputs.count; j++)
+            taken |= same(((const tree *)owner->inputs.items[j])->text, name->text);
         if (taken) return error_at(name->at, tft_bad_input("another input or node is called \"%s\"", name->text));
         if (owner->inputs.count >= 1024) return error_at(name->at, tft_bad_input("more than 1024 inputs"));
         if (!tft_list_push(arena, &owner->inputs, name)) return tft_error_no_memory();
@@ -188,7 +192,8 @@ static tft_error *read_import(loader *from, module *owner, const tree *name)
 
 static tft_error *read_sections(loader *from, module *owner)
 {
-    static const char *const keys[] = {"version", "doc", "import", "params", "inputs", "defaults", "nodes", "outputs", NULL};
+    static const char *const keys[] = {"version",  "doc",   "import",  "params", "inputs",
+                                       "defaults", "nodes", "outputs", NULL};
     const tree *root = owner->root;
     if (tree_get(root, "version")) TFT_TRY(check_version(root));
     TFT_TRY(tree_check_keys(root, keys));

@@ -193,7 +193,8 @@ void tft_value_set_tag(tft_value *value, const char *name, const int64_t *ints, 
     if (!value) return;
     tft_arena *arena = &value->builder->arena;
     tag added = {tft_arena_format(arena, "%s", name), tft_arena_copy(arena, ints, count, sizeof *ints), count};
-    builder_push(value->builder, &value->tags, added.name && added.ints ? tft_arena_copy(arena, &added, 1, sizeof added) : NULL);
+    builder_push(value->builder, &value->tags,
+                 added.name && added.ints ? tft_arena_copy(arena, &added, 1, sizeof added) : NULL);
 }
 
 const int64_t *tft_value_tag(const tft_value *value, const char *name, int *out_count)

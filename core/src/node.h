@@ -36,14 +36,13 @@ struct tft_value {
     bool kept;
     bool needed;
     bool unchanging; /* from run to run, until the weights change */
-    int last_use;
     struct memory_block *block;
 };
 
 typedef enum node_kind { NODE_KERNEL, NODE_VIEW, NODE_TRANSFER } node_kind;
 
 struct tft_node {
-    const tft_op *op; /* NULL for a transfer between devices */
+    const tft_op *op;         /* NULL for a transfer between devices */
     const graph_node *source; /* NULL for a node that a rule emitted */
     const char *name;
     place at;
@@ -84,7 +83,7 @@ struct tft_builder {
 
     const char *name; /* of the graph node that is being emitted, and its place */
     place at;
-    int trying;  /* rewrites in progress, within which nothing falls back to the host */
+    int trying; /* rewrites in progress, within which nothing falls back to the host */
     int depth;
     bool backward;
 };

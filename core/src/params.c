@@ -103,8 +103,9 @@ static tft_error *check_needs_are_met(const scope *inner, int index)
         const char *name = tree_list_item(param->needs, i)->text;
         int other = module_param_index(inner->module, name);
         if (inner->values[other] || param_at(inner, other)->fallback) continue;
-        return error_at(inner->values[index]->at, tft_bad_input("%s is given, so %s must be given too (%s)",
-                                                                param->attr.name, name, param_at(inner, other)->attr.doc));
+        return error_at(inner->values[index]->at,
+                        tft_bad_input("%s is given, so %s must be given too (%s)", param->attr.name, name,
+                                      param_at(inner, other)->attr.doc));
     }
     return NULL;
 }
@@ -116,7 +117,8 @@ tft_error *scope_finish_params(scope *inner, place use)
         const module_param *param = param_at(inner, i);
         if (!inner->values[i]) inner->values[i] = param->fallback;
         if (inner->values[i] || (param->attr.flags & TFT_ATTR_OPTIONAL)) continue;
-        return error_at(use, tft_bad_input("%s needs the parameter \"%s\"", inner->module->root->at.file, param->attr.name));
+        return error_at(use,
+                        tft_bad_input("%s needs the parameter \"%s\"", inner->module->root->at.file, param->attr.name));
     }
     return NULL;
 }
@@ -144,12 +146,14 @@ static tft_error *interpolate(const scope *outer, const tree *value, tft_text *t
         if (!end) return error_at(value->at, tft_bad_input("${ is not closed"));
         const tree *found = NULL;
         TFT_TRY(look_up(outer, value->at, next + 2, (size_t)(end - next - 2), &found));
-        if (found && found->kind != TREE_SCALAR) return error_at(value->at, tft_bad_input("a list cannot stand inside text"));
+        if (found && found->kind != TREE_SCALAR)
+            return error_at(value->at, tft_bad_input("a list cannot stand inside text"));
         if (found) tft_text_format(text, "%s", found->text);
         *out_absent |= !found;
         next = end;
     }
-    if (text->size > MAX_TEXT_BYTES) return error_at(value->at, tft_bad_input("text of more than %d bytes", MAX_TEXT_BYTES));
+    if (text->size > MAX_TEXT_BYTES)
+        return error_at(value->at, tft_bad_input("text of more than %d bytes", MAX_TEXT_BYTES));
     return text->failed ? tft_error_no_memory() : NULL;
 }
 
@@ -184,7 +188,8 @@ static tft_error *substitute_list(const scope *outer, const tree *value, const t
         for (int j = 0; j < tree_list_count(item); j++) {
             if (!tft_list_push(arena, &list->items, tree_list_item(item, j))) return tft_error_no_memory();
         }
-        if (tree_count(list) > MAX_LIST_ITEMS) return error_at(value->at, tft_bad_input("more than %d items", MAX_LIST_ITEMS));
+        if (tree_count(list) > MAX_LIST_ITEMS)
+            return error_at(value->at, tft_bad_input("more than %d items", MAX_LIST_ITEMS));
     }
     return NULL;
 }

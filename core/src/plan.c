@@ -149,7 +149,8 @@ static tft_error *launch(const tft_plan *plan, const tft_node *node)
     if (node->kind == NODE_KERNEL) return node->call.kernel->launch(&node->call);
     const tft_value *from = node->inputs[0].items[0];
     const tft_value *to = node->outputs[0].items[0];
-    if (from->device == plan->builder->device) return tft_device_download(from->device, &from->tensor, tft_tensor_data(&to->tensor));
+    if (from->device == plan->builder->device)
+        return tft_device_download(from->device, &from->tensor, tft_tensor_data(&to->tensor));
     return tft_device_upload(to->device, &to->tensor, tft_tensor_data(&from->tensor));
 }
 

@@ -31,6 +31,8 @@ struct tft_plan {
 /* memory.c. Decides where each value lies in its pool, and then gives values their addresses. */
 tft_error *plan_lay_out(tft_plan *plan);
 tft_error *plan_allocate(tft_plan *plan);
+/* Each input read once and each output written once: the least that a step can move. */
+int64_t step_bytes(const tft_node *node);
 
 /* schedule.c. Finds which steps must wait for which, from the memory that they touch. */
 tft_error *phase_schedule(tft_arena *arena, phase *steps);

@@ -26,8 +26,8 @@ static void describe_step(const tft_node *node, tft_text *text)
 static void describe_phase(const phase *steps, const char *title, tft_text *text)
 {
     if (!steps->steps.count) return;
-    tft_text_format(text, "%s: %d steps\n  %-27s %-24s %-14s %-18s outputs\n", title, steps->steps.count, "node", "operator",
-                    "backend", "kernel");
+    tft_text_format(text, "%s: %d steps\n  %-27s %-24s %-14s %-18s outputs\n", title, steps->steps.count, "node",
+                    "operator", "backend", "kernel");
     for (int i = 0; i < steps->steps.count; i++) {
         tft_text_format(text, "  ");
         describe_step(steps->steps.items[i], text);
@@ -51,7 +51,8 @@ void tft_plan_describe(const tft_plan *plan, tft_text *text)
         tft_text_format(text, "  %-27s %s\n", rewrite->node, rewrite->name);
     }
     int64_t weights = 0;
-    for (int i = 0; i < builder->weights.count; i++) weights += tft_tensor_count(tft_value_tensor(builder->weights.items[i]));
+    for (int i = 0; i < builder->weights.count; i++)
+        weights += tft_tensor_count(tft_value_tensor(builder->weights.items[i]));
     tft_text_format(text, "Memory: %.1f MiB of values and workspace; %lld weights (%.1f MiB)\n",
                     (double)tft_plan_bytes(plan) / (1 << 20), (long long)weights, (double)weights * 4 / (1 << 20));
 }
@@ -84,19 +85,6 @@ void tft_plan_draw(const tft_plan *plan, const char *name, tft_text *text)
     tft_text_format(text, "  }\n");
 }
 
-/* Each input read once and each output written once: the least that the step can move. */
-static double step_bytes(const tft_node *node)
-{
-    int64_t total = 0;
-    const tft_value *value = NULL;
-    for (walk at = {0}; (value = next_read(node, &at));) {
-        int64_t dense = tft_tensor_count(&value->tensor) * tft_dtype_bytes(value->tensor.dtype);
-        total += tft_min(dense, tft_tensor_span_bytes(&value->tensor));
-    }
-    for (walk at = {0}; (value = next_output(node, &at));) total += value->needed ? tft_tensor_span_bytes(&value->tensor) : 0;
-    return (double)total;
-}
-
 tft_error *tft_plan_profile(tft_plan *plan, tft_text *text)
 {
     const phase *steps = &plan->main;
@@ -111,10 +99,12 @@ tft_error *tft_plan_profile(tft_plan *plan, tft_text *text)
         if (starts[i] < first) first = starts[i];
         if (ends[i] > last) last = ends[i];
     }
-    tft_text_format(text, "Profile of the latest run: %d steps in %.1f us\n  start us  time us      MB  step\n", count, 1e6 * (last - first));
+    tft_text_format(text, "Profile of the latest run: %d steps in %.1f us\n  start us  time us      MB  step\n", count,
+                    1e6 * (last - first));
     for (int i = 0; i < count; i++) {
         const tft_node *node = steps->steps.items[i];
-        tft_text_format(text, "%10.1f %8.1f %7.2f  ", 1e6 * (starts[i] - first), 1e6 * (ends[i] - starts[i]), 1e-6 * step_bytes(node));
+        tft_text_format(text, "%10.1f %8.1f %7.2f  ", 1e6 * (starts[i] - first), 1e6 * (ends[i] - starts[i]),
+                        1e-6 * (double)step_bytes(node));
         describe_step(node, text);
     }
     return NULL;

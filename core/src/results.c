@@ -19,7 +19,8 @@ typedef struct result {
 tft_error *results_check(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) return tft_bad_input("cannot write %s: it is not a regular file", path);
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return tft_bad_input("cannot write %s: it is not a regular file", path);
     char *parent = strdup(path);
     if (!parent) return tft_error_no_memory();
     const char *nearest = ".";
@@ -50,7 +51,8 @@ static const char *hidden_name(results *set, const char *path, const char *suffi
 static tft_error *add_result(results *set, const char *path, result **out_result)
 {
     for (int i = 0; i < set->files.count; i++) {
-        if (strcmp(((const result *)set->files.items[i])->path, path) == 0) return tft_bad_input("two nodes write %s", path);
+        if (strcmp(((const result *)set->files.items[i])->path, path) == 0)
+            return tft_bad_input("two nodes write %s", path);
     }
     result added = {.path = tft_arena_format(&set->arena, "%s", path), .earlier = hidden_name(set, path, "old")};
     *out_result = added.path && added.earlier ? tft_arena_copy(&set->arena, &added, 1, sizeof added) : NULL;
@@ -95,7 +97,8 @@ static tft_error *swap_files(result **files, int count)
 {
     for (int i = 0; i < count; i++) {
         files[i]->moved_aside = rename(files[i]->path, files[i]->earlier) == 0;
-        if (!files[i]->moved_aside && errno != ENOENT) return tft_failure("cannot replace %s: %s", files[i]->path, strerror(errno));
+        if (!files[i]->moved_aside && errno != ENOENT)
+            return tft_failure("cannot replace %s: %s", files[i]->path, strerror(errno));
     }
     for (int i = 0; i < count; i++) {
         if (!files[i]->temporary) continue;

@@ -90,7 +90,8 @@ void tft_run_notice(tft_run *run, const char *format, ...)
     if (!repeated) {
         if (notice) tft_log(run->runtime, TFT_LOG_WARN, "%s", notice);
         /* A notice that cannot be kept fails the run, as lost output does. */
-        run->text.failed |= !notice || !tft_list_push(&run->arena, &run->notices, tft_arena_format(&run->arena, "%s", notice));
+        run->text.failed |=
+            !notice || !tft_list_push(&run->arena, &run->notices, tft_arena_format(&run->arena, "%s", notice));
     }
     free(notice);
 }
@@ -171,7 +172,8 @@ static tft_error *check_node(const tft_run *run, const graph_node *source)
     if (!source->op && !source->required) return NULL;
     if (!source->op || !source->op->run) {
         return error_at(source->at, tft_bad_input("\"%s\" makes this a model graph, which cannot run by itself; "
-                                                  "import it into a pipeline and pass it to a node that trains it", source->name));
+                                                  "import it into a pipeline and pass it to a node that trains it",
+                                                  source->name));
     }
     for (int i = 0; source->op->attrs[i].name; i++) {
         if (result_path(source, i) && !tft_run_is_dry(run)) TFT_TRY(results_check(result_path(source, i)));
@@ -183,7 +185,9 @@ static void describe_node(tft_run *run, const graph_node *source)
 {
     bool draw = run->mode == TFT_RUN_DRAW;
     if (!source->op) return;
-    if (draw) tft_text_format(&run->text, "  \"%s\" [shape=box, label=\"%s\\n%s\"];\n", source->name, source->name, source->op->name);
+    if (draw)
+        tft_text_format(&run->text, "  \"%s\" [shape=box, label=\"%s\\n%s\"];\n", source->name, source->name,
+                        source->op->name);
     if (!draw) tft_text_format(&run->text, "  %-22s %-18s", source->name, source->op->name);
     for (int port = 0; source->op->inputs[port].name; port++) {
         for (int i = 0; i < source->inputs[port].count; i++) {

@@ -9,7 +9,8 @@
 tft_error *runtime_register_options(tft_registry *registry)
 {
     static const tft_option options[] = {
-        {sizeof(tft_option), {"backend", TFT_ATTR_STRING, .fallback = "auto", .doc = "The backend to run on"},
+        {sizeof(tft_option),
+         {"backend", TFT_ATTR_STRING, .fallback = "auto", .doc = "The backend to run on"},
          "TFTRUN_BACKEND"},
         {sizeof(tft_option),
          {"kernel", TFT_ATTR_STRING, .fallback = "tiled", .limits = "tiled|baseline",

@@ -21,7 +21,8 @@ static void add_range(footprint *touched, const tft_value *value, bool written)
 {
     const tft_tensor *tensor = &value->tensor;
     int64_t end = tensor->offset_bytes + tft_tensor_span_bytes(tensor);
-    if (touched->ranges) touched->ranges[touched->count] = (memory_range){tensor->buffer, tensor->offset_bytes, end, written};
+    if (touched->ranges)
+        touched->ranges[touched->count] = (memory_range){tensor->buffer, tensor->offset_bytes, end, written};
     touched->count++;
 }
 
@@ -42,7 +43,8 @@ static bool conflict(const footprint *first, const footprint *second)
         const memory_range *a = &first->ranges[i];
         for (int j = 0; j < second->count; j++) {
             const memory_range *b = &second->ranges[j];
-            if ((a->written || b->written) && a->buffer == b->buffer && a->start < b->end && b->start < a->end) return true;
+            if ((a->written || b->written) && a->buffer == b->buffer && a->start < b->end && b->start < a->end)
+                return true;
         }
     }
     return false;

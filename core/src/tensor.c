@@ -6,8 +6,8 @@ static const struct {
     const char *name;
     int bytes;
 } dtypes[] = {
-    {"none", 0}, {"bool", 1}, {"u8", 1}, {"i8", 1}, {"i32", 4}, {"i64", 8},
-    {"f16", 2}, {"bf16", 2}, {"f32", 4}, {"f64", 8}, {"c64", 8}, {"c128", 16},
+    {"none", 0}, {"bool", 1}, {"u8", 1},  {"i8", 1},  {"i32", 4}, {"i64", 8},
+    {"f16", 2},  {"bf16", 2}, {"f32", 4}, {"f64", 8}, {"c64", 8}, {"c128", 16},
 };
 
 int tft_dtype_bytes(tft_dtype dtype)

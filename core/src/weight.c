@@ -32,7 +32,8 @@ void tft_weight_fill(const tft_value *weight, uint64_t seed, float *out_values)
     }
 }
 
-static tft_value *find_or_create(tft_builder *builder, const char *name, const tft_tensor *tensor, tft_weight_start start)
+static tft_value *find_or_create(tft_builder *builder, const char *name, const tft_tensor *tensor,
+                                 tft_weight_start start)
 {
     for (int i = 0; i < builder->weights.count; i++) {
         tft_value *weight = builder->weights.items[i];

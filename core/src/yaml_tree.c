@@ -51,7 +51,8 @@ static tft_error *advance(reader *in)
     if (in->parser.error == YAML_READER_ERROR) {
         return tft_bad_input("%s: not YAML text: %s at byte %zu", in->name, problem, in->parser.problem_offset);
     }
-    if (line_is_indented_by_tab(in, in->parser.problem_mark.line)) problem = "this line is indented with a tab; use spaces";
+    if (line_is_indented_by_tab(in, in->parser.problem_mark.line))
+        problem = "this line is indented with a tab; use spaces";
     return error_at(place_of(in, in->parser.problem_mark), tft_bad_input("%s", problem));
 }
 
@@ -72,7 +73,8 @@ static tft_error *read_alias(reader *in, const tree **out_part)
 static tft_error *read_scalar(reader *in, tree *part)
 {
     const char *text = (const char *)in->event.data.scalar.value;
-    if (strlen(text) != in->event.data.scalar.length) return error_at(part->at, tft_bad_input("text holds a zero byte"));
+    if (strlen(text) != in->event.data.scalar.length)
+        return error_at(part->at, tft_bad_input("text holds a zero byte"));
     bool plain = in->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     part->kind = plain && (!*text || same(text, "~") || same(text, "null")) ? TREE_NULL : TREE_SCALAR;
     part->text = tft_arena_format(in->arena, "%s", text);
@@ -103,8 +105,9 @@ static tft_error *read_children(reader *in, tree *parent, int depth)
         parent->size += child->size;
         parent->depth = (int)tft_max(parent->depth, child->depth + 1);
         if (parent->size > MAX_PARTS || parent->depth > MAX_DEPTH) {
-            return error_at(parent->at, tft_bad_input("with its aliases expanded, this has more than %d parts or %d levels",
-                                                      MAX_PARTS, MAX_DEPTH));
+            return error_at(parent->at,
+                            tft_bad_input("with its aliases expanded, this has more than %d parts or %d levels",
+                                          MAX_PARTS, MAX_DEPTH));
         }
         if (parent->kind == TREE_MAP && parent->keys.count == parent->items.count) {
             TFT_TRY(add_key(in, parent, child));
@@ -117,7 +120,8 @@ static tft_error *read_children(reader *in, tree *parent, int depth)
 static const yaml_char_t *anchor_name(const yaml_event_t *event)
 {
     if (event->type == YAML_SCALAR_EVENT) return event->data.scalar.anchor;
-    return event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor : event->data.sequence_start.anchor;
+    return event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor
+                                                   : event->data.sequence_start.anchor;
 }
 
 static tft_error *read_part(reader *in, int depth, const tree **out_part)

@@ -28,10 +28,12 @@ tft_error *choose_calendar(const tft_node *node, const series_set *set, fitting 
         if (strcmp(names[i], "auto") == 0) choose_by_step(set, fit);
     }
     for (int i = 0; i < count; i++) {
-        for (int input = 0; input < CALENDAR_COUNT; input++) fit->calendar[input] |= strcmp(names[i], calendar_names[input]) == 0;
+        for (int input = 0; input < CALENDAR_COUNT; input++)
+            fit->calendar[input] |= strcmp(names[i], calendar_names[input]) == 0;
     }
     bool needs_dates = fit->calendar[CALENDAR_HOUR] || fit->calendar[CALENDAR_WEEKDAY] || fit->calendar[CALENDAR_YEAR];
-    if (needs_dates && set->columns.step.kind == TFT_TIME_INTEGER) return tft_bad_input("the times are integers, so the only calendar input is season");
+    if (needs_dates && set->columns.step.kind == TFT_TIME_INTEGER)
+        return tft_bad_input("the times are integers, so the only calendar input is season");
     return NULL;
 }
 

@@ -12,18 +12,23 @@ static tft_value *with_levels(tft_value *value, const int64_t *levels)
     return value;
 }
 
-int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder, tft_binding *out_values)
+int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder,
+                 tft_binding *out_values)
 {
     if (list->spans.failed) tft_builder_fail(builder, tft_error_no_memory());
     int temporal = data->observed + data->known;
     tft_tensor spans = TFT_TENSOR(TFT_I64, span_count(list), SPAN_FIELDS);
-    tft_node *cut = TFT_EMIT(builder, "cut_windows", TFT_IN("clock", tft_builder_clock(builder)),
-                             TFT_IN("spans", tft_builder_constant(builder, spans, list->spans.data)),
-                             TFT_IN("treatments", tft_builder_constant(builder, TFT_TENSOR(TFT_I32, temporal + data->statics), data->treatments)),
-                             TFT_IN("values", tft_builder_input(builder, data->values)), TFT_IN("targets", tft_builder_input(builder, data->targets)),
-                             TFT_IN("statics", data->statics ? tft_builder_input(builder, data->static_values) : NULL),
-                             TFT_INT("lookback", data->fit->lookback), TFT_INT("horizon", data->fit->horizon), TFT_INT("observed", data->observed),
-                             TFT_INT("windows", list->count), TFT_INT("stride", list->stride), TFT_INT("random", random));
+    tft_node *cut =
+        TFT_EMIT(builder, "cut_windows", TFT_IN("clock", tft_builder_clock(builder)),
+                 TFT_IN("spans", tft_builder_constant(builder, spans, list->spans.data)),
+                 TFT_IN("treatments",
+                        tft_builder_constant(builder, TFT_TENSOR(TFT_I32, temporal + data->statics), data->treatments)),
+                 TFT_IN("values", tft_builder_input(builder, data->values)),
+                 TFT_IN("targets", tft_builder_input(builder, data->targets)),
+                 TFT_IN("statics", data->statics ? tft_builder_input(builder, data->static_values) : NULL),
+                 TFT_INT("lookback", data->fit->lookback), TFT_INT("horizon", data->fit->horizon),
+                 TFT_INT("observed", data->observed), TFT_INT("windows", list->count), TFT_INT("stride", list->stride),
+                 TFT_INT("random", random));
     int64_t targets = data->targets.shape[1];
     tft_value_set_tag(tft_node_output(cut, "observed"), "targets", &targets, 1);
     const tft_binding values[] = {
@@ -91,9 +96,11 @@ static window_scale scale_over_past(const cutter *c, const window_span *window, 
     return (window_scale){(float)(sum / count), (float)(1 / sqrt(squares / count + WINDOW_VARIANCE_FLOOR))};
 }
 
-static void copy_step(const cutter *c, const window_scale *scales, int64_t row, bool padding, int64_t first, int64_t end, float *out)
+static void copy_step(const cutter *c, const window_scale *scales, int64_t row, bool padding, int64_t first,
+                      int64_t end, float *out)
 {
-    for (int64_t i = first; i < end; i++) out[i - first] = padding ? 0 : (c->values[row * c->columns + i] - scales[i].centre) * scales[i].factor;
+    for (int64_t i = first; i < end; i++)
+        out[i - first] = padding ? 0 : (c->values[row * c->columns + i] - scales[i].centre) * scales[i].factor;
 }
 
 static void cut_sample(const void *argument, int64_t sample, int worker)
@@ -103,17 +110,21 @@ static void cut_sample(const void *argument, int64_t sample, int worker)
     int64_t number = window_number(c->clock, (int)sample, c->random, c->windows);
     window_span window = find_window(c->spans, (int)c->span_count, c->windows, c->stride, number);
     for (int i = 0; i < c->variables; i++) {
-        scales[i] = c->treatments[i] == TREAT_RESCALE ? scale_over_past(c, &window, i) : unscaled_or_hidden(c->clock, (int)sample, c->random, i, c->treatments[i]);
+        scales[i] = c->treatments[i] == TREAT_RESCALE
+                        ? scale_over_past(c, &window, i)
+                        : unscaled_or_hidden(c->clock, (int)sample, c->random, i, c->treatments[i]);
     }
     int64_t known = c->columns - c->observed_count;
     for (int64_t at = sample * c->lookback, row = window.origin - c->lookback; row < window.origin; at++, row++) {
         bool padding = row < window.first_row;
         if (c->observed) copy_step(c, scales, row, padding, 0, c->observed_count, c->observed + at * c->observed_count);
-        if (c->known_past) copy_step(c, scales, row, padding, c->observed_count, c->columns, c->known_past + at * known);
+        if (c->known_past)
+            copy_step(c, scales, row, padding, c->observed_count, c->columns, c->known_past + at * known);
         if (c->valid) c->valid[at] = !padding;
     }
     for (int64_t at = sample * c->horizon, row = window.origin; row < window.origin + c->horizon; at++, row++) {
-        if (c->known_future) copy_step(c, scales, row, false, c->observed_count, c->columns, c->known_future + at * known);
+        if (c->known_future)
+            copy_step(c, scales, row, false, c->observed_count, c->columns, c->known_future + at * known);
         for (int64_t i = 0; c->target && i < c->target_count; i++) {
             float value = row < window.limit ? c->targets[row * c->target_count + i] : NAN;
             c->target[at * c->target_count + i] = (value - scales[i].centre) * scales[i].factor;
@@ -145,8 +156,9 @@ static tft_error *cpu_prepare(tft_call *call)
 #define INPUT(name) .name = tft_tensor_data(tft_input_tensor(node, #name))
 #define OUTPUT(name) .name = tft_tensor_data(tft_output_tensor(node, #name))
 #define SETTING(name) .name = tft_node_int(node, #name)
-    *c = (cutter){INPUT(clock), INPUT(spans), INPUT(treatments), INPUT(values), INPUT(targets), INPUT(statics), OUTPUT(observed), OUTPUT(known_past),
-                  OUTPUT(known_future), OUTPUT(constant), OUTPUT(valid), OUTPUT(target), OUTPUT(scale), SETTING(windows), SETTING(stride),
+    *c = (cutter){INPUT(clock),      INPUT(spans),     INPUT(treatments),  INPUT(values),        INPUT(targets),
+                  INPUT(statics),    OUTPUT(observed), OUTPUT(known_past), OUTPUT(known_future), OUTPUT(constant),
+                  OUTPUT(valid),     OUTPUT(target),   OUTPUT(scale),      SETTING(windows),     SETTING(stride),
                   SETTING(lookback), SETTING(horizon), SETTING(random)};
     c->scratch = tft_tensor_data(&call->workspace);
     c->batch = tft_builder_get_options(tft_node_builder(node))->batch;
@@ -180,19 +192,36 @@ static bool cuda_describe(const tft_call *call, int variant TFT_UNUSED, tft_cuda
     return true;
 }
 
-#define OPTIONAL(name) {(name), TFT_PORT_OPTIONAL}
+#define OPTIONAL(name)            \
+    {                             \
+        (name), TFT_PORT_OPTIONAL \
+    }
 
 tft_error *register_cut(tft_registry *registry)
 {
-    static const tft_port inputs[] = {{"clock"}, {"spans"}, {"treatments"}, {"values"}, {"targets"}, OPTIONAL("statics"), {0}};
-    static const tft_port outputs[] = {OPTIONAL("observed"), OPTIONAL("known_past"), OPTIONAL("known_future"), OPTIONAL("constant"),
-                                       OPTIONAL("valid"), OPTIONAL("target"), OPTIONAL("scale"), {0}};
-    static const tft_attr attrs[] = {{"lookback", TFT_ATTR_INT}, {"horizon", TFT_ATTR_INT}, {"observed", TFT_ATTR_INT}, {"windows", TFT_ATTR_INT},
-                                     {"stride", TFT_ATTR_INT}, {"random", TFT_ATTR_BOOL}, {0}};
-    static const tft_op op = {sizeof op, TFT_OP_INTERNAL, "cut_windows", "A batch of windows; `constant` holds the static inputs", inputs, outputs,
-                              attrs, .infer = infer};
-    static const tft_kernel cpu = {sizeof cpu, 0, "portable", "cut_windows", TFT_DIALECT_CPU, .workspace_bytes = cpu_workspace,
-                                   .prepare = cpu_prepare, .launch = cpu_launch};
+    static const tft_port inputs[] = {{"clock"},           {"spans"}, {"treatments"}, {"values"}, {"targets"},
+                                      OPTIONAL("statics"), {0}};
+    static const tft_port outputs[] = {
+        OPTIONAL("observed"), OPTIONAL("known_past"), OPTIONAL("known_future"), OPTIONAL("constant"),
+        OPTIONAL("valid"),    OPTIONAL("target"),     OPTIONAL("scale"),        {0}};
+    static const tft_attr attrs[] = {{"lookback", TFT_ATTR_INT},
+                                     {"horizon", TFT_ATTR_INT},
+                                     {"observed", TFT_ATTR_INT},
+                                     {"windows", TFT_ATTR_INT},
+                                     {"stride", TFT_ATTR_INT},
+                                     {"random", TFT_ATTR_BOOL},
+                                     {0}};
+    static const tft_op op = {
+        sizeof op, TFT_OP_INTERNAL, "cut_windows", "A batch of windows; `constant` holds the static inputs",
+        inputs,    outputs,         attrs,         .infer = infer};
+    static const tft_kernel cpu = {sizeof cpu,
+                                   0,
+                                   "portable",
+                                   "cut_windows",
+                                   TFT_DIALECT_CPU,
+                                   .workspace_bytes = cpu_workspace,
+                                   .prepare = cpu_prepare,
+                                   .launch = cpu_launch};
     static const tft_cuda_kernel cuda = {cuda_describe, 1};
     TFT_TRY(tft_registry_add_op(registry, &op));
     TFT_TRY(tft_registry_add_kernel(registry, &cpu));

@@ -17,13 +17,16 @@ DEVICE window_scale scale_over_past(const Args &args, int64_t first, int64_t ori
     return {centre, 1 / sqrtf(lane_sum<32>(squares) / count + WINDOW_VARIANCE_FLOOR)};
 }
 
-template <class Out> DEVICE void copy_rows(const Args &args, Out out, const window_span &window, int64_t start, int steps, int first_column)
+template <class Out>
+DEVICE void copy_rows(const Args &args, Out out, const window_span &window, int64_t start, int steps, int first_column)
 {
     const window_scale *scales = (const window_scale *)shared_memory();
     for (int i = threadIdx.x; Out::present && i < steps * Out::width; i += THREADS) {
         int64_t row = start + i / Out::width;
         int column = first_column + i % Out::width;
-        float value = row < window.first_row ? 0 : (args.values.data[row * COLUMNS + column] - scales[column].centre) * scales[column].factor;
+        float value = row < window.first_row
+                          ? 0
+                          : (args.values.data[row * COLUMNS + column] - scales[column].centre) * scales[column].factor;
         out.data[(index_t)blockIdx.x * steps * Out::width + i] = value;
     }
 }
@@ -37,8 +40,10 @@ DEVICE void run(const Args &args)
     int64_t start = window.origin - LOOKBACK;
     for (int column = warp(); column < treatments_type::width; column += THREADS / 32) {
         int treatment = args.treatments.data[column];
-        window_scale scale = treatment == TREAT_RESCALE ? scale_over_past(args, start < window.first_row ? window.first_row : start, window.origin, column)
-                                                        : unscaled_or_hidden(args.clock.data, sample, RANDOM, column, treatment);
+        window_scale scale =
+            treatment == TREAT_RESCALE
+                ? scale_over_past(args, start < window.first_row ? window.first_row : start, window.origin, column)
+                : unscaled_or_hidden(args.clock.data, sample, RANDOM, column, treatment);
         if (lane() == 0) scales[column] = scale;
     }
     __syncthreads();
@@ -50,12 +55,16 @@ DEVICE void run(const Args &args)
         args.valid.data[(index_t)sample * LOOKBACK + i] = start + i >= window.first_row;
     }
     for (int i = threadIdx.x; constant_type::present && i < constant_type::width; i += THREADS) {
-        args.constant.data[sample * constant_type::width + i] = args.statics.data[window.series * constant_type::width + i] * scales[COLUMNS + i].factor;
+        args.constant.data[sample * constant_type::width + i] =
+            args.statics.data[window.series * constant_type::width + i] * scales[COLUMNS + i].factor;
     }
     constexpr int TARGETS = targets_type::width;
     for (int i = threadIdx.x; target_type::present && i < HORIZON * TARGETS; i += THREADS) {
-        float value = window.origin + i / TARGETS < window.limit ? args.targets.data[window.origin * TARGETS + i] : not_a_number();
-        args.target.data[(index_t)sample * HORIZON * TARGETS + i] = (value - scales[i % TARGETS].centre) * scales[i % TARGETS].factor;
+        float value = window.origin + i / TARGETS < window.limit ? args.targets.data[window.origin * TARGETS + i]
+                                                                 : not_a_number();
+        args.target.data[(index_t)sample * HORIZON * TARGETS + i] =
+            (value - scales[i % TARGETS].centre) * scales[i % TARGETS].factor;
     }
-    for (int i = threadIdx.x; scale_type::present && i < TARGETS; i += THREADS) ((window_scale *)args.scale.data)[sample * TARGETS + i] = scales[i];
+    for (int i = threadIdx.x; scale_type::present && i < TARGETS; i += THREADS)
+        ((window_scale *)args.scale.data)[sample * TARGETS + i] = scales[i];
 }

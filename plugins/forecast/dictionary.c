@@ -30,7 +30,8 @@ int dictionary_find(const dictionary *known, const char *text)
 int dictionary_add(tft_arena *arena, dictionary *known, const char *text)
 {
     if (known->texts.count >= known->slot_count / 2) {
-        if (known->slot_count > INT32_MAX / 2 || !rebuild(arena, known, known->slot_count ? 2 * known->slot_count : 16)) return -1;
+        if (known->slot_count > INT32_MAX / 2 || !rebuild(arena, known, known->slot_count ? 2 * known->slot_count : 16))
+            return -1;
     }
     int *slot = slot_of(known, text);
     if (!*slot && tft_list_push(arena, &known->texts, tft_arena_format(arena, "%s", text))) *slot = known->texts.count;

@@ -61,7 +61,8 @@ static void encode_one(const encoder *e, int index)
         calendar_values(data->fit, step_time(&set->columns.step, one->first_time, row), values + temporal);
     }
     for (int64_t i = 0, at = (int64_t)index * data->statics; i < data->statics; i++, at++) {
-        if (!isnan(set->statics[at])) e->statics[at] = encode_value(e, temporal + (int)i, set->statics[at], data->fit->overall[temporal + i]);
+        if (!isnan(set->statics[at]))
+            e->statics[at] = encode_value(e, temporal + (int)i, set->statics[at], data->fit->overall[temporal + i]);
     }
 }
 
@@ -81,7 +82,8 @@ static tft_error *describe_variables(encoder *e, tft_arena *scratch)
         data->levels[at] = 1 + fitted->levels.texts.count;
         e->model_levels[column] = tft_arena_array(scratch, given->texts.count, sizeof(int));
         if (!e->model_levels[column]) return tft_error_no_memory();
-        for (int i = 0; i < given->texts.count; i++) e->model_levels[column][i] = 1 + dictionary_find(&fitted->levels, dictionary_text(given, i));
+        for (int i = 0; i < given->texts.count; i++)
+            e->model_levels[column][i] = 1 + dictionary_find(&fitted->levels, dictionary_text(given, i));
     }
     return NULL;
 }
@@ -98,9 +100,15 @@ static void give_notices(const encoder *e, tft_run *run)
     const series_set *set = e->data->set;
     for (int column = 0; column < set->columns.starts[ROLE_COUNT]; column++) {
         const char *name = set->columns.variables[column].name;
-        if (e->unseen[column]) tft_run_notice(run, "column \"%s\": %lld values are levels that training does not see, and count as unknown", name, (long long)e->unseen[column]);
+        if (e->unseen[column])
+            tft_run_notice(run,
+                           "column \"%s\": %lld values are levels that training does not see, and count as unknown",
+                           name, (long long)e->unseen[column]);
         if (e->wild[column]) {
-            tft_run_notice(run, "column \"%s\": %lld values lie over %.0f deviations from the training mean, and are clipped there", name, (long long)e->wild[column], WILD_DEVIATIONS);
+            tft_run_notice(
+                run,
+                "column \"%s\": %lld values lie over %.0f deviations from the training mean, and are clipped there",
+                name, (long long)e->wild[column], WILD_DEVIATIONS);
         }
     }
     int new_count = 0;
@@ -110,22 +118,27 @@ static void give_notices(const encoder *e, tft_run *run)
         first_new = &set->series[i];
         new_count++;
     }
-    if (first_new) tft_run_notice(run, "%s and %d more are new to the model", label_of(first_new->key).text, new_count - 1);
+    if (first_new)
+        tft_run_notice(run, "%s and %d more are new to the model", label_of(first_new->key).text, new_count - 1);
 }
 
 static tft_error *encode_all(encoded_series *data, int64_t unseen_rows, tft_arena *scratch, tft_run *run)
 {
     const series_set *set = data->set;
     int count = set->columns.starts[ROLE_COUNT];
-    encoder e = {data, tft_arena_array(scratch, count, sizeof(int *)), tft_arena_array(scratch, count, sizeof(int64_t)),
-                 tft_arena_array(scratch, count, sizeof(int64_t)), tft_arena_array(scratch, tft_tensor_count(&data->values), sizeof(float)),
+    encoder e = {data,
+                 tft_arena_array(scratch, count, sizeof(int *)),
+                 tft_arena_array(scratch, count, sizeof(int64_t)),
+                 tft_arena_array(scratch, count, sizeof(int64_t)),
+                 tft_arena_array(scratch, tft_tensor_count(&data->values), sizeof(float)),
                  tft_arena_array(scratch, tft_tensor_count(&data->targets), sizeof(float)),
                  tft_arena_array(scratch, tft_tensor_count(&data->static_values), sizeof(float))};
     if (!e.model_levels || !e.unseen || !e.wild || !e.values || !e.targets || !e.statics) return tft_error_no_memory();
     TFT_TRY(describe_variables(&e, scratch));
     for (int i = 0; i < set->count; i++) {
         const series *one = &set->series[i];
-        series_scalers(set, data->fit, one, tft_max(one->history - unseen_rows, 1), data->scalers + (int64_t)i * temporal_count(&set->columns));
+        series_scalers(set, data->fit, one, tft_max(one->history - unseen_rows, 1),
+                       data->scalers + (int64_t)i * temporal_count(&set->columns));
         encode_one(&e, i);
     }
     give_notices(&e, run);
@@ -139,15 +152,21 @@ static tft_error *check_columns(const series_set *set, const schema *fitted)
     bool fits = memcmp(set->columns.starts, fitted->starts, sizeof fitted->starts) == 0;
     fits = fits && set->columns.step.unit == fitted->step.unit && set->columns.step.size == fitted->step.size;
     for (int i = 0; fits && i < fitted->starts[ROLE_COUNT]; i++) {
-        fits = strcmp(set->columns.variables[i].name, fitted->variables[i].name) == 0 && set->columns.variables[i].categorical == fitted->variables[i].categorical;
+        fits = strcmp(set->columns.variables[i].name, fitted->variables[i].name) == 0 &&
+               set->columns.variables[i].categorical == fitted->variables[i].categorical;
     }
-    return fits ? NULL : tft_bad_input("%s: the roles or the time step differ from the model's; give time_series the model as \"like\"", set->name);
+    return fits ? NULL
+                : tft_bad_input(
+                      "%s: the roles or the time step differ from the model's; give time_series the model as \"like\"",
+                      set->name);
 }
 
-tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows, tft_run *run)
+tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows,
+                         tft_run *run)
 {
     const schema *columns = &fit->columns;
-    *out = (encoded_series){.set = set, .fit = fit, .observed = columns->starts[ROLE_KNOWN], .statics = role_size(columns, ROLE_STATIC)};
+    *out = (encoded_series){
+        .set = set, .fit = fit, .observed = columns->starts[ROLE_KNOWN], .statics = role_size(columns, ROLE_STATIC)};
     TFT_TRY(check_columns(set, columns));
     TFT_TRY(tft_runtime_device(tft_run_runtime(run), &out->device));
     out->known = role_size(columns, ROLE_KNOWN) + calendar_levels(fit, NULL);

@@ -20,7 +20,8 @@ static tft_error *run_example(tft_node *node, tft_run *run TFT_UNUSED)
         int64_t day = row % days;
         int64_t which = row / days;
         tft_random_words block = tft_philox((tft_random_words){{(uint32_t)row}}, 0, TFT_DRAW_ROUNDS);
-        double noise = sqrt(-2 * log((double)tft_random_unit(block.word[0]))) * cos(2 * M_PI * tft_random_unit(block.word[1]));
+        double noise =
+            sqrt(-2 * log((double)tft_random_unit(block.word[0]))) * cos(2 * M_PI * tft_random_unit(block.word[1]));
         store[row] = stores[which];
         date[row] = tft_time_of_date(2024, 1, 1 + day); /* a Monday */
         promotion[row] = tft_random_unit(block.word[2]) < 0.15F;
@@ -31,7 +32,12 @@ static tft_error *run_example(tft_node *node, tft_run *run TFT_UNUSED)
 }
 
 const tft_op example_op = {
-    sizeof(tft_op), 0, "example_sales",
-    "A made-up table of daily sales, with the columns store, date, units and promotion\nThe last 120 days have no units.", NULL,
-    TFT_PORTS({"table", .kind = TFT_KIND_TABLE}), .run = run_example,
+    sizeof(tft_op),
+    0,
+    "example_sales",
+    "A made-up table of daily sales, with the columns store, date, units and promotion\nThe last 120 days have no "
+    "units.",
+    NULL,
+    TFT_PORTS({"table", .kind = TFT_KIND_TABLE}),
+    .run = run_example,
 };

@@ -50,14 +50,18 @@ static tft_error *create_table(forecaster *f)
 {
     const schema *columns = &f->set->columns;
     int64_t most_rows = f->list.count * f->fit.horizon * role_size(columns, ROLE_TARGET);
-    TFT_TRY(memory_table_create(f->node, tft_node_name(f->node), columns->key_count + COLUMN_QUANTILES + f->made.quantile_count + 1, most_rows, &f->table));
+    TFT_TRY(memory_table_create(f->node, tft_node_name(f->node),
+                                columns->key_count + COLUMN_QUANTILES + f->made.quantile_count + 1, most_rows,
+                                &f->table));
     f->table->time_kind = columns->step.kind;
     bool whole = true;
-    for (int i = 0; i < columns->key_count; i++) whole = whole && memory_table_add(f->node, f->table, columns->key_names[i], TFT_COLUMN_TEXT);
+    for (int i = 0; i < columns->key_count; i++)
+        whole = whole && memory_table_add(f->node, f->table, columns->key_names[i], TFT_COLUMN_TEXT);
     whole = whole && add_our_column(f, "variable", TFT_COLUMN_TEXT) && add_our_column(f, "origin", TFT_COLUMN_TIME);
     whole = whole && memory_table_add(f->node, f->table, columns->time_name, TFT_COLUMN_TIME);
     for (int i = 0; i < f->made.quantile_count; i++) {
-        whole = whole && add_our_column(f, tft_arena_format(&f->arena, "q%.9g", f->made.quantiles[i]), quantile_type(f));
+        whole =
+            whole && add_our_column(f, tft_arena_format(&f->arena, "q%.9g", f->made.quantiles[i]), quantile_type(f));
     }
     whole = whole && (!f->is_backtest || add_our_column(f, "actual", TFT_COLUMN_NUMBER));
     f->table->row_count = 0;
@@ -65,7 +69,8 @@ static tft_error *create_table(forecaster *f)
 }
 
 /* `key` is the series' key with a zero byte after each part. */
-static void add_row(forecaster *f, const series *one, const char *key, int target, int64_t origin, int64_t row, const double *quantiles)
+static void add_row(forecaster *f, const series *one, const char *key, int target, int64_t origin, int64_t row,
+                    const double *quantiles)
 {
     const schema *columns = &f->set->columns;
     int64_t at = f->table->row_count++;
@@ -75,7 +80,8 @@ static void add_row(forecaster *f, const series *one, const char *key, int targe
     ((int64_t *)cells[COLUMN_ORIGIN])[at] = step_time(&columns->step, one->first_time, origin - 1);
     ((int64_t *)cells[COLUMN_TIME])[at] = step_time(&columns->step, one->first_time, row);
     for (int q = 0; q < f->made.quantile_count; q++) ((double *)cells[COLUMN_QUANTILES + q])[at] = quantiles[q];
-    if (f->is_backtest) ((double *)cells[COLUMN_QUANTILES + f->made.quantile_count])[at] = series_value(f->set, one, row, target);
+    if (f->is_backtest)
+        ((double *)cells[COLUMN_QUANTILES + f->made.quantile_count])[at] = series_value(f->set, one, row, target);
 }
 
 static tft_error *add_span_rows(forecaster *f, const window_span *span, int64_t count)
@@ -103,7 +109,8 @@ static tft_error *predict_into_table(forecaster *f)
     TFT_TRY(predict(f->node, f->run, &f->data, &f->list, &f->made));
     if (!f->made.values) return NULL;
     TFT_TRY(create_table(f));
-    for (int i = 0; i < span_count(&f->list); i++) TFT_TRY(add_span_rows(f, span_at(&f->list, i), span_windows(&f->list, i)));
+    for (int i = 0; i < span_count(&f->list); i++)
+        TFT_TRY(add_span_rows(f, span_at(&f->list, i), span_windows(&f->list, i)));
     return tft_node_set_object(f->node, "table", f->table, NULL);
 }
 
@@ -143,15 +150,20 @@ static tft_error *list_last_origins(forecaster *f)
         const series *one = &set->series[i];
         bool stale = one->history && step_time(&set->columns.step, one->first_time, one->history) <= latest;
         if (stale && !stale_count++) first_stale = one;
-        if (one->history && !(stale && strcmp(policy, "skip") == 0)) add_windows(&f->list, &f->data, i, one->history, 1, 0);
+        if (one->history && !(stale && strcmp(policy, "skip") == 0))
+            add_windows(&f->list, &f->data, i, one->history, 1, 0);
     }
-    if (f->list.padded) tft_run_notice(f->run, "some series are shorter than the lookback of %lld steps, and are padded", (long long)f->fit.lookback);
+    if (f->list.padded)
+        tft_run_notice(f->run, "some series are shorter than the lookback of %lld steps, and are padded",
+                       (long long)f->fit.lookback);
     if (!first_stale) return NULL;
-    tft_error *problem = tft_bad_input("%s ends at %s, and it and %d more are stale: the table goes on to %s", label_of(first_stale->key).text,
-                                       row_time_text(set, first_stale, first_stale->history - 1).text, stale_count - 1,
-                                       tft_time_format(latest, set->columns.step.kind).text);
+    tft_error *problem =
+        tft_bad_input("%s ends at %s, and it and %d more are stale: the table goes on to %s",
+                      label_of(first_stale->key).text, row_time_text(set, first_stale, first_stale->history - 1).text,
+                      stale_count - 1, tft_time_format(latest, set->columns.step.kind).text);
     if (strcmp(policy, "error") == 0) return problem;
-    tft_run_notice(f->run, "%s; they are %s", tft_error_message(problem), strcmp(policy, "skip") == 0 ? "left out" : "forecast from where they end");
+    tft_run_notice(f->run, "%s; they are %s", tft_error_message(problem),
+                   strcmp(policy, "skip") == 0 ? "left out" : "forecast from where they end");
     tft_error_destroy(problem);
     return NULL;
 }
@@ -164,18 +176,22 @@ static tft_error *run_forecast(tft_node *node, tft_run *run)
     TFT_TRY(check_future(f->set, f->fit.horizon, &has_future));
     if (!has_future && !tft_node_int(node, "need_future")) return NULL;
     if (!has_future) {
-        return tft_bad_input("%s: the model needs \"%s\" for the %lld steps after the last target; add rows with an empty target, or give them as future",
-                             f->set->name, f->fit.columns.variables[f->fit.columns.starts[ROLE_KNOWN]].name, (long long)f->fit.horizon);
+        return tft_bad_input("%s: the model needs \"%s\" for the %lld steps after the last target; add rows with an "
+                             "empty target, or give them as future",
+                             f->set->name, f->fit.columns.variables[f->fit.columns.starts[ROLE_KNOWN]].name,
+                             (long long)f->fit.horizon);
     }
     TFT_TRY(encode_series(&f->data, f->set, &f->fit, 0, run));
     TFT_TRY(list_last_origins(f));
     TFT_TRY(predict_into_table(f));
     const tft_model *model = tft_node_object(node, "model");
     return tft_node_set_report(node, "report",
-                               json_pack("{s:s, s:s, s:I, s:i, s:[i], s:n, s:s, s:I}", "backend", f->made.backend, "precision",
-                                         f->made.compute_type == TFT_F32 ? "fp32" : "mixed", "parameters", (json_int_t)model->parameter_count, "steps", 0,
-                                         "samples_by_rank", 0, "samples_per_second", "trained_until",
-                                         tft_time_format(f->fit.trained_until, f->fit.columns.step.kind).text, "series_forecast", (json_int_t)f->list.count));
+                               json_pack("{s:s, s:s, s:I, s:i, s:[i], s:n, s:s, s:I}", "backend", f->made.backend,
+                                         "precision", f->made.compute_type == TFT_F32 ? "fp32" : "mixed", "parameters",
+                                         (json_int_t)model->parameter_count, "steps", 0, "samples_by_rank", 0,
+                                         "samples_per_second", "trained_until",
+                                         tft_time_format(f->fit.trained_until, f->fit.columns.step.kind).text,
+                                         "series_forecast", (json_int_t)f->list.count));
 }
 
 static tft_error *run_backtest(tft_node *node, tft_run *run)
@@ -190,31 +206,54 @@ static tft_error *run_backtest(tft_node *node, tft_run *run)
     int left_out = 0;
     for (int i = 0; i < f->set->count; i++) {
         int64_t history = f->set->series[i].history;
-        if (history > holdout) add_windows(&f->list, &f->data, i, history - holdout, tft_divide_up(holdout, f->list.stride), 0);
+        if (history > holdout)
+            add_windows(&f->list, &f->data, i, history - holdout, tft_divide_up(holdout, f->list.stride), 0);
         left_out += history && history <= holdout;
     }
-    if (!f->list.count) return tft_bad_input("%s: no series is longer than the holdout of %lld steps", f->set->name, (long long)holdout);
-    if (left_out) tft_run_notice(run, "%d series are no longer than the holdout of %lld steps, and are left out of the backtest", left_out, (long long)holdout);
+    if (!f->list.count)
+        return tft_bad_input("%s: no series is longer than the holdout of %lld steps", f->set->name,
+                             (long long)holdout);
+    if (left_out)
+        tft_run_notice(run, "%d series are no longer than the holdout of %lld steps, and are left out of the backtest",
+                       left_out, (long long)holdout);
     TFT_TRY(predict_into_table(f));
     return f->made.values ? report_scores(node, run, &f->data, &f->list, &f->made) : NULL;
 }
 
 #define MODEL_AND_SERIES TFT_PORTS({"model", .kind = TFT_KIND_MODEL}, {"series", .kind = KIND_SERIES})
 #define TABLE_AND_REPORT TFT_PORTS({"table", .kind = TFT_KIND_TABLE}, {"report", .kind = TFT_KIND_REPORT})
-#define PRECISION_ATTR {"precision", TFT_ATTR_STRING, .fallback = "fp32", .limits = "fp32|mixed", .doc = "With fp32, all backends agree to rounding"}
+#define PRECISION_ATTR                                                                   \
+    {                                                                                    \
+        "precision", TFT_ATTR_STRING, .fallback = "fp32", .limits = "fp32|mixed",        \
+                                      .doc = "With fp32, all backends agree to rounding" \
+    }
 
 const tft_op forecast_op = {
-    sizeof(tft_op), 0, "forecast", "Forecasts the steps after each series' last target", MODEL_AND_SERIES, TABLE_AND_REPORT,
-    TFT_ATTRS({"stale", TFT_ATTR_STRING, .fallback = "warn", .limits = "warn|skip|error", .doc = "What to do with a series that ends before the others"},
-              {"need_future", TFT_ATTR_BOOL, .fallback = "true", .doc = "With known inputs but no future rows: fail if true, be absent if false"},
+    sizeof(tft_op),
+    0,
+    "forecast",
+    "Forecasts the steps after each series' last target",
+    MODEL_AND_SERIES,
+    TABLE_AND_REPORT,
+    TFT_ATTRS({"stale", TFT_ATTR_STRING, .fallback = "warn", .limits = "warn|skip|error",
+               .doc = "What to do with a series that ends before the others"},
+              {"need_future", TFT_ATTR_BOOL, .fallback = "true",
+               .doc = "With known inputs but no future rows: fail if true, be absent if false"},
               PRECISION_ATTR),
     .run = run_forecast,
 };
 
 const tft_op backtest_op = {
-    sizeof(tft_op), 0, "backtest", "Forecasts each series' last steps from rolling origins, and scores that beside two naive forecasts",
-    MODEL_AND_SERIES, TABLE_AND_REPORT,
-    TFT_ATTRS({"holdout", TFT_ATTR_INT, .limits = "0..2000000000", .doc = "The steps to forecast; with 0 the outputs are absent"},
-              {"stride", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000", .doc = "Steps between origins; by default the horizon"}, PRECISION_ATTR),
+    sizeof(tft_op),
+    0,
+    "backtest",
+    "Forecasts each series' last steps from rolling origins, and scores that beside two naive forecasts",
+    MODEL_AND_SERIES,
+    TABLE_AND_REPORT,
+    TFT_ATTRS({"holdout", TFT_ATTR_INT, .limits = "0..2000000000",
+               .doc = "The steps to forecast; with 0 the outputs are absent"},
+              {"stride", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
+               .doc = "Steps between origins; by default the horizon"},
+              PRECISION_ATTR),
     .run = run_backtest,
 };

@@ -15,7 +15,13 @@ enum { MAX_WINDOW_STEPS = 100000 };
 typedef enum scaling { SCALING_WINDOW, SCALING_SERIES, SCALING_GLOBAL, SCALING_COUNT } scaling;
 extern const char *const scaling_names[SCALING_COUNT];
 
-typedef enum calendar_input { CALENDAR_HOUR, CALENDAR_WEEKDAY, CALENDAR_YEAR, CALENDAR_SEASON, CALENDAR_COUNT } calendar_input;
+typedef enum calendar_input {
+    CALENDAR_HOUR,
+    CALENDAR_WEEKDAY,
+    CALENDAR_YEAR,
+    CALENDAR_SEASON,
+    CALENDAR_COUNT
+} calendar_input;
 extern const char *const calendar_names[CALENDAR_COUNT];
 
 typedef struct scaler {
@@ -56,16 +62,17 @@ typedef struct encoded_series {
     tft_arena arena;
     const series_set *set;
     const fitting *fit;
-    int observed, known, statics; /* variables, the targets among the observed */
-    int64_t *levels;              /* of the observed, known and static variables in turn; 0 for a real */
-    int32_t *treatments;          /* the same: see window.h */
-    scaler *scalers;              /* [series, temporal variables] */
+    int observed, known, statics;              /* variables, the targets among the observed */
+    int64_t *levels;                           /* of the observed, known and static variables in turn; 0 for a real */
+    int32_t *treatments;                       /* the same: see window.h */
+    scaler *scalers;                           /* [series, temporal variables] */
     tft_tensor values, targets, static_values; /* their buffers are on `device` */
     tft_device *device;
 } encoded_series;
 
 /* `unseen_rows` of each series are kept from a new series' scaler. Call encoded_clear whether or not this fails. */
-tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows, tft_run *run);
+tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows,
+                         tft_run *run);
 void encoded_clear(encoded_series *data);
 
 /* Some windows of each of some series. */
@@ -92,11 +99,14 @@ static inline int64_t span_windows(const window_list *list, int index)
     return end - span_at(list, index)->windows_before;
 }
 
-/* Adds `count` windows whose first future rows are `origin`, `origin + stride`, ... Targets from row `limit` on are hidden. */
-void add_windows(window_list *list, const encoded_series *data, int index, int64_t origin, int64_t count, int64_t limit);
+/* Adds `count` windows whose first future rows are `origin`, `origin + stride`, ... Targets from row `limit` on are
+ * hidden. */
+void add_windows(window_list *list, const encoded_series *data, int index, int64_t origin, int64_t count,
+                 int64_t limit);
 
 /* cut.c. Emits one batch, of random windows or of the next ones in order, and names the model's inputs. */
-int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder, tft_binding *out_values);
+int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder,
+                 tft_binding *out_values);
 tft_error *register_cut(tft_registry *registry);
 
 /* predict.c. The forecasts of a list of windows, in the data's units, with quantiles that never cross. */
@@ -108,13 +118,15 @@ typedef struct prediction {
     tft_dtype compute_type;
 } prediction;
 
-tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list, prediction *out);
+tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
+                   prediction *out);
 
 /* future.c. Whether the rows after the last targets give the known inputs. Only having none at all is no error. */
 tft_error *check_future(const series_set *set, int64_t horizon, bool *out_has_future);
 
 /* scores.c. Scores a backtest beside the naive forecasts, as a report and as lines for the user. */
-tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list, const prediction *made);
+tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
+                         const prediction *made);
 
 /* memory_table.c. A table whose columns the caller fills. It lives as long as the node. */
 typedef struct memory_table {
@@ -126,7 +138,8 @@ typedef struct memory_table {
     void **cells;
 } memory_table;
 
-tft_error *memory_table_create(tft_node *node, const char *name, int most_columns, int64_t row_count, memory_table **out_table);
+tft_error *memory_table_create(tft_node *node, const char *name, int most_columns, int64_t row_count,
+                               memory_table **out_table);
 /* Returns the cells, or NULL when out of memory or when `name` is NULL. */
 void *memory_table_add(tft_node *node, memory_table *table, const char *name, tft_column_type type);
 

@@ -6,9 +6,10 @@ static tft_error *check_series(const series_set *set, const series *one, int64_t
     for (int64_t row = one->history; row < one->history + horizon; row++) {
         for (int column = columns->starts[ROLE_KNOWN]; column < columns->starts[ROLE_STATIC]; column++) {
             if (row < one->length && !isnan(series_value(set, one, row, column))) continue;
-            return tft_bad_input("%s: %s has no value of the known column \"%s\" at %s, which is step %lld of the %lld to forecast", set->name,
-                                 label_of(one->key).text, columns->variables[column].name, row_time_text(set, one, row).text,
-                                 (long long)(row - one->history + 1), (long long)horizon);
+            return tft_bad_input(
+                "%s: %s has no value of the known column \"%s\" at %s, which is step %lld of the %lld to forecast",
+                set->name, label_of(one->key).text, columns->variables[column].name, row_time_text(set, one, row).text,
+                (long long)(row - one->history + 1), (long long)horizon);
         }
     }
     return NULL;

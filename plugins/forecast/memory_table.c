@@ -1,12 +1,14 @@
 #include "forecast.h"
 
-static tft_error *scan(const tft_table *public, tft_column *columns, int column_count, tft_batch_reader *read, void *reader)
+static tft_error *scan(const tft_table *public, tft_column *columns, int column_count, tft_batch_reader *read,
+                       void *reader)
 {
     const memory_table *table = (const memory_table *)public;
     for (int i = 0; i < column_count; i++) {
         tft_column_type held = table->types[columns[i].index];
         if (held != columns[i].type && !(held == TFT_COLUMN_FLOAT && columns[i].type == TFT_COLUMN_NUMBER)) {
-            return tft_bad_input("%s: the column \"%s\" is of another type than its role needs", public->name, table->names[columns[i].index]);
+            return tft_bad_input("%s: the column \"%s\" is of another type than its role needs", public->name,
+                                 table->names[columns[i].index]);
         }
         columns[i].cells = table->cells[columns[i].index];
         columns[i].time_kind = table->time_kind;
@@ -15,7 +17,8 @@ static tft_error *scan(const tft_table *public, tft_column *columns, int column_
     return read(reader, &batch);
 }
 
-tft_error *memory_table_create(tft_node *node, const char *name, int most_columns, int64_t row_count, memory_table **out_table)
+tft_error *memory_table_create(tft_node *node, const char *name, int most_columns, int64_t row_count,
+                               memory_table **out_table)
 {
     memory_table *table = tft_node_alloc(node, 1, sizeof *table);
     if (!table) return tft_error_no_memory();

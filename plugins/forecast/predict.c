@@ -19,11 +19,13 @@ typedef struct predictor {
 static tft_error *read_quantiles(const tft_node *node, const predictor *p, const tft_value *forecast, prediction *out)
 {
     const int64_t *billionths = tft_value_tag(forecast, "quantile_billionths", &out->quantile_count);
-    tft_tensor expected = TFT_TENSOR(TFT_F32, p->batch, p->data->fit->horizon, p->data->targets.shape[1], out->quantile_count);
+    tft_tensor expected =
+        TFT_TENSOR(TFT_F32, p->batch, p->data->fit->horizon, p->data->targets.shape[1], out->quantile_count);
     const tft_tensor *given = tft_value_tensor(forecast);
     if (!billionths || given->dtype != TFT_F32 || !tft_tensor_same_shape(given, &expected)) {
-        return tft_bad_input("%s: the model's output \"forecast\" must come from a quantile_head over %lld steps, but is %s", p->model->name,
-                             (long long)p->data->fit->horizon, forecast ? tft_tensor_text(given).text : "absent");
+        return tft_bad_input(
+            "%s: the model's output \"forecast\" must come from a quantile_head over %lld steps, but is %s",
+            p->model->name, (long long)p->data->fit->horizon, forecast ? tft_tensor_text(given).text : "absent");
     }
     out->quantiles = tft_node_alloc(node, out->quantile_count, sizeof(double));
     if (!out->quantiles) return tft_error_no_memory();
@@ -33,7 +35,8 @@ static tft_error *read_quantiles(const tft_node *node, const predictor *p, const
 
 static tft_error *emit_model(const tft_node *node, predictor *p, prediction *out)
 {
-    tft_builder_options options = {sizeof options, .mixed = strcmp(tft_node_string(node, "precision"), "mixed") == 0, .batch = p->batch};
+    tft_builder_options options = {sizeof options, .mixed = strcmp(tft_node_string(node, "precision"), "mixed") == 0,
+                                   .batch = p->batch};
     TFT_TRY(tft_builder_create(p->data->device, &options, &p->builder));
     tft_binding inputs[TFT_SOURCE_MAX_VALUES];
     tft_binding output = {"forecast"};
@@ -59,10 +62,12 @@ static int rising(const void *left, const void *right)
 }
 
 /* Sorting keeps quantiles from crossing, and cannot raise their summed loss. */
-static tft_error *unscale_window(const predictor *p, int64_t number, const float *scaled, const window_scale *scales, prediction *out)
+static tft_error *unscale_window(const predictor *p, int64_t number, const float *scaled, const window_scale *scales,
+                                 prediction *out)
 {
     const encoded_series *data = p->data;
-    int64_t index = find_window(span_at(p->list, 0), span_count(p->list), p->list->count, p->list->stride, number).series;
+    int64_t index =
+        find_window(span_at(p->list, 0), span_count(p->list), p->list->count, p->list->stride, number).series;
     int64_t targets = data->targets.shape[1];
     for (int64_t cell = 0; cell < data->fit->horizon * targets; cell++) {
         scaler by_series = data->scalers[index * temporal_count(&data->fit->columns) + cell % targets];
@@ -70,7 +75,8 @@ static tft_error *unscale_window(const predictor *p, int64_t number, const float
         double *values = out->values + (number * data->fit->horizon * targets + cell) * out->quantile_count;
         for (int q = 0; q < out->quantile_count; q++) {
             values[q] = ((double)*scaled++ / by_window.factor + by_window.centre) * by_series.scale + by_series.centre;
-            if (!isfinite(values[q])) return tft_failure("the forecast of %s is not finite", label_of(data->set->series[index].key).text);
+            if (!isfinite(values[q]))
+                return tft_failure("the forecast of %s is not finite", label_of(data->set->series[index].key).text);
         }
         qsort(values, (size_t)out->quantile_count, sizeof *values, rising);
     }
@@ -86,24 +92,30 @@ static tft_error *run_batches(const tft_node *node, tft_run *run, predictor *p, 
     out->values = tft_node_alloc(node, p->list->count * window_floats, sizeof(double));
     if (!scaled || !scales || !out->values) return tft_error_no_memory();
     for (int64_t first = 0; first < p->list->count; first += p->batch) {
-        const int64_t clock[TFT_CLOCK_SIZE] = {[TFT_CLOCK_STEP] = first / p->batch, [TFT_CLOCK_GLOBAL_BATCH] = p->batch};
+        const int64_t clock[TFT_CLOCK_SIZE] = {
+            [TFT_CLOCK_STEP] = first / p->batch, [TFT_CLOCK_GLOBAL_BATCH] = p->batch};
         TFT_TRY(tft_runtime_poll(tft_run_runtime(run)));
         TFT_TRY(tft_plan_write(p->plan, p->clock, clock));
         TFT_TRY(tft_plan_run(p->plan));
         TFT_TRY(tft_plan_read(p->plan, p->forecast, scaled));
         TFT_TRY(tft_plan_read(p->plan, p->scale, scales));
         int64_t count = tft_min(p->batch, p->list->count - first);
-        for (int64_t i = 0; i < count; i++) TFT_TRY(unscale_window(p, first + i, scaled + i * window_floats, scales + i * targets, out));
-        if (p->list->count > 100 * p->batch) tft_progress(tft_run_runtime(run), "forecast", first + count, p->list->count, "");
+        for (int64_t i = 0; i < count; i++)
+            TFT_TRY(unscale_window(p, first + i, scaled + i * window_floats, scales + i * targets, out));
+        if (p->list->count > 100 * p->batch)
+            tft_progress(tft_run_runtime(run), "forecast", first + count, p->list->count, "");
     }
     return NULL;
 }
 
-tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list, prediction *out)
+tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
+                   prediction *out)
 {
     predictor p = {tft_node_object(node, "model"), data, list, tft_min(list->count, MOST_BATCH)};
     tft_plan_options options = {sizeof options, tft_run_is_dry(run), tft_divide_up(list->count, p.batch)};
-    tft_error *error = p.model->member_count == 1 ? emit_model(node, &p, out) : tft_bad_input("%s: an ensemble needs a newer tftrun", p.model->name);
+    tft_error *error = p.model->member_count == 1
+                           ? emit_model(node, &p, out)
+                           : tft_bad_input("%s: an ensemble needs a newer tftrun", p.model->name);
     if (!error) error = p.model->bind(p.model, 0, p.builder, data->device, &p.weights);
     if (!error) error = tft_plan_create(p.builder, &options, &p.plan);
     if (!error && options.describe_only) tft_run_describe(run, node, p.plan);

@@ -15,7 +15,8 @@ series_label label_of(const char *key)
     return label;
 }
 
-static int count_matches(const tft_table *table, const char *name, int (*compare)(const char *, const char *), int *out_index)
+static int count_matches(const tft_table *table, const char *name, int (*compare)(const char *, const char *),
+                         int *out_index)
 {
     int count = 0;
     for (int i = table->column_count - 1; i >= 0; i--) {
@@ -32,7 +33,9 @@ tft_error *find_column(const tft_table *table, const char *name, int *out_index)
     int count = count_matches(table, name, strcmp, out_index);
     if (!count) count = count_matches(table, name, strcasecmp, out_index);
     if (count == 1) return NULL;
-    if (count) return tft_bad_input("%s: %d columns are called \"%s\"; name one by position, such as #%d", table->name, count, name, *out_index + 1);
+    if (count)
+        return tft_bad_input("%s: %d columns are called \"%s\"; name one by position, such as #%d", table->name, count,
+                             name, *out_index + 1);
     char *end = NULL;
     long position = *name == '#' ? strtol(name + 1, &end, 10) : 0;
     *out_index = (int)position - 1;
@@ -79,7 +82,8 @@ static tft_error *match_name(const matcher *m, const char *attr, const char *nam
 {
     int index = 0;
     TFT_TRY(find_column(m->table, name, &index));
-    if (!may_take(m, index, attr)) return tft_bad_input("the column \"%s\" is named in both %s and %s", name, m->parts[index], attr);
+    if (!may_take(m, index, attr))
+        return tft_bad_input("the column \"%s\" is named in both %s and %s", name, m->parts[index], attr);
     m->parts[index] = attr;
     return add_name(m, index, names);
 }
@@ -93,7 +97,9 @@ static tft_error *match_pattern(const matcher *m, const char *attr, const char *
         m->parts[i] = attr;
         TFT_TRY(add_name(m, i, names));
     }
-    return names->count > before ? NULL : tft_bad_input("%s: no column without a role matches %s=%s", m->table->name, attr, pattern);
+    return names->count > before
+               ? NULL
+               : tft_bad_input("%s: no column without a role matches %s=%s", m->table->name, attr, pattern);
 }
 
 static tft_error *match_attr(const matcher *m, const char *attr, bool patterns, tft_list *names)
@@ -101,7 +107,8 @@ static tft_error *match_attr(const matcher *m, const char *attr, bool patterns, 
     int count = 0;
     const char *const *given = tft_node_strings(m->node, attr, &count);
     for (int i = 0; i < count; i++) {
-        if (is_pattern(m, given[i]) == patterns) TFT_TRY((patterns ? match_pattern : match_name)(m, attr, given[i], names));
+        if (is_pattern(m, given[i]) == patterns)
+            TFT_TRY((patterns ? match_pattern : match_name)(m, attr, given[i], names));
     }
     return NULL;
 }
@@ -120,12 +127,15 @@ static tft_error *mark_categorical(const matcher *m, schema *columns, const char
         input->categorical = true;
         found = true;
     }
-    return found ? NULL : tft_bad_input("categorical names \"%s\", which is not among the static, known and observed columns", name);
+    return found ? NULL
+                 : tft_bad_input("categorical names \"%s\", which is not among the static, known and observed columns",
+                                 name);
 }
 
 static tft_error *fill_variables(const matcher *m, const tft_list *names, schema *columns)
 {
-    for (int which = 0; which < ROLE_COUNT; which++) columns->starts[which + 1] = columns->starts[which] + names[which].count;
+    for (int which = 0; which < ROLE_COUNT; which++)
+        columns->starts[which + 1] = columns->starts[which] + names[which].count;
     columns->variables = tft_arena_array(m->arena, columns->starts[ROLE_COUNT], sizeof *columns->variables);
     if (!columns->variables) return tft_error_no_memory();
     for (int which = 0; which < ROLE_COUNT; which++) {
@@ -133,7 +143,8 @@ static tft_error *fill_variables(const matcher *m, const tft_list *names, schema
             variable *input = &columns->variables[columns->starts[which] + i];
             input->name = names[which].items[i];
             /* An identifier is a category even when it looks like a number. */
-            for (int key = 0; key < columns->key_count; key++) input->categorical |= strcmp(columns->key_names[key], input->name) == 0;
+            for (int key = 0; key < columns->key_count; key++)
+                input->categorical |= strcmp(columns->key_names[key], input->name) == 0;
         }
     }
     int count = 0;
@@ -152,7 +163,8 @@ tft_error *schema_from_node(tft_arena *arena, const tft_node *node, const tft_ta
     for (int patterns = 0; patterns < 2; patterns++) {
         TFT_TRY(match_attr(&m, "time", patterns, &time));
         TFT_TRY(match_attr(&m, "series", patterns, &keys));
-        for (int which = 0; which < ROLE_COUNT; which++) TFT_TRY(match_attr(&m, role_names[which], patterns, &names[which]));
+        for (int which = 0; which < ROLE_COUNT; which++)
+            TFT_TRY(match_attr(&m, role_names[which], patterns, &names[which]));
     }
     if (time.count != 1) return tft_bad_input("time must name one column");
     if (!names[ROLE_TARGET].count) return tft_bad_input("target must name at least one column");
@@ -174,8 +186,10 @@ void notice_unused_columns(tft_run *run, const tft_table *table, const schema *c
     for (int column = 0; column < table->column_count; column++) {
         bool used = !*table->column_names[column] || names_column(table, columns->time_name, column);
         for (int i = 0; !used && i < columns->key_count; i++) used = names_column(table, columns->key_names[i], column);
-        for (int i = 0; !used && i < columns->starts[ROLE_COUNT]; i++) used = names_column(table, columns->variables[i].name, column);
-        if (!used && unused++ < MOST_NAMED) tft_text_format(&names, "%s%s", names.size ? ", " : "", table->column_names[column]);
+        for (int i = 0; !used && i < columns->starts[ROLE_COUNT]; i++)
+            used = names_column(table, columns->variables[i].name, column);
+        if (!used && unused++ < MOST_NAMED)
+            tft_text_format(&names, "%s%s", names.size ? ", " : "", table->column_names[column]);
     }
     if (unused > MOST_NAMED) tft_text_format(&names, " and %d more", unused - MOST_NAMED);
     if (names.data) tft_run_notice(run, "these columns have no role and are not used: %s", names.data);

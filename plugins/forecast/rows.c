@@ -26,7 +26,8 @@ static tft_error *read_key(collector *c, const tft_column *columns, int64_t inde
     tft_text_append(&c->key, "", 0);
     for (int i = 0; i < roles->key_count; i++) {
         const char *cell = ((const char *const *)columns[i].cells)[index];
-        if (!cell || strchr(cell, KEY_SEPARATOR)) return tft_bad_input("the series column \"%s\" is empty or holds a control character", roles->key_names[i]);
+        if (!cell || strchr(cell, KEY_SEPARATOR))
+            return tft_bad_input("the series column \"%s\" is empty or holds a control character", roles->key_names[i]);
         if (i) tft_text_append(&c->key, &(char){KEY_SEPARATOR}, 1);
         tft_text_append(&c->key, cell, strlen(cell));
     }
@@ -70,9 +71,12 @@ static tft_error *read_batch(void *self, const tft_batch *batch)
 
 static tft_error *merge_time_kind(time_step *step, tft_time_kind kind, const tft_table *table)
 {
-    bool both_plain = kind != TFT_TIME_INTEGER && kind != TFT_TIME_UTC && step->kind != TFT_TIME_INTEGER && step->kind != TFT_TIME_UTC;
+    bool both_plain = kind != TFT_TIME_INTEGER && kind != TFT_TIME_UTC && step->kind != TFT_TIME_INTEGER &&
+                      step->kind != TFT_TIME_UTC;
     if (kind && step->kind && kind != step->kind && !both_plain) {
-        return tft_bad_input("%s: the times are of another kind than those they follow: integers, local times and zoned times cannot be mixed", table->name);
+        return tft_bad_input("%s: the times are of another kind than those they follow: integers, local times and "
+                             "zoned times cannot be mixed",
+                             table->name);
     }
     if (kind > step->kind) step->kind = kind;
     return NULL;
@@ -91,7 +95,11 @@ static tft_error *scan_table(collector *c)
     for (int i = 0; i < count; i++) {
         const variable *input = i > roles->key_count ? &roles->variables[c->first + i - 1 - roles->key_count] : NULL;
         columns[i].type = i == 0 ? TFT_COLUMN_TIME : input && !input->categorical ? TFT_COLUMN_NUMBER : TFT_COLUMN_TEXT;
-        TFT_TRY(find_column(table, input ? input->name : i ? roles->key_names[i - 1] : roles->time_name, &columns[i].index));
+        TFT_TRY(find_column(table,
+                            input ? input->name
+                            : i   ? roles->key_names[i - 1]
+                                  : roles->time_name,
+                            &columns[i].index));
     }
     TFT_TRY(table->scan(table, columns, count, read_batch, c));
     return merge_time_kind(&roles->step, columns[0].time_kind, table);
@@ -131,7 +139,12 @@ tft_error *rows_read(table_rows *rows, series_set *set, tft_run *run)
     const schema *roles = &set->columns;
     rows->row_bytes = sizeof(table_row) + (size_t)roles->starts[ROLE_COUNT] * sizeof(double);
     for (int table = 0; table < TFT_COUNT(rows->tables) && rows->tables[table]; table++) {
-        collector c = {rows, set, run, table, table ? roles->starts[ROLE_KNOWN] : 0, table ? role_size(roles, ROLE_KNOWN) : roles->starts[ROLE_COUNT]};
+        collector c = {rows,
+                       set,
+                       run,
+                       table,
+                       table ? roles->starts[ROLE_KNOWN] : 0,
+                       table ? role_size(roles, ROLE_KNOWN) : roles->starts[ROLE_COUNT]};
         tft_error *error = scan_table(&c);
         tft_text_clear(&c.key);
         TFT_TRY(error);

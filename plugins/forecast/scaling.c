@@ -21,7 +21,8 @@ static void observe(moments *seen, double value)
 static scaler scaler_of(moments seen, scaler fallback)
 {
     double deviation = seen.count ? sqrt(seen.squares / seen.count) : 0;
-    return (scaler){seen.count ? seen.mean : fallback.centre, deviation > 1e-13 * fabs(seen.mean) ? deviation : fallback.scale};
+    return (scaler){seen.count ? seen.mean : fallback.centre,
+                    deviation > 1e-13 * fabs(seen.mean) ? deviation : fallback.scale};
 }
 
 /* A constant target keeps to its own size, whatever the size of the other series. */
@@ -30,7 +31,8 @@ static scaler own_scaler(const series_set *set, const fitting *fit, const series
     moments seen = {0};
     for (int64_t row = 0; row < rows; row++) observe(&seen, series_value(set, one, row, column));
     scaler fallback = fit->overall[column];
-    if (column < role_size(&fit->columns, ROLE_TARGET) && seen.count) fallback.scale = seen.mean != 0 ? 0.01 * fabs(seen.mean) : fmin(fallback.scale, 1);
+    if (column < role_size(&fit->columns, ROLE_TARGET) && seen.count)
+        fallback.scale = seen.mean != 0 ? 0.01 * fabs(seen.mean) : fmin(fallback.scale, 1);
     return scaler_of(seen, fallback);
 }
 
@@ -42,7 +44,8 @@ void series_scalers(const series_set *set, const fitting *fit, const series *one
         if (fit->method == SCALING_GLOBAL || fit->columns.variables[column].categorical) {
             out_scalers[column] = fit->overall[column];
         } else {
-            out_scalers[column] = known >= 0 ? fit->by_series[known * count + column] : own_scaler(set, fit, one, rows, column);
+            out_scalers[column] =
+                known >= 0 ? fit->by_series[known * count + column] : own_scaler(set, fit, one, rows, column);
         }
     }
 }
@@ -56,19 +59,24 @@ static tft_error *fit_variable(tft_arena *arena, const series_set *set, const in
     moments seen = {0};
     for (int64_t i = 0; i < set->count; i++) {
         for (int64_t row = 0; row < (column < temporal ? ends[i] : ends[i] > 0); row++) {
-            double value = column < temporal ? series_value(set, &set->series[i], row, column)
-                                             : set->statics[i * role_size(&set->columns, ROLE_STATIC) + column - temporal];
+            double value = column < temporal
+                               ? series_value(set, &set->series[i], row, column)
+                               : set->statics[i * role_size(&set->columns, ROLE_STATIC) + column - temporal];
             observe(&seen, value);
             if (given->categorical && !isnan(value)) present[(int)value] = true;
         }
     }
-    if (!seen.count) return tft_bad_input("%s: the column \"%s\" is empty throughout the training period", set->name, given->name);
-    if (!isfinite(seen.squares)) return tft_bad_input("%s: the column \"%s\" holds numbers too large to scale", set->name, given->name);
-    fit->overall[column] = given->categorical ? (scaler){0, 1} : scaler_of(seen, (scaler){0, seen.mean != 0 ? fabs(seen.mean) : 1});
+    if (!seen.count)
+        return tft_bad_input("%s: the column \"%s\" is empty throughout the training period", set->name, given->name);
+    if (!isfinite(seen.squares))
+        return tft_bad_input("%s: the column \"%s\" holds numbers too large to scale", set->name, given->name);
+    fit->overall[column] =
+        given->categorical ? (scaler){0, 1} : scaler_of(seen, (scaler){0, seen.mean != 0 ? fabs(seen.mean) : 1});
     variable *fitted = &fit->columns.variables[column];
     *fitted = (variable){given->name, given->categorical};
     for (int level = 0; level < given->levels.texts.count; level++) {
-        if (present[level] && dictionary_add(arena, &fitted->levels, dictionary_text(&given->levels, level)) < 0) return tft_error_no_memory();
+        if (present[level] && dictionary_add(arena, &fitted->levels, dictionary_text(&given->levels, level)) < 0)
+            return tft_error_no_memory();
     }
     return NULL;
 }

@@ -56,7 +56,8 @@ static void extend_history(const scorer *s, forecast_case *c, int contender)
     changes *seen = &c->history[contender];
     int64_t season = season_of(s, contender);
     for (seen->end = tft_max(seen->end, season); seen->end < c->origin; seen->end++) {
-        double change = series_value(s->data->set, c->one, seen->end, c->target) - series_value(s->data->set, c->one, seen->end - season, c->target);
+        double change = series_value(s->data->set, c->one, seen->end, c->target) -
+                        series_value(s->data->set, c->one, seen->end - season, c->target);
         if (isnan(change)) continue;
         seen->count++;
         seen->absolute += fabs(change);
@@ -116,7 +117,8 @@ static void score_case(scorer *s, const forecast_case *c, int contender, const d
     }
     const changes *unit = &c->history[MODEL];
     if (sums->count == before.count || unit->absolute <= 0) return;
-    sums->scaled_absolute += (sums->absolute - before.absolute) / (sums->count - before.count) / (unit->absolute / unit->count);
+    sums->scaled_absolute +=
+        (sums->absolute - before.absolute) / (sums->count - before.count) / (unit->absolute / unit->count);
     sums->scaled_forecasts++;
 }
 
@@ -127,7 +129,9 @@ static void score_span(scorer *s, const window_span *span, int64_t count, int64_
         forecast_case c = {&s->data->set->series[span->series], target};
         for (int64_t window = 0; window < count; window++) {
             c.origin = span->origin - span->first_row + window * stride;
-            const double *forecast = s->made->values + ((span->windows_before + window) * s->data->fit->horizon * targets + target) * s->made->quantile_count;
+            const double *forecast =
+                s->made->values +
+                ((span->windows_before + window) * s->data->fit->horizon * targets + target) * s->made->quantile_count;
             for (int contender = 0; contender < CONTENDERS; contender++) {
                 extend_history(s, &c, contender);
                 score_case(s, &c, contender, forecast);
@@ -151,8 +155,9 @@ static json_t *scores_json(const prediction *made, const tally *sums)
         json_object_set_new(risks, name, ratio(2 * sums->losses[q], sums->magnitude));
         total += 2 * sums->losses[q] / made->quantile_count;
     }
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "q_risk", risks, "wql", ratio(total, sums->magnitude), "mae", ratio(sums->absolute, sums->count), "rmse",
-                     ratio(sqrt(sums->squared), sqrt(sums->count)), "mase", ratio(sums->scaled_absolute, sums->scaled_forecasts), "coverage",
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "q_risk", risks, "wql", ratio(total, sums->magnitude), "mae",
+                     ratio(sums->absolute, sums->count), "rmse", ratio(sqrt(sums->squared), sqrt(sums->count)), "mase",
+                     ratio(sums->scaled_absolute, sums->scaled_forecasts), "coverage",
                      ratio(sums->covered, sums->count));
 }
 
@@ -161,17 +166,21 @@ static void summarise(const scorer *s, tft_run *run)
     static const char *const names[CONTENDERS] = {"model", "seasonal naive", "last value"};
     const prediction *made = s->made;
     tft_text *text = tft_run_text(run);
-    tft_text_format(text, "Backtest on %.0f values, with a season of %lld\n%-16s %12s %12s %8s  within q%g..q%g\n", s->tallies[MODEL].count,
-                    (long long)s->data->fit->season, "", "P50 q-risk", "MAE", "MASE", made->quantiles[0], made->quantiles[made->quantile_count - 1]);
+    tft_text_format(text, "Backtest on %.0f values, with a season of %lld\n%-16s %12s %12s %8s  within q%g..q%g\n",
+                    s->tallies[MODEL].count, (long long)s->data->fit->season, "", "P50 q-risk", "MAE", "MASE",
+                    made->quantiles[0], made->quantiles[made->quantile_count - 1]);
     for (int i = 0; i < CONTENDERS; i++) {
         const tally *sums = &s->tallies[i];
-        tft_text_format(text, "%-16s %12.4f %12.5g %8.3f  %.0f%%\n", names[i], fabs(sums->absolute / sums->magnitude), sums->absolute / sums->count,
-                        fabs(sums->scaled_absolute / sums->scaled_forecasts), 100 * sums->covered / sums->count);
-        if (sums->absolute < s->tallies[MODEL].absolute) tft_run_notice(run, "in the backtest the model loses to the %s forecast", names[i]);
+        tft_text_format(text, "%-16s %12.4f %12.5g %8.3f  %.0f%%\n", names[i], fabs(sums->absolute / sums->magnitude),
+                        sums->absolute / sums->count, fabs(sums->scaled_absolute / sums->scaled_forecasts),
+                        100 * sums->covered / sums->count);
+        if (sums->absolute < s->tallies[MODEL].absolute)
+            tft_run_notice(run, "in the backtest the model loses to the %s forecast", names[i]);
     }
 }
 
-tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list, const prediction *made)
+tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
+                         const prediction *made)
 {
     int64_t count = made->quantile_count;
     double *numbers = tft_node_alloc(node, (2 + CONTENDERS) * count, sizeof *numbers);
@@ -182,6 +191,8 @@ tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *dat
     for (int i = 0; i < span_count(list); i++) score_span(&s, span_at(list, i), span_windows(list, i), list->stride);
     summarise(&s, run);
     return tft_node_set_report(node, "report",
-                               json_pack("{s:I, s:o, s:o, s:o}", "season", (json_int_t)data->fit->season, "scores", scores_json(made, &s.tallies[MODEL]), "naive",
-                                         scores_json(made, &s.tallies[SEASONAL]), "last_value", scores_json(made, &s.tallies[LAST_VALUE])));
+                               json_pack("{s:I, s:o, s:o, s:o}", "season", (json_int_t)data->fit->season, "scores",
+                                         scores_json(made, &s.tallies[MODEL]), "naive",
+                                         scores_json(made, &s.tallies[SEASONAL]), "last_value",
+                                         scores_json(made, &s.tallies[LAST_VALUE])));
 }

@@ -13,12 +13,14 @@ static tft_error *check_time(const series_set *set, const table_rows *rows, int6
     const series *one = &set->series[row->series];
     bool repeated = position < one->length;
     if (step_time(step, one->first_time, position) != row->time) {
-        return tft_bad_input("the time %s is not a whole number of steps of %s after %s, where %s starts", tft_time_format(row->time, step->kind).text,
-                             step_text(step).text, row_time_text(set, one, 0).text, label_of(one->key).text);
+        return tft_bad_input("the time %s is not a whole number of steps of %s after %s, where %s starts",
+                             tft_time_format(row->time, step->kind).text, step_text(step).text,
+                             row_time_text(set, one, 0).text, label_of(one->key).text);
     }
     if (!repeated) return NULL;
-    return tft_bad_input("%s has the time %s twice, here and on line %lld%s", label_of(one->key).text, tft_time_format(row->time, step->kind).text,
-                         (long long)row_at(rows, index - 1)->line, *one->key ? "" : "; if the table holds several series, name their columns in series");
+    return tft_bad_input("%s has the time %s twice, here and on line %lld%s", label_of(one->key).text,
+                         tft_time_format(row->time, step->kind).text, (long long)row_at(rows, index - 1)->line,
+                         *one->key ? "" : "; if the table holds several series, name their columns in series");
 }
 
 static tft_error *gap_too_long(const series_set *set, const table_rows *rows, int64_t index)
@@ -26,9 +28,12 @@ static tft_error *gap_too_long(const series_set *set, const table_rows *rows, in
     tft_time_kind kind = set->columns.step.kind;
     const table_row *before = row_at(rows, index - 1);
     const table_row *row = row_at(rows, index);
-    return error_in_row(rows, row, tft_bad_input("%s jumps from %s on line %lld to %s, so with steps of %s nearly all rows would be missing; is a time mistyped?",
-                                                 label_of(set->series[row->series].key).text, tft_time_format(before->time, kind).text,
-                                                 (long long)before->line, tft_time_format(row->time, kind).text, step_text(&set->columns.step).text));
+    return error_in_row(rows, row,
+                        tft_bad_input("%s jumps from %s on line %lld to %s, so with steps of %s nearly all rows would "
+                                      "be missing; is a time mistyped?",
+                                      label_of(set->series[row->series].key).text,
+                                      tft_time_format(before->time, kind).text, (long long)before->line,
+                                      tft_time_format(row->time, kind).text, step_text(&set->columns.step).text));
 }
 
 static tft_error *measure_series(series_set *set, const table_rows *rows)
@@ -67,7 +72,8 @@ static tft_error *place_row(series_set *set, const table_row *row)
         double given = row->values[temporal + i];
         if (isnan(*kept)) *kept = given;
         if (isnan(given) || given == *kept) continue;
-        return tft_bad_input("the static column \"%s\" changes within %s; make it known or observed", columns->variables[temporal + i].name, label_of(one->key).text);
+        return tft_bad_input("the static column \"%s\" changes within %s; make it known or observed",
+                             columns->variables[temporal + i].name, label_of(one->key).text);
     }
     return NULL;
 }
@@ -82,13 +88,15 @@ static double *missing_values(tft_arena *arena, int64_t count)
 static void notice_missing(const series_set *set, int64_t table_row_count, tft_run *run)
 {
     if (set->row_count > table_row_count) {
-        tft_run_notice(run, "%lld times have no row, and are taken as missing values", (long long)(set->row_count - table_row_count));
+        tft_run_notice(run, "%lld times have no row, and are taken as missing values",
+                       (long long)(set->row_count - table_row_count));
     }
     for (int i = 0; i < set->count; i++) {
         if (set->series[i].history) continue;
         int others = 0;
         for (int j = i + 1; j < set->count; j++) others += !set->series[j].history;
-        tft_run_notice(run, "%s and %d more have no target value, and get no forecast", label_of(set->series[i].key).text, others);
+        tft_run_notice(run, "%s and %d more have no target value, and get no forecast",
+                       label_of(set->series[i].key).text, others);
         break;
     }
 }
@@ -105,14 +113,16 @@ static tft_error *lay_out(series_set *set, table_rows *rows, tft_run *run)
     set->values = missing_values(&set->arena, set->row_count * temporal_count(columns));
     set->statics = missing_values(&set->arena, (int64_t)set->count * role_size(columns, ROLE_STATIC));
     if (!set->values || !set->statics) return tft_error_no_memory();
-    for (int64_t i = 0; i < rows->count; i++) TFT_TRY(error_in_row(rows, row_at(rows, i), place_row(set, row_at(rows, i))));
+    for (int64_t i = 0; i < rows->count; i++)
+        TFT_TRY(error_in_row(rows, row_at(rows, i), place_row(set, row_at(rows, i))));
 
     bool has_target = false;
     for (int i = 0; i < set->count; i++) has_target |= set->series[i].history > 0;
-    if (!has_target) return tft_bad_input("%s: the target column \"%s\" holds no number", set->name, columns->variables[0].name);
+    if (!has_target)
+        return tft_bad_input("%s: the target column \"%s\" holds no number", set->name, columns->variables[0].name);
     notice_missing(set, rows->count, run);
-    tft_log(tft_run_runtime(run), TFT_LOG_INFO, "%s: %lld rows, %d series, steps of %s", set->name, (long long)rows->count, set->count,
-            step_text(&columns->step).text);
+    tft_log(tft_run_runtime(run), TFT_LOG_INFO, "%s: %lld rows, %d series, steps of %s", set->name,
+            (long long)rows->count, set->count, step_text(&columns->step).text);
     return NULL;
 }
 
@@ -125,7 +135,8 @@ static tft_error *choose_columns(series_set *set, const tft_node *node, const tf
         return NULL;
     }
     for (const tft_attr *attr = tft_node_op(node)->attrs; attr->name; attr++) {
-        if (tft_node_has(node, attr->name)) return tft_bad_input("node \"%s\": with \"like\", the model decides %s", tft_node_name(node), attr->name);
+        if (tft_node_has(node, attr->name))
+            return tft_bad_input("node \"%s\": with \"like\", the model decides %s", tft_node_name(node), attr->name);
     }
     fitting fit;
     TFT_TRY(fitting_of_model(&set->arena, model, &fit));
@@ -152,18 +163,28 @@ static tft_error *run_time_series(tft_node *node, tft_run *run)
     return error;
 }
 
-#define COLUMNS_ATTR(name, text) {(name), TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = (text)}
+#define COLUMNS_ATTR(name, text)                                   \
+    {                                                              \
+        (name), TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = (text) \
+    }
 
 const tft_op time_series_op = {
-    sizeof(tft_op), 0, "time_series",
-    "A table as time series, with a role for each column that is used\nA column is named in any case, by a position such as #2, "
+    sizeof(tft_op),
+    0,
+    "time_series",
+    "A table as time series, with a role for each column that is used\nA column is named in any case, by a position "
+    "such as #2, "
     "or by a pattern such as ret_*.",
-    TFT_PORTS({"table", .kind = TFT_KIND_TABLE}, {"future", TFT_PORT_OPTIONAL, "More rows, with the known columns only", TFT_KIND_TABLE},
-              {"like", TFT_PORT_OPTIONAL, "A model whose roles and time step to take, in place of the attributes", TFT_KIND_MODEL}),
+    TFT_PORTS({"table", .kind = TFT_KIND_TABLE},
+              {"future", TFT_PORT_OPTIONAL, "More rows, with the known columns only", TFT_KIND_TABLE},
+              {"like", TFT_PORT_OPTIONAL, "A model whose roles and time step to take, in place of the attributes",
+               TFT_KIND_MODEL}),
     TFT_PORTS({"series", .kind = KIND_SERIES}),
     TFT_ATTRS(COLUMNS_ATTR("series", "The columns that tell series apart"), COLUMNS_ATTR("time", "The column of times"),
-              COLUMNS_ATTR("target", "The columns to forecast"), COLUMNS_ATTR("static", "Inputs with one value for each series"),
-              COLUMNS_ATTR("known", "Inputs that are known ahead of time"), COLUMNS_ATTR("observed", "Inputs that are known only for the past"),
+              COLUMNS_ATTR("target", "The columns to forecast"),
+              COLUMNS_ATTR("static", "Inputs with one value for each series"),
+              COLUMNS_ATTR("known", "Inputs that are known ahead of time"),
+              COLUMNS_ATTR("observed", "Inputs that are known only for the past"),
               COLUMNS_ATTR("categorical", "The inputs that are categories")),
     .run = run_time_series,
 };

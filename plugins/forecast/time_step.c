@@ -63,7 +63,11 @@ tft_time_text step_text(const time_step *step)
     static const struct {
         const char *name;
         int64_t length;
-    } units[] = {{" day", TFT_DAY}, {" hour", TFT_HOUR}, {" minute", 60 * TFT_SECOND}, {" second", TFT_SECOND}, {" microsecond", 1}};
+    } units[] = {{" day", TFT_DAY},
+                 {" hour", TFT_HOUR},
+                 {" minute", 60 * TFT_SECOND},
+                 {" second", TFT_SECOND},
+                 {" microsecond", 1}};
     const char *name = step->unit == STEP_WEEKDAYS ? " working day" : step->unit == STEP_FIXED ? "" : " month";
     int64_t count = step->size;
     for (int i = 0; !*name && step->kind != TFT_TIME_INTEGER; i++) {
@@ -111,7 +115,8 @@ static bool skips_weekends(const table_rows *rows)
     bool crosses_one = false;
     for (int64_t i = 0; i < rows->count; i++) {
         if (weekday_of(row_at(rows, i)->time) >= 5) return false;
-        crosses_one |= i > 0 && row_at(rows, i)->time - row_at(rows, i - 1)->time == 3 * TFT_DAY && weekday_of(row_at(rows, i)->time) == 0;
+        crosses_one |= i > 0 && row_at(rows, i)->time - row_at(rows, i - 1)->time == 3 * TFT_DAY &&
+                       weekday_of(row_at(rows, i)->time) == 0;
     }
     return crosses_one;
 }
@@ -129,7 +134,8 @@ static bool keeps_weekday(const table_rows *rows)
 {
     for (int64_t i = 1; i < rows->count; i++) {
         const table_row *before = row_at(rows, i - 1);
-        if (row_at(rows, i)->series == before->series && (row_at(rows, i)->time - before->time) % (7 * TFT_DAY)) return false;
+        if (row_at(rows, i)->series == before->series && (row_at(rows, i)->time - before->time) % (7 * TFT_DAY))
+            return false;
     }
     return true;
 }
@@ -138,14 +144,16 @@ tft_error *infer_step(const table_rows *rows, time_step *step)
 {
     TFT_TRY(usual_distance(rows, &step->size));
     if (!step->size) {
-        return tft_bad_input("%s: no series has two different times, so the step is unknown; check series and time", rows->tables[0]->name);
+        return tft_bad_input("%s: no series has two different times, so the step is unknown; check series and time",
+                             rows->tables[0]->name);
     }
     step->unit = STEP_FIXED;
     if (step->kind == TFT_TIME_INTEGER) return NULL;
     double months = round((double)step->size / MEAN_MONTH);
     if (step->size == TFT_DAY && skips_weekends(rows)) {
         *step = (time_step){step->kind, STEP_WEEKDAYS, 1};
-    } else if (months >= 1 && fabs((double)step->size - months * MEAN_MONTH) < 3 * (double)TFT_DAY && !keeps_weekday(rows)) {
+    } else if (months >= 1 && fabs((double)step->size - months * MEAN_MONTH) < 3 * (double)TFT_DAY &&
+               !keeps_weekday(rows)) {
         *step = (time_step){step->kind, all_month_ends(rows) ? STEP_MONTH_ENDS : STEP_MONTHS, (int64_t)months};
     }
     return NULL;

@@ -37,7 +37,8 @@ TFT_INLINE int64_t window_number(const int64_t *clock, int sample, int random, i
 }
 
 /* A number past the last window gives the first window with all its targets hidden. */
-TFT_INLINE window_span find_window(const window_span *spans, int count, int64_t window_count, int64_t stride, int64_t number)
+TFT_INLINE window_span find_window(const window_span *spans, int count, int64_t window_count, int64_t stride,
+                                   int64_t number)
 {
     int low = 0;
     for (int high = number < window_count ? count : 1; high - low > 1;) {

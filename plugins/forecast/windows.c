@@ -21,7 +21,8 @@ typedef struct windows {
     int64_t *validation_ends;
 } windows;
 
-static int emit(tft_source *public, tft_builder *builder, tft_device *device TFT_UNUSED, tft_split split, tft_binding *out_values)
+static int emit(tft_source *public, tft_builder *builder, tft_device *device TFT_UNUSED, tft_split split,
+                tft_binding *out_values)
 {
     const windows *self = (const windows *)public;
     return emit_windows(&self->data, &self->lists[split], split == TFT_SPLIT_TRAINING, builder, out_values);
@@ -51,14 +52,17 @@ static tft_error *split_series(windows *self, const tft_node *node, const series
         self->training_ends[i] = rows - validation_rows(node, rows, fit->horizon);
         longest = tft_max(longest, self->training_ends[i]);
         longest_history = tft_max(longest_history, one->history);
-        if (rows) fit->trained_until = tft_max(fit->trained_until, step_time(&set->columns.step, one->first_time, rows - 1));
+        if (rows)
+            fit->trained_until = tft_max(fit->trained_until, step_time(&set->columns.step, one->first_time, rows - 1));
     }
     if (longest <= fit->horizon) {
-        return tft_bad_input("%s: the longest series has %lld steps, of which holdout and validation leave %lld, and training needs more than the horizon of %lld",
+        return tft_bad_input("%s: the longest series has %lld steps, of which holdout and validation leave %lld, and "
+                             "training needs more than the horizon of %lld",
                              set->name, (long long)longest_history, (long long)longest, (long long)fit->horizon);
     }
     int64_t usual = tft_max(DEFAULT_LOOKBACK_HORIZONS * fit->horizon, tft_min(2 * fit->season, 336));
-    fit->lookback = tft_node_has(node, "lookback") ? tft_node_int(node, "lookback") : tft_min(tft_min(usual, MAX_WINDOW_STEPS), longest / 2);
+    fit->lookback = tft_node_has(node, "lookback") ? tft_node_int(node, "lookback")
+                                                   : tft_min(tft_min(usual, MAX_WINDOW_STEPS), longest / 2);
     return NULL;
 }
 
@@ -78,8 +82,9 @@ static void list_training_windows(windows *self, const series_set *set, tft_run 
         if (is_short && set->series[i].history && !short_count++) first_short = i;
     }
     if (!short_count) return;
-    tft_run_notice(run, "%s has %lld steps to train on, and a whole window needs %lld; it and %d more are padded", label_of(set->series[first_short].key).text,
-                   (long long)self->training_ends[first_short], (long long)(fit->lookback + fit->horizon), short_count - 1);
+    tft_run_notice(run, "%s has %lld steps to train on, and a whole window needs %lld; it and %d more are padded",
+                   label_of(set->series[first_short].key).text, (long long)self->training_ends[first_short],
+                   (long long)(fit->lookback + fit->horizon), short_count - 1);
 }
 
 static int64_t validation_origins(const windows *self, int index)
@@ -99,7 +104,8 @@ static void list_validation_windows(windows *self, const series_set *set)
         int64_t origins = validation_origins(self, (int)i);
         int64_t skipped = tft_phase(-passed, list->stride);
         if (origins > skipped) {
-            add_windows(list, &self->data, (int)i, self->training_ends[i] + skipped, tft_divide_up(origins - skipped, list->stride), self->validation_ends[i]);
+            add_windows(list, &self->data, (int)i, self->training_ends[i] + skipped,
+                        tft_divide_up(origins - skipped, list->stride), self->validation_ends[i]);
         }
         passed += origins;
     }
@@ -110,13 +116,15 @@ static tft_error *fit_windows(windows *self, const tft_node *node, const series_
 {
     fitting *fit = &self->fit;
     fit->horizon = tft_node_int(node, "horizon");
-    fit->season = tft_node_has(node, "season") ? tft_node_int(node, "season") : tft_min(usual_season(&set->columns.step), INT32_MAX);
+    fit->season = tft_node_has(node, "season") ? tft_node_int(node, "season")
+                                               : tft_min(usual_season(&set->columns.step), INT32_MAX);
     while (strcmp(scaling_names[fit->method], tft_node_string(node, "scaling")) != 0) fit->method++;
     bool has_future = false;
     TFT_TRY(split_series(self, node, set));
     TFT_TRY(check_future(set, fit->horizon, &has_future));
     if (!has_future) {
-        tft_run_notice(run, "there are known inputs but no rows after the last target, so there will be no forecast of the future; add such rows, or give them as future");
+        tft_run_notice(run, "there are known inputs but no rows after the last target, so there will be no forecast of "
+                            "the future; add such rows, or give them as future");
     }
     TFT_TRY(choose_calendar(node, set, fit));
     TFT_TRY(fit_variables(&self->arena, set, self->training_ends, fit));
@@ -146,24 +154,34 @@ static tft_error *run_windows(tft_node *node, tft_run *run)
         tft_run_notice(run, "the series are too short to keep steps for validation, so training cannot stop early");
     }
     return tft_node_set_report(node, "report",
-                               json_pack("{s:s, s:i, s:I, s:I, s:I, s:I}", "trained_until", tft_time_format(self->fit.trained_until, set->columns.step.kind).text,
-                                         "series", set->count, "lookback", (json_int_t)self->fit.lookback, "horizon", (json_int_t)self->fit.horizon,
-                                         "training_windows", (json_int_t)self->lists[TFT_SPLIT_TRAINING].count, "validation_windows",
+                               json_pack("{s:s, s:i, s:I, s:I, s:I, s:I}", "trained_until",
+                                         tft_time_format(self->fit.trained_until, set->columns.step.kind).text,
+                                         "series", set->count, "lookback", (json_int_t)self->fit.lookback, "horizon",
+                                         (json_int_t)self->fit.horizon, "training_windows",
+                                         (json_int_t)self->lists[TFT_SPLIT_TRAINING].count, "validation_windows",
                                          (json_int_t)self->public.validation_count));
 }
 
 const tft_op windows_op = {
-    sizeof(tft_op), 0, "windows",
-    "A source of scaled windows of time series\nIt gives a model the inputs static, observed, known_past, known_future, valid and target.",
-    TFT_PORTS({"series", .kind = KIND_SERIES}), TFT_PORTS({"source", .kind = TFT_KIND_SOURCE}, {"report", .kind = TFT_KIND_REPORT}),
+    sizeof(tft_op),
+    0,
+    "windows",
+    "A source of scaled windows of time series\nIt gives a model the inputs static, observed, known_past, "
+    "known_future, valid and target.",
+    TFT_PORTS({"series", .kind = KIND_SERIES}),
+    TFT_PORTS({"source", .kind = TFT_KIND_SOURCE}, {"report", .kind = TFT_KIND_REPORT}),
     TFT_ATTRS({"horizon", TFT_ATTR_INT, .limits = "1..100000", .doc = "Steps to forecast"},
               {"lookback", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..100000",
                .doc = "Past steps that the model sees; by default three horizons or two seasons, as the data allows"},
-              {"holdout", TFT_ATTR_INT, .fallback = "0", .limits = "0..2000000000", .doc = "Last steps of each series to keep from training and validation"},
+              {"holdout", TFT_ATTR_INT, .fallback = "0", .limits = "0..2000000000",
+               .doc = "Last steps of each series to keep from training and validation"},
               {"validation", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "0..2000000000",
-               .doc = "Steps before the holdout that decide when to stop; by default a tenth of each series, and at least one horizon"},
-              {"season", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000", .doc = "Steps in a cycle; by default a day, a week or a year of steps"},
-              {"calendar", TFT_ATTR_STRINGS, .fallback = "auto", .limits = "auto|none|hour|weekday|year|season", .doc = "Known inputs to make from the time"},
+               .doc = "Steps before the holdout that decide when to stop; by default a tenth of each series, and at "
+                      "least one horizon"},
+              {"season", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
+               .doc = "Steps in a cycle; by default a day, a week or a year of steps"},
+              {"calendar", TFT_ATTR_STRINGS, .fallback = "auto", .limits = "auto|none|hour|weekday|year|season",
+               .doc = "Known inputs to make from the time"},
               {"scaling", TFT_ATTR_STRING, .fallback = "window", .limits = "window|series|global",
                .doc = "Scale each series and then each window, each series only, or all series alike"}),
     .run = run_windows,

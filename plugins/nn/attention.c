@@ -13,15 +13,17 @@ static tft_error *check_inputs(const tft_node *node)
     const tft_tensor *memory = tft_input_tensor(node, "memory");
     const tft_tensor *mask = tft_input_tensor(node, "mask");
     if (query->rank != 3 || memory->rank != 3 || query->shape[0] != memory->shape[0]) {
-        return tft_bad_input("query and memory must both be [batch, time, width], not %s and %s", tft_tensor_text(query).text,
-                             tft_tensor_text(memory).text);
+        return tft_bad_input("query and memory must both be [batch, time, width], not %s and %s",
+                             tft_tensor_text(query).text, tft_tensor_text(memory).text);
     }
     if (mask && (mask->rank != 2 || mask->shape[0] != memory->shape[0] || mask->shape[1] > memory->shape[1])) {
-        return tft_bad_input("the mask %s does not fit the memory %s", tft_tensor_text(mask).text, tft_tensor_text(memory).text);
+        return tft_bad_input("the mask %s does not fit the memory %s", tft_tensor_text(mask).text,
+                             tft_tensor_text(memory).text);
     }
     int64_t heads = tft_node_int(node, "heads");
     if (query->shape[2] % heads == 0) return NULL;
-    return tft_bad_input("heads is %lld, which does not divide width %lld", (long long)heads, (long long)query->shape[2]);
+    return tft_bad_input("heads is %lld, which does not divide width %lld", (long long)heads,
+                         (long long)query->shape[2]);
 }
 
 static tft_error *infer_attention(tft_node *node)
@@ -67,8 +69,9 @@ static tft_value *visibility(const tft_node *node, tft_builder *builder)
     int64_t keys = tft_size(tft_node_input(node, "memory"), 1);
     tft_value *visible = tft_scalar(builder, 1);
     if (tft_node_int(node, "causal")) {
-        visible = tft_binary(builder, "greater", positions(builder, TFT_TENSOR(TFT_F32, queries, 1), keys - queries + 1),
-                             positions(builder, TFT_TENSOR(TFT_F32, keys), 0));
+        visible =
+            tft_binary(builder, "greater", positions(builder, TFT_TENSOR(TFT_F32, queries, 1), keys - queries + 1),
+                       positions(builder, TFT_TENSOR(TFT_F32, keys), 0));
     }
     tft_value *mask = tft_node_input(node, "mask");
     if (!mask) return visible;
@@ -80,13 +83,15 @@ static tft_value *visibility(const tft_node *node, tft_builder *builder)
 }
 
 /* Defines the output `weights`, and returns each head's own. */
-static tft_value *head_weights(tft_node *node, tft_builder *builder, tft_value *query, tft_value *key, tft_value **out_mean)
+static tft_value *head_weights(tft_node *node, tft_builder *builder, tft_value *query, tft_value *key,
+                               tft_value **out_mean)
 {
     query = by_head(node, builder, query);
     tft_value *scores = tft_matmul(builder, query, transposed(builder, by_head(node, builder, key)));
     scores = tft_scale(builder, scores, 1 / sqrt((double)tft_size(query, -1)));
     tft_value *visible = visibility(node, builder);
-    tft_value *weights = tft_unary(builder, "softmax", tft_ternary(builder, "select", visible, scores, tft_scalar(builder, -1e30)));
+    tft_value *weights =
+        tft_unary(builder, "softmax", tft_ternary(builder, "select", visible, scores, tft_scalar(builder, -1e30)));
     weights = tft_multiply(builder, weights, visible);
     *out_mean = tft_reshape_like(builder, tft_mean(builder, weights, 1), tft_node_output(node, "weights"));
     tft_node_define(node, "weights", *out_mean);
@@ -114,10 +119,11 @@ static bool fuse_attention(tft_node *node, tft_builder *builder)
 {
     if (!tft_node_int(node, "shared_value")) return false;
     tft_value *parts[] = {tft_node_input(node, "key_weight"), tft_node_input(node, "value_weight")};
-    tft_value *key_value = dense(builder, tft_node_input(node, "memory"), tft_concat(builder, parts, TFT_COUNT(parts), 0), NULL);
+    tft_value *key_value =
+        dense(builder, tft_node_input(node, "memory"), tft_concat(builder, parts, TFT_COUNT(parts), 0), NULL);
     tft_value *query = project(node, "query", "query_weight");
-    tft_value *attended = TFT_APPLY(builder, "attend", TFT_IN("query", query), TFT_IN("key_value", key_value), PASS(node, "mask"),
-                                    PASS_INT(node, "heads"), PASS_INT(node, "causal"));
+    tft_value *attended = TFT_APPLY(builder, "attend", TFT_IN("query", query), TFT_IN("key_value", key_value),
+                                    PASS(node, "mask"), PASS_INT(node, "heads"), PASS_INT(node, "causal"));
     tft_node_define(node, "y", dense(builder, attended, tft_node_input(node, "output_weight"), NULL));
     tft_value *mean = NULL;
     head_weights(node, builder, query, tft_slice(builder, key_value, 2, 0, tft_size(query, 2)), &mean);
@@ -137,8 +143,8 @@ static tft_error *infer_attend(tft_node *node)
 static void attend_gradient(tft_node *node, tft_builder *builder)
 {
     tft_node *backward = TFT_EMIT(builder, "attend_backward", PASS(node, "query"), PASS(node, "key_value"),
-                                  TFT_IN("shares", tft_node_output(node, "shares")), TFT_IN("d_y", tft_output_gradient(node, "y")),
-                                  PASS_INT(node, "heads"));
+                                  TFT_IN("shares", tft_node_output(node, "shares")),
+                                  TFT_IN("d_y", tft_output_gradient(node, "y")), PASS_INT(node, "heads"));
     tft_input_gradient(node, "query", tft_node_output(backward, "d_query"));
     tft_input_gradient(node, "key_value", tft_node_output(backward, "d_key_value"));
 }
@@ -150,25 +156,39 @@ static tft_error *infer_attend_backward(tft_node *node)
     return tft_node_set_output(node, "d_key_value", tft_tensor_like(tft_input_tensor(node, "key_value"), dtype));
 }
 
-#define MASK_PORT {"mask", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT, "[batch, time]: 0 at padding, for the memory's first steps"}
-#define HEADS_ATTR {"heads", TFT_ATTR_INT, .fallback = "1", .limits = "1..", .doc = "The number of heads, which must divide the width"}
-#define CAUSAL_ATTR {"causal", TFT_ATTR_BOOL, .fallback = "false", .doc = "Hide what comes after each query, taking the queries as the memory's last steps"}
+#define MASK_PORT                                                                                                     \
+    {                                                                                                                 \
+        "mask", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT, "[batch, time]: 0 at padding, for the memory's first steps" \
+    }
+#define HEADS_ATTR                                                                       \
+    {                                                                                    \
+        "heads", TFT_ATTR_INT, .fallback = "1", .limits = "1..",                         \
+                               .doc = "The number of heads, which must divide the width" \
+    }
+#define CAUSAL_ATTR                                                                                  \
+    {                                                                                                \
+        "causal", TFT_ATTR_BOOL,                                                                     \
+            .fallback = "false",                                                                     \
+            .doc = "Hide what comes after each query, taking the queries as the memory's last steps" \
+    }
 
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "attention", "Multi-head attention with no biases",
-     TFT_PORTS({"query", .doc = "[batch, time, width]"}, {"memory", .doc = "[batch, time, width]"}, MASK_PORT, WEIGHT("query_weight"),
-               WEIGHT("key_weight"), WEIGHT("value_weight"), WEIGHT("output_weight")),
+     TFT_PORTS({"query", .doc = "[batch, time, width]"}, {"memory", .doc = "[batch, time, width]"}, MASK_PORT,
+               WEIGHT("query_weight"), WEIGHT("key_weight"), WEIGHT("value_weight"), WEIGHT("output_weight")),
      TFT_PORTS({"y"}, {"weights", .doc = "The mean over heads, [batch, query, memory]"}),
      TFT_ATTRS(HEADS_ATTR, CAUSAL_ATTR,
-               {"shared_value", TFT_ATTR_BOOL, .fallback = "false", .doc = "Average the heads over one value, as the TFT does"}),
+               {"shared_value", TFT_ATTR_BOOL, .fallback = "false",
+                .doc = "Average the heads over one value, as the TFT does"}),
      .infer = infer_attention, .decompose = decompose_attention},
     {sizeof(tft_op), FUSED_OP, "attend",
      "Attention after its projections; each row of key_value is a key and then the shared value. It saves each head's "
      "weights as `shares`, padded with zeros to 16 keys",
-     TFT_PORTS({"query"}, {"key_value"}, MASK_PORT), TFT_PORTS({"y"}, OPTIONAL("shares")), TFT_ATTRS(HEADS_ATTR, CAUSAL_ATTR),
-     .infer = infer_attend, .gradient = attend_gradient},
-    {sizeof(tft_op), FUSED_OP, "attend_backward", "The gradients of attend", TFT_PORTS({"query"}, {"key_value"}, {"shares"}, {"d_y"}),
-     TFT_PORTS({"d_query"}, {"d_key_value"}), TFT_ATTRS(HEADS_ATTR), .infer = infer_attend_backward},
+     TFT_PORTS({"query"}, {"key_value"}, MASK_PORT), TFT_PORTS({"y"}, OPTIONAL("shares")),
+     TFT_ATTRS(HEADS_ATTR, CAUSAL_ATTR), .infer = infer_attend, .gradient = attend_gradient},
+    {sizeof(tft_op), FUSED_OP, "attend_backward", "The gradients of attend",
+     TFT_PORTS({"query"}, {"key_value"}, {"shares"}, {"d_y"}), TFT_PORTS({"d_query"}, {"d_key_value"}),
+     TFT_ATTRS(HEADS_ATTR), .infer = infer_attend_backward},
 };
 
 tft_error *register_attention(tft_registry *registry)

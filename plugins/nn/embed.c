@@ -14,7 +14,8 @@ const int64_t *embed_levels(const tft_node *node)
 static tft_error *check_levels(const tft_node *node, const tft_tensor *x)
 {
     int count = 0;
-    if (!tft_node_ints(node, "levels", &count) && !tft_value_tag(tft_node_input(node, "x"), "levels", &count)) return NULL;
+    if (!tft_node_ints(node, "levels", &count) && !tft_value_tag(tft_node_input(node, "x"), "levels", &count))
+        return NULL;
     if (count == tft_tensor_size(x, -1)) return NULL;
     return tft_bad_input("levels has %d entries for the %lld variables of %s", count, (long long)tft_tensor_size(x, -1),
                          tft_tensor_text(x).text);
@@ -23,7 +24,8 @@ static tft_error *check_levels(const tft_node *node, const tft_tensor *x)
 static tft_error *infer(tft_node *node)
 {
     tft_tensor y = *tft_input_tensor(node, "x");
-    if (y.rank < 2 || y.rank >= TFT_MAX_RANK) return tft_bad_input("the input must be [batch, ..., variable], not %s", tft_tensor_text(&y).text);
+    if (y.rank < 2 || y.rank >= TFT_MAX_RANK)
+        return tft_bad_input("the input must be [batch, ..., variable], not %s", tft_tensor_text(&y).text);
     TFT_TRY(check_levels(node, &y));
     const int64_t *levels = embed_levels(node);
     int64_t width = tft_node_int(node, "width");
@@ -34,7 +36,8 @@ static tft_error *infer(tft_node *node)
         rows += levels[i];
     }
     /* Row numbers travel as floats. */
-    if (rows > 1 << 24) return tft_bad_input("the categories have %lld levels in all, and the limit is 2^24", (long long)rows);
+    if (rows > 1 << 24)
+        return tft_bad_input("the categories have %lld levels in all, and the limit is 2^24", (long long)rows);
     const tft_weight_start start = {0, 1};
     if (reals) TFT_TRY(tft_node_need_weight(node, "weight", TFT_TENSOR(TFT_F32, reals, width), start));
     if (reals) TFT_TRY(tft_node_need_weight(node, "bias", TFT_TENSOR(TFT_F32, reals, width), start));
@@ -88,13 +91,18 @@ static void decompose(tft_node *node, tft_builder *builder)
 }
 
 static const tft_op op = {
-    sizeof op, TFT_OP_PURE, "embed", "A vector for each variable: x w + b for a real, a table row for a category",
-    TFT_PORTS({"x", .doc = "[batch, ..., variable]; a category is its level's number"}, WEIGHT("weight"), WEIGHT("bias"), WEIGHT("table")),
+    sizeof op,
+    TFT_OP_PURE,
+    "embed",
+    "A vector for each variable: x w + b for a real, a table row for a category",
+    TFT_PORTS({"x", .doc = "[batch, ..., variable]; a category is its level's number"}, WEIGHT("weight"),
+              WEIGHT("bias"), WEIGHT("table")),
     TFT_PORTS({"y", .doc = "[batch, ..., variable, width]"}),
     TFT_ATTRS(WIDTH_ATTR("The length of each vector"),
               {"levels", TFT_ATTR_INTS, TFT_ATTR_OPTIONAL, .limits = "0..16777216",
                .doc = "For each variable its number of levels, or 0 for a real; by default what the source says"}),
-    .infer = infer, .decompose = decompose,
+    .infer = infer,
+    .decompose = decompose,
 };
 
 tft_error *register_embed(tft_registry *registry)

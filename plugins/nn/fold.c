@@ -10,7 +10,7 @@ typedef struct folding {
     int64_t code_width;
     int64_t variables;
     int64_t rows;
-    float *slots;    /* [variables, code_width] */
+    float *slots;      /* [variables, code_width] */
     float *basis_rows; /* the same: which row of the joined weights each slot multiplies */
 } folding;
 
@@ -58,12 +58,14 @@ static tft_value *encode(tft_builder *builder, tft_value *x, const folding *fold
     tft_tensor column = *tft_value_tensor(x);
     column.axes[column.rank] = NULL;
     column.shape[column.rank++] = 1;
-    tft_value *slots = tft_builder_constant(builder, TFT_TENSOR(TFT_F32, fold->variables, fold->code_width), fold->slots);
+    tft_value *slots =
+        tft_builder_constant(builder, TFT_TENSOR(TFT_F32, fold->variables, fold->code_width), fold->slots);
     return TFT_APPLY(builder, "encode", TFT_IN("x", tft_reshape(builder, x, column)), TFT_IN("y", slots),
                      TFT_STRING("type", tft_dtype_name(tft_builder_compute_type(builder))));
 }
 
-bool factor_embeddings(tft_builder *builder, tft_value *const *embedded, int count, tft_value **out_codes, tft_value **out_basis)
+bool factor_embeddings(tft_builder *builder, tft_value *const *embedded, int count, tft_value **out_codes,
+                       tft_value **out_basis)
 {
     /* Rows of eight keep the codes aligned for vector loads. */
     folding fold = {.code_width = tft_round_up(longest_code(embedded, count), 8)};
@@ -87,7 +89,8 @@ bool factor_embeddings(tft_builder *builder, tft_value *const *embedded, int cou
         weights[3 * (int64_t)i + 2] = tft_node_input(embed, "table");
     }
     tft_value *index = tft_builder_constant(builder, TFT_TENSOR(TFT_F32, variables, fold.code_width), fold.basis_rows);
-    *out_basis = TFT_APPLY(builder, "gather", TFT_IN("table", tft_concat(builder, weights, 3 * count, 0)), TFT_IN("index", index));
+    *out_basis = TFT_APPLY(builder, "gather", TFT_IN("table", tft_concat(builder, weights, 3 * count, 0)),
+                           TFT_IN("index", index));
     *out_codes = encode(builder, tft_concat(builder, inputs, count, -1), &fold);
     return true;
 }

@@ -60,10 +60,12 @@ static tft_node *emit_backward(const tft_node *node, tft_builder *builder, tft_v
     pack_weights(builder, matrices, MAX_PACKED, back);
     tft_value *skip = tft_node_input(node, "skip");
     return TFT_EMIT(builder, "fused_grn_backward", TFT_IN("d_y", tft_output_gradient(node, "y")),
-                    TFT_IN("residual", skip ? skip : tft_node_input(node, "x")), TFT_IN("activated", tft_node_output(node, "activated")),
-                    TFT_IN("dropped", dropped), PASS(node, "glu_packed"), PASS(node, "glu_bias"), PASS(node, "skip_packed"),
-                    PASS(node, "skip_bias"), PASS(node, "gain"), TFT_IN("input_back", back[INPUT]), TFT_IN("hidden_back", back[HIDDEN]),
-                    TFT_IN("glu_back", back[GLU]), TFT_IN("skip_back", back[SKIP]), PASS_FLOAT(node, "dropout"), PASS_FLOAT(node, "epsilon"));
+                    TFT_IN("residual", skip ? skip : tft_node_input(node, "x")),
+                    TFT_IN("activated", tft_node_output(node, "activated")), TFT_IN("dropped", dropped),
+                    PASS(node, "glu_packed"), PASS(node, "glu_bias"), PASS(node, "skip_packed"),
+                    PASS(node, "skip_bias"), PASS(node, "gain"), TFT_IN("input_back", back[INPUT]),
+                    TFT_IN("hidden_back", back[HIDDEN]), TFT_IN("glu_back", back[GLU]), TFT_IN("skip_back", back[SKIP]),
+                    PASS_FLOAT(node, "dropout"), PASS_FLOAT(node, "epsilon"));
 }
 
 static void layer_gradients(const tft_node *node, tft_value *x, tft_value *delta, const char *weight, const char *bias)
@@ -115,25 +117,31 @@ static bool fuse(tft_node *node, tft_builder *builder)
                     TFT_APPLY(builder, "fused_grn", PASS(node, "x"), PASS(node, "skip"), TFT_IN("context", context),
                               TFT_IN("clock", dropout > 0 ? tft_builder_clock(builder) : NULL),
                               TFT_IN("input_packed", packed[INPUT]), TFT_IN("hidden_packed", packed[HIDDEN]),
-                              TFT_IN("glu_packed", packed[GLU]), TFT_IN("skip_packed", packed[SKIP]), PASS(node, "input_weight"),
-                              PASS(node, "hidden_weight"), PASS(node, "glu_weight"), PASS(node, "skip_weight"), PASS(node, "input_bias"),
-                              PASS(node, "hidden_bias"), PASS(node, "glu_bias"), PASS(node, "skip_bias"), PASS(node, "gain"),
-                              PASS(node, "bias"), TFT_FLOAT("dropout", dropout), PASS_FLOAT(node, "epsilon"),
+                              TFT_IN("glu_packed", packed[GLU]), TFT_IN("skip_packed", packed[SKIP]),
+                              PASS(node, "input_weight"), PASS(node, "hidden_weight"), PASS(node, "glu_weight"),
+                              PASS(node, "skip_weight"), PASS(node, "input_bias"), PASS(node, "hidden_bias"),
+                              PASS(node, "glu_bias"), PASS(node, "skip_bias"), PASS(node, "gain"), PASS(node, "bias"),
+                              TFT_FLOAT("dropout", dropout), PASS_FLOAT(node, "epsilon"),
                               TFT_INT("stream", tft_random_stream(node))));
     return true;
 }
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), FUSED_OP, "fused_grn", "grn or gate_norm, on packed weights and a context that is already projected",
-     TFT_PORTS({"x"}, OPTIONAL("skip"), OPTIONAL("context"), OPTIONAL("clock"), OPTIONAL("input_packed"), OPTIONAL("hidden_packed"),
-               {"glu_packed"}, OPTIONAL("skip_packed"), UNREAD("input_weight"), UNREAD("hidden_weight"), UNREAD("glu_weight"),
-               UNREAD("skip_weight"), OPTIONAL("input_bias"), OPTIONAL("hidden_bias"), {"glu_bias"}, OPTIONAL("skip_bias"), {"gain"}, {"bias"}),
+    {sizeof(tft_op), FUSED_OP, "fused_grn",
+     "grn or gate_norm, on packed weights and a context that is already projected",
+     TFT_PORTS({"x"}, OPTIONAL("skip"), OPTIONAL("context"), OPTIONAL("clock"), OPTIONAL("input_packed"),
+               OPTIONAL("hidden_packed"), {"glu_packed"}, OPTIONAL("skip_packed"), UNREAD("input_weight"),
+               UNREAD("hidden_weight"), UNREAD("glu_weight"), UNREAD("skip_weight"), OPTIONAL("input_bias"),
+               OPTIONAL("hidden_bias"), {"glu_bias"}, OPTIONAL("skip_bias"), {"gain"}, {"bias"}),
      TFT_PORTS({"y"}, OPTIONAL("activated"), OPTIONAL("dropped")), TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, STREAM_ATTR),
      .infer = infer_forward, .gradient = gradient},
-    {sizeof(tft_op), FUSED_OP, "fused_grn_backward", "The deltas of fused_grn; `residual` is what feeds the skip connection",
-     TFT_PORTS({"d_y"}, {"residual"}, OPTIONAL("activated"), {"dropped"}, {"glu_packed"}, {"glu_bias"}, OPTIONAL("skip_packed"),
-               OPTIONAL("skip_bias"), {"gain"}, OPTIONAL("input_back"), OPTIONAL("hidden_back"), {"glu_back"}, OPTIONAL("skip_back")),
-     TFT_PORTS(OPTIONAL("d_x"), OPTIONAL("d_sum"), OPTIONAL("d_glu"), OPTIONAL("d_hidden"), OPTIONAL("d_inner"), OPTIONAL("d_norm")),
+    {sizeof(tft_op), FUSED_OP, "fused_grn_backward",
+     "The deltas of fused_grn; `residual` is what feeds the skip connection",
+     TFT_PORTS({"d_y"}, {"residual"}, OPTIONAL("activated"), {"dropped"}, {"glu_packed"}, {"glu_bias"},
+               OPTIONAL("skip_packed"), OPTIONAL("skip_bias"), {"gain"}, OPTIONAL("input_back"),
+               OPTIONAL("hidden_back"), {"glu_back"}, OPTIONAL("skip_back")),
+     TFT_PORTS(OPTIONAL("d_x"), OPTIONAL("d_sum"), OPTIONAL("d_glu"), OPTIONAL("d_hidden"), OPTIONAL("d_inner"),
+               OPTIONAL("d_norm")),
      TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR), .infer = infer_backward},
 };
 

@@ -7,7 +7,8 @@
 void pack_weights(tft_builder *builder, tft_value *const *weights, int count, tft_value **out_packed)
 {
     int made = 0;
-    tft_value *const *packed = tft_node_outputs(TFT_EMIT(builder, "pack", TFT_INS("weights", weights, count)), NULL, &made);
+    tft_value *const *packed =
+        tft_node_outputs(TFT_EMIT(builder, "pack", TFT_INS("weights", weights, count)), NULL, &made);
     for (int i = 0; i < count; i++) out_packed[i] = packed && weights[i] ? *packed++ : NULL;
 }
 
@@ -20,8 +21,9 @@ void dense_gradients(tft_builder *builder, tft_value *x, tft_value *delta, tft_v
 {
     if (!weight) return;
     int64_t groups = tft_size(weight, -3);
-    tft_node *product = TFT_EMIT(builder, "matmul", TFT_IN("x", transposed(builder, rows_by_group(builder, delta, groups))),
-                                 TFT_IN("y", rows_by_group(builder, x, groups)));
+    tft_node *product =
+        TFT_EMIT(builder, "matmul", TFT_IN("x", transposed(builder, rows_by_group(builder, delta, groups))),
+                 TFT_IN("y", rows_by_group(builder, x, groups)));
     tft_gradient_add(builder, weight, tft_reshape_like(builder, tft_node_output(product, "product"), weight));
     if (bias) tft_gradient_add(builder, bias, tft_reshape_like(builder, tft_node_output(product, "row_sum"), bias));
 }
@@ -33,7 +35,8 @@ static tft_error *infer_pack(tft_node *node)
     for (int i = 0; i < count; i++) {
         tft_tensor packed = *tft_value_tensor(weights[i]);
         packed.dtype = tft_node_compute_type(node);
-        for (int axis = packed.rank - 2; axis < packed.rank; axis++) packed.shape[axis] = tft_round_up(packed.shape[axis], 16);
+        for (int axis = packed.rank - 2; axis < packed.rank; axis++)
+            packed.shape[axis] = tft_round_up(packed.shape[axis], 16);
         TFT_TRY(tft_node_set_output(node, NULL, packed));
     }
     return NULL;
@@ -42,7 +45,8 @@ static tft_error *infer_pack(tft_node *node)
 static tft_error *infer_fused_linear(tft_node *node)
 {
     tft_dtype dtype = tft_node_int(node, "narrow") ? tft_node_compute_type(node) : TFT_F32;
-    return tft_node_set_output(node, NULL, with_width(tft_input_tensor(node, "x"), tft_size(tft_node_input(node, "weight"), 0), dtype));
+    return tft_node_set_output(
+        node, NULL, with_width(tft_input_tensor(node, "x"), tft_size(tft_node_input(node, "weight"), 0), dtype));
 }
 
 static void fused_linear_gradient(tft_node *node, tft_builder *builder)
@@ -59,16 +63,19 @@ static bool fuse_linear(tft_node *node, tft_builder *builder)
     tft_value *weight = tft_node_input(node, "weight");
     tft_value *packed = NULL;
     pack_weights(builder, &weight, 1, &packed);
-    tft_node_define(node, NULL, TFT_APPLY(builder, "fused_linear", PASS(node, "x"), PASS(node, "weight"), TFT_IN("packed", packed),
-                                          PASS(node, "bias"), PASS_INT(node, "narrow")));
+    tft_node_define(node, NULL,
+                    TFT_APPLY(builder, "fused_linear", PASS(node, "x"), PASS(node, "weight"), TFT_IN("packed", packed),
+                              PASS(node, "bias"), PASS_INT(node, "narrow")));
     return true;
 }
 
 static const tft_op ops[] = {
     {sizeof(tft_op), FUSED_OP, "pack", "Weights in the layout and the type in which the backend's products read them",
-     TFT_PORTS({"weights", TFT_PORT_LIST | TFT_PORT_NO_GRADIENT}), TFT_PORTS({"packed", TFT_PORT_LIST}), .infer = infer_pack},
-    {sizeof(tft_op), FUSED_OP, "fused_linear", "linear, on a packed weight", TFT_PORTS({"x"}, UNREAD("weight"), {"packed"}, OPTIONAL("bias")),
-     TFT_PORTS({"y"}), TFT_ATTRS({"narrow", TFT_ATTR_BOOL}), .infer = infer_fused_linear, .gradient = fused_linear_gradient},
+     TFT_PORTS({"weights", TFT_PORT_LIST | TFT_PORT_NO_GRADIENT}), TFT_PORTS({"packed", TFT_PORT_LIST}),
+     .infer = infer_pack},
+    {sizeof(tft_op), FUSED_OP, "fused_linear", "linear, on a packed weight",
+     TFT_PORTS({"x"}, UNREAD("weight"), {"packed"}, OPTIONAL("bias")), TFT_PORTS({"y"}),
+     TFT_ATTRS({"narrow", TFT_ATTR_BOOL}), .infer = infer_fused_linear, .gradient = fused_linear_gradient},
 };
 
 tft_error *register_fused_linear(tft_registry *registry)

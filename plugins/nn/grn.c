@@ -37,7 +37,8 @@ static tft_error *infer_gate_norm(tft_node *node)
     TFT_TRY(count_groups(node, x, &shape.groups));
     tft_tensor y = with_width(skip, shape.hidden, tft_node_compute_type(node));
     if (!tft_tensor_same_shape(&y, x)) {
-        return tft_bad_input("x is %s and skip is %s, but they may differ only in width", tft_tensor_text(x).text, tft_tensor_text(skip).text);
+        return tft_bad_input("x is %s and skip is %s, but they may differ only in width", tft_tensor_text(x).text,
+                             tft_tensor_text(skip).text);
     }
     TFT_TRY(need_gate_weights(node, grn_ports, shape));
     for (int axis = 0; axis < y.rank; axis++) {
@@ -48,15 +49,18 @@ static tft_error *infer_gate_norm(tft_node *node)
 
 static void decompose_gate_norm(tft_node *node, tft_builder *builder)
 {
-    tft_value *dropped = TFT_APPLY(builder, "dropout", PASS(node, "x"), PASS_FLOAT(node, "dropout"), TFT_INT("stream", tft_random_stream(node)));
+    tft_value *dropped = TFT_APPLY(builder, "dropout", PASS(node, "x"), PASS_FLOAT(node, "dropout"),
+                                   TFT_INT("stream", tft_random_stream(node)));
     tft_value *both = dense(builder, dropped, tft_node_input(node, "glu_weight"), tft_node_input(node, "glu_bias"));
     int count = 0;
-    tft_value *const *halves = tft_node_outputs(TFT_EMIT(builder, "split", TFT_IN("x", both), TFT_INT("count", 2)), NULL, &count);
+    tft_value *const *halves =
+        tft_node_outputs(TFT_EMIT(builder, "split", TFT_IN("x", both), TFT_INT("count", 2)), NULL, &count);
     if (!halves) return;
     tft_value *gate = tft_unary(builder, "sigmoid", halves[1]);
     tft_value *sum = tft_ternary(builder, "multiply_add", halves[0], gate, tft_node_input(node, "skip"));
-    tft_node_define(node, NULL, TFT_APPLY(builder, "layer_norm", TFT_IN("x", sum), PASS(node, "gain"), PASS(node, "bias"),
-                                          PASS_FLOAT(node, "epsilon"), PASS_INT(node, "grouped")));
+    tft_node_define(node, NULL,
+                    TFT_APPLY(builder, "layer_norm", TFT_IN("x", sum), PASS(node, "gain"), PASS(node, "bias"),
+                              PASS_FLOAT(node, "epsilon"), PASS_INT(node, "grouped")));
 }
 
 static tft_error *infer_grn(tft_node *node)
@@ -91,13 +95,15 @@ static void decompose_grn(tft_node *node, tft_builder *builder)
     tft_value *x = tft_node_input(node, "x");
     tft_value *inner = dense(builder, x, tft_node_input(node, "input_weight"), tft_node_input(node, "input_bias"));
     tft_value *activated = tft_unary(builder, "elu", add_context(node, builder, inner));
-    tft_value *hidden = dense(builder, activated, tft_node_input(node, "hidden_weight"), tft_node_input(node, "hidden_bias"));
+    tft_value *hidden =
+        dense(builder, activated, tft_node_input(node, "hidden_weight"), tft_node_input(node, "hidden_bias"));
     tft_value *skip_weight = tft_node_input(node, "skip_weight");
     tft_value *skip = skip_weight ? dense(builder, x, skip_weight, tft_node_input(node, "skip_bias")) : x;
     tft_node_define(node, NULL,
                     TFT_APPLY(builder, "gate_norm", TFT_IN("x", hidden), TFT_IN("skip", skip), PASS(node, "glu_weight"),
-                              PASS(node, "glu_bias"), PASS(node, "gain"), PASS(node, "bias"), PASS_FLOAT(node, "dropout"),
-                              PASS_FLOAT(node, "epsilon"), PASS_INT(node, "grouped"), TFT_INT("stream", tft_random_stream(node))));
+                              PASS(node, "glu_bias"), PASS(node, "gain"), PASS(node, "bias"),
+                              PASS_FLOAT(node, "dropout"), PASS_FLOAT(node, "epsilon"), PASS_INT(node, "grouped"),
+                              TFT_INT("stream", tft_random_stream(node))));
 }
 
 tft_value *emit_grn(const tft_node *node, tft_value *x, tft_value *context, tft_value *const *weights, int64_t stream)
@@ -119,14 +125,18 @@ tft_value *emit_grn(const tft_node *node, tft_value *x, tft_value *context, tft_
 
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "gate_norm", "A gated skip connection: LN(skip + GLU(drop(x)))",
-     TFT_PORTS({"x"}, {"skip"}, WEIGHT("glu_weight"), WEIGHT("glu_bias"), WEIGHT("gain"), WEIGHT("bias")), TFT_PORTS({"y"}),
-     TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, GROUPED_ATTR, STREAM_ATTR), .infer = infer_gate_norm, .decompose = decompose_gate_norm},
+     TFT_PORTS({"x"}, {"skip"}, WEIGHT("glu_weight"), WEIGHT("glu_bias"), WEIGHT("gain"), WEIGHT("bias")),
+     TFT_PORTS({"y"}), TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, GROUPED_ATTR, STREAM_ATTR), .infer = infer_gate_norm,
+     .decompose = decompose_gate_norm},
     {sizeof(tft_op), TFT_OP_PURE, "grn",
-     "A gated residual network: gate_norm(W1 ELU(W2 x + W3 context + b2) + b1, skip(x))\nskip(x) is x, or a dense layer "
+     "A gated residual network: gate_norm(W1 ELU(W2 x + W3 context + b2) + b1, skip(x))\nskip(x) is x, or a dense "
+     "layer "
      "when x and the result differ in width.",
-     TFT_PORTS({"x"}, {"context", TFT_PORT_OPTIONAL, "One row for each sample"}, GRN_WEIGHTS(WEIGHT, "")), TFT_PORTS({"y"}),
+     TFT_PORTS({"x"}, {"context", TFT_PORT_OPTIONAL, "One row for each sample"}, GRN_WEIGHTS(WEIGHT, "")),
+     TFT_PORTS({"y"}),
      TFT_ATTRS(WIDTH_ATTR("The inner width"),
-               {"output_width", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..1048576", .doc = "The result's width; by default the inner one"},
+               {"output_width", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..1048576",
+                .doc = "The result's width; by default the inner one"},
                DROPOUT_ATTR, EPSILON_ATTR, GROUPED_ATTR, STREAM_ATTR),
      .infer = infer_grn, .decompose = decompose_grn},
 };

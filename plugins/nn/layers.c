@@ -23,7 +23,8 @@ static tft_error *infer_linear(tft_node *node)
     if (tft_node_int(node, "use_bias") || tft_node_input(node, "bias")) {
         TFT_TRY(need_bias(node, "bias", groups, width, tft_tensor_size(x, -1)));
     }
-    return tft_node_set_output(node, NULL, with_width(x, width, tft_node_int(node, "narrow") ? tft_node_compute_type(node) : TFT_F32));
+    return tft_node_set_output(
+        node, NULL, with_width(x, width, tft_node_int(node, "narrow") ? tft_node_compute_type(node) : TFT_F32));
 }
 
 static void decompose_linear(tft_node *node, tft_builder *builder)
@@ -32,7 +33,9 @@ static void decompose_linear(tft_node *node, tft_builder *builder)
     tft_value *bias = tft_node_input(node, "bias");
     tft_value *rows = rows_by_group(builder, tft_node_input(node, "x"), tft_size(weight, -3));
     tft_value *product = tft_swap(builder, tft_matmul(builder, rows, transposed(builder, weight)), 0, 1);
-    tft_node_define(node, NULL, tft_reshape_like(builder, bias ? tft_add(builder, product, bias) : product, tft_node_output(node, NULL)));
+    tft_node_define(
+        node, NULL,
+        tft_reshape_like(builder, bias ? tft_add(builder, product, bias) : product, tft_node_output(node, NULL)));
 }
 
 static tft_error *infer_layer_norm(tft_node *node)
@@ -50,9 +53,12 @@ static void decompose_layer_norm(tft_node *node, tft_builder *builder)
     tft_value *x = tft_node_input(node, "x");
     tft_value *centred = tft_binary(builder, "subtract", x, tft_mean(builder, x, -1));
     tft_value *variance = tft_mean(builder, tft_multiply(builder, centred, centred), -1);
-    tft_value *deviation = tft_unary(builder, "sqrt", tft_add(builder, variance, tft_scalar(builder, tft_node_float(node, "epsilon"))));
+    tft_value *deviation =
+        tft_unary(builder, "sqrt", tft_add(builder, variance, tft_scalar(builder, tft_node_float(node, "epsilon"))));
     tft_value *normal = tft_binary(builder, "divide", centred, deviation);
-    tft_node_define(node, NULL, tft_ternary(builder, "multiply_add", normal, tft_node_input(node, "gain"), tft_node_input(node, "bias")));
+    tft_node_define(
+        node, NULL,
+        tft_ternary(builder, "multiply_add", normal, tft_node_input(node, "gain"), tft_node_input(node, "bias")));
 }
 
 static tft_error *infer_softmax(tft_node *node)
@@ -67,7 +73,8 @@ static void decompose_softmax(tft_node *node, tft_builder *builder)
 {
     tft_value *x = tft_node_input(node, "x");
     int axis = tft_checked_axis(node, tft_value_tensor(x));
-    tft_value *largest = TFT_APPLY(builder, "max", TFT_IN("x", tft_unary(builder, "stop_gradient", x)), TFT_INT("axis", axis));
+    tft_value *largest =
+        TFT_APPLY(builder, "max", TFT_IN("x", tft_unary(builder, "stop_gradient", x)), TFT_INT("axis", axis));
     tft_value *powers = tft_unary(builder, "exp", tft_binary(builder, "subtract", x, largest));
     tft_node_define(node, NULL, tft_binary(builder, "divide", powers, tft_sum(builder, powers, axis)));
 }
@@ -75,13 +82,15 @@ static void decompose_softmax(tft_node *node, tft_builder *builder)
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "linear", "A dense layer over the last axis: x W^T + b",
      TFT_PORTS({"x"}, WEIGHT("weight"), WEIGHT("bias")), TFT_PORTS({"y"}),
-     TFT_ATTRS(WIDTH_ATTR("The number of outputs"), {"use_bias", TFT_ATTR_BOOL, .fallback = "true", .doc = "Add a bias"}, GROUPED_ATTR,
+     TFT_ATTRS(WIDTH_ATTR("The number of outputs"),
+               {"use_bias", TFT_ATTR_BOOL, .fallback = "true", .doc = "Add a bias"}, GROUPED_ATTR,
                {"narrow", TFT_ATTR_BOOL, .fallback = "true", .doc = "Under mixed precision, let the result be 16-bit"}),
      .infer = infer_linear, .decompose = decompose_linear},
     {sizeof(tft_op), TFT_OP_PURE, "layer_norm", "Each row brought to mean 0 and variance 1, then scaled and shifted",
      TFT_PORTS({"x"}, WEIGHT("gain"), WEIGHT("bias")), TFT_PORTS({"y"}), TFT_ATTRS(EPSILON_ATTR, GROUPED_ATTR),
      .infer = infer_layer_norm, .decompose = decompose_layer_norm},
-    {sizeof(tft_op), TFT_OP_PURE, "softmax", "exp(x), scaled to sum to 1 along an axis", TFT_PORTS({"x"}), TFT_PORTS({"y"}),
+    {sizeof(tft_op), TFT_OP_PURE, "softmax", "exp(x), scaled to sum to 1 along an axis", TFT_PORTS({"x"}),
+     TFT_PORTS({"y"}),
      TFT_ATTRS({"axis", TFT_ATTR_STRING, .fallback = "-1", .doc = "The axis, by name or number; -1 is the last"}),
      .infer = infer_softmax, .decompose = decompose_softmax},
 };

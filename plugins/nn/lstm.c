@@ -15,7 +15,8 @@ static tft_error *check_optional(const tft_node *node, const char *port, tft_ten
 {
     const tft_tensor *given = tft_input_tensor(node, port);
     if (!given || tft_tensor_same_shape(given, &expected)) return NULL;
-    return tft_bad_input("%s must be %s, but is %s", port, tft_tensor_text(&expected).text, tft_tensor_text(given).text);
+    return tft_bad_input("%s must be %s, but is %s", port, tft_tensor_text(&expected).text,
+                         tft_tensor_text(given).text);
 }
 
 static tft_error *infer_lstm(tft_node *node)
@@ -37,13 +38,15 @@ static tft_error *infer_lstm(tft_node *node)
 
 static tft_value *project_input(const tft_node *node, tft_builder *builder)
 {
-    return dense(builder, tft_node_input(node, "x"), tft_node_input(node, "input_weight"), tft_node_input(node, "bias"));
+    return dense(builder, tft_node_input(node, "x"), tft_node_input(node, "input_weight"),
+                 tft_node_input(node, "bias"));
 }
 
 static tft_value *const *split(tft_builder *builder, tft_value *x, int axis, int64_t count)
 {
     int made = 0;
-    return tft_node_outputs(TFT_EMIT(builder, "split", TFT_IN("x", x), TFT_INT("axis", axis), TFT_INT("count", count)), NULL, &made);
+    return tft_node_outputs(TFT_EMIT(builder, "split", TFT_IN("x", x), TFT_INT("axis", axis), TFT_INT("count", count)),
+                            NULL, &made);
 }
 
 /* The state before the first step, as [batch, 1, width]. */
@@ -59,12 +62,14 @@ static lstm_state step(tft_builder *builder, tft_value *gates, lstm_state state,
 {
     tft_value *const *gate = split(builder, gates, -1, 4);
     if (!gate) return state;
-    tft_value *added = tft_multiply(builder, tft_unary(builder, "sigmoid", gate[0]), tft_unary(builder, "tanh", gate[2]));
+    tft_value *added =
+        tft_multiply(builder, tft_unary(builder, "sigmoid", gate[0]), tft_unary(builder, "tanh", gate[2]));
     tft_value *c = tft_ternary(builder, "multiply_add", tft_unary(builder, "sigmoid", gate[1]), state.c, added);
     tft_value *h = tft_multiply(builder, tft_unary(builder, "sigmoid", gate[3]), tft_unary(builder, "tanh", c));
     if (!valid) return (lstm_state){h, c};
     valid = TFT_RESHAPE(builder, valid, -1, 1, 1);
-    return (lstm_state){tft_ternary(builder, "select", valid, h, state.h), tft_ternary(builder, "select", valid, c, state.c)};
+    return (lstm_state){tft_ternary(builder, "select", valid, h, state.h),
+                        tft_ternary(builder, "select", valid, c, state.c)};
 }
 
 static void decompose_lstm(tft_node *node, tft_builder *builder)
@@ -76,7 +81,8 @@ static void decompose_lstm(tft_node *node, tft_builder *builder)
     if (!projected || !outputs) return;
     lstm_state state = {first_state(node, builder, "h"), first_state(node, builder, "c")};
     for (int64_t t = 0; t < steps; t++) {
-        tft_value *gates = tft_add(builder, projected[t], dense(builder, state.h, tft_node_input(node, "recurrent_weight"), NULL));
+        tft_value *gates =
+            tft_add(builder, projected[t], dense(builder, state.h, tft_node_input(node, "recurrent_weight"), NULL));
         state = step(builder, gates, state, mask ? tft_slice(builder, mask, 1, t, 1) : NULL);
         outputs[t] = state.h;
     }
@@ -98,8 +104,9 @@ static bool fuse_lstm(tft_node *node, tft_builder *builder)
 {
     tft_value *weight = tft_node_input(node, "recurrent_weight");
     tft_value *packed = pack_gates(builder, weight, false);
-    tft_node *scan = TFT_EMIT(builder, "lstm_scan", TFT_IN("projected", project_input(node, builder)), TFT_IN("weight", weight),
-                              TFT_IN("packed", packed), PASS(node, "h"), PASS(node, "c"), PASS(node, "mask"));
+    tft_node *scan =
+        TFT_EMIT(builder, "lstm_scan", TFT_IN("projected", project_input(node, builder)), TFT_IN("weight", weight),
+                 TFT_IN("packed", packed), PASS(node, "h"), PASS(node, "c"), PASS(node, "mask"));
     tft_node_define(node, "y", tft_node_output(scan, "y"));
     tft_node_define(node, "h", tft_node_output(scan, "last_h"));
     tft_node_define(node, "c", tft_node_output(scan, "last_c"));
@@ -126,10 +133,11 @@ static void scan_gradient(tft_node *node, tft_builder *builder)
     int64_t steps = tft_size(y, 1);
     tft_value *parts[] = {first_state(node, builder, "h"), steps > 1 ? tft_slice(builder, y, 1, 0, steps - 1) : NULL};
     tft_value *previous = tft_concat(builder, parts, TFT_COUNT(parts), 1);
-    tft_node *backward =
-        TFT_EMIT(builder, "lstm_scan_backward", TFT_IN("gates", tft_node_output(node, "gates")), TFT_IN("cells", tft_node_output(node, "cells")),
-                 TFT_IN("packed", packed), PASS(node, "c"), PASS(node, "mask"), TFT_IN("d_y", tft_gradient_of(y)),
-                 TFT_IN("d_last_h", tft_output_gradient(node, "last_h")), TFT_IN("d_last_c", tft_output_gradient(node, "last_c")));
+    tft_node *backward = TFT_EMIT(builder, "lstm_scan_backward", TFT_IN("gates", tft_node_output(node, "gates")),
+                                  TFT_IN("cells", tft_node_output(node, "cells")), TFT_IN("packed", packed),
+                                  PASS(node, "c"), PASS(node, "mask"), TFT_IN("d_y", tft_gradient_of(y)),
+                                  TFT_IN("d_last_h", tft_output_gradient(node, "last_h")),
+                                  TFT_IN("d_last_c", tft_output_gradient(node, "last_c")));
     tft_value *d_projected = tft_node_output(backward, "d_projected");
     tft_input_gradient(node, "projected", d_projected);
     tft_input_gradient(node, "h", tft_node_output(backward, "d_h"));
@@ -146,20 +154,28 @@ static tft_error *infer_scan_backward(tft_node *node)
     return tft_node_set_output(node, "d_c", state);
 }
 
-#define MASK_PORT {"mask", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT, "[batch, time]: 0 at steps that are padding"}
+#define MASK_PORT                                                                                      \
+    {                                                                                                  \
+        "mask", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT, "[batch, time]: 0 at steps that are padding" \
+    }
 
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "lstm", "One LSTM layer",
-     TFT_PORTS({"x", .doc = "[batch, time, width]"}, {"h", TFT_PORT_OPTIONAL, "The first hidden state; by default zeros"},
+     TFT_PORTS({"x", .doc = "[batch, time, width]"},
+               {"h", TFT_PORT_OPTIONAL, "The first hidden state; by default zeros"},
                {"c", TFT_PORT_OPTIONAL, "The first cell state; by default zeros"}, MASK_PORT, WEIGHT("input_weight"),
                WEIGHT("recurrent_weight"), WEIGHT("bias")),
-     TFT_PORTS({"y", .doc = "The hidden state at each step"}, {"h", .doc = "The last hidden state"}, {"c", .doc = "The last cell state"}),
+     TFT_PORTS({"y", .doc = "The hidden state at each step"}, {"h", .doc = "The last hidden state"},
+               {"c", .doc = "The last cell state"}),
      TFT_ATTRS(WIDTH_ATTR("The width of the state")), .infer = infer_lstm, .decompose = decompose_lstm},
     {sizeof(tft_op), FUSED_OP, "lstm_scan", "The recurrence of lstm; it saves the activated gates and the cell states",
      TFT_PORTS({"projected"}, UNREAD("weight"), {"packed"}, OPTIONAL("h"), OPTIONAL("c"), MASK_PORT),
-     TFT_PORTS({"y"}, OPTIONAL("last_h"), OPTIONAL("last_c"), OPTIONAL("gates"), OPTIONAL("cells")), .infer = infer_scan, .gradient = scan_gradient},
-    {sizeof(tft_op), FUSED_OP, "lstm_scan_backward", "The gradients of lstm_scan; `packed` holds each gate's weight transposed",
-     TFT_PORTS({"gates"}, {"cells"}, {"packed"}, OPTIONAL("c"), MASK_PORT, OPTIONAL("d_y"), OPTIONAL("d_last_h"), OPTIONAL("d_last_c")),
+     TFT_PORTS({"y"}, OPTIONAL("last_h"), OPTIONAL("last_c"), OPTIONAL("gates"), OPTIONAL("cells")),
+     .infer = infer_scan, .gradient = scan_gradient},
+    {sizeof(tft_op), FUSED_OP, "lstm_scan_backward",
+     "The gradients of lstm_scan; `packed` holds each gate's weight transposed",
+     TFT_PORTS({"gates"}, {"cells"}, {"packed"}, OPTIONAL("c"), MASK_PORT, OPTIONAL("d_y"), OPTIONAL("d_last_h"),
+               OPTIONAL("d_last_c")),
      TFT_PORTS({"d_projected"}, OPTIONAL("d_h"), OPTIONAL("d_c")), .infer = infer_scan_backward},
 };
 

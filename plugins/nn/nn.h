@@ -18,19 +18,43 @@ tft_error *register_fused_linear(tft_registry *registry);
 tft_error *register_fused_grn(tft_registry *registry);
 
 #define FUSED_OP (TFT_OP_PURE | TFT_OP_INTERNAL)
-#define WEIGHT(name) {(name), TFT_PORT_WEIGHT}
-#define OPTIONAL(name) {(name), TFT_PORT_OPTIONAL}
+#define WEIGHT(name)            \
+    {                           \
+        (name), TFT_PORT_WEIGHT \
+    }
+#define OPTIONAL(name)            \
+    {                             \
+        (name), TFT_PORT_OPTIONAL \
+    }
 /* A fused operator's kernel reads a weight's packed form; the weight itself is there for its gradient. */
-#define UNREAD(name) {(name), TFT_PORT_OPTIONAL | TFT_PORT_UNREAD}
+#define UNREAD(name)                                \
+    {                                               \
+        (name), TFT_PORT_OPTIONAL | TFT_PORT_UNREAD \
+    }
 
-#define WIDTH_ATTR(text) {"width", TFT_ATTR_INT, .limits = "1..1048576", .doc = (text)}
-#define DROPOUT_ATTR {"dropout", TFT_ATTR_FLOAT, .fallback = "0", .limits = "0..0.99", .doc = "The dropout rate before the gate"}
-#define EPSILON_ATTR {"epsilon", TFT_ATTR_FLOAT, .fallback = "0.001", .limits = "0..", .doc = "Added to the variance in layer norm"}
-#define GROUPED_ATTR \
-    {"grouped", TFT_ATTR_BOOL, .fallback = "false", .doc = "Give each position of the last axis but one its own weights"}
-#define STREAM_ATTR \
-    {"stream", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "0..4294967294", \
-     .doc = "The random stream of dropout; by default it follows from the node's name"}
+#define WIDTH_ATTR(text)                                             \
+    {                                                                \
+        "width", TFT_ATTR_INT, .limits = "1..1048576", .doc = (text) \
+    }
+#define DROPOUT_ATTR                                                                                               \
+    {                                                                                                              \
+        "dropout", TFT_ATTR_FLOAT, .fallback = "0", .limits = "0..0.99", .doc = "The dropout rate before the gate" \
+    }
+#define EPSILON_ATTR                                                                                                  \
+    {                                                                                                                 \
+        "epsilon", TFT_ATTR_FLOAT, .fallback = "0.001", .limits = "0..", .doc = "Added to the variance in layer norm" \
+    }
+#define GROUPED_ATTR                                                                                   \
+    {                                                                                                  \
+        "grouped", TFT_ATTR_BOOL, .fallback = "false",                                                 \
+                                  .doc = "Give each position of the last axis but one its own weights" \
+    }
+#define STREAM_ATTR                                                                           \
+    {                                                                                         \
+        "stream", TFT_ATTR_INT, TFT_ATTR_OPTIONAL,                                            \
+            .limits = "0..4294967294",                                                        \
+            .doc = "The random stream of dropout; by default it follows from the node's name" \
+    }
 
 /* Pass on one of a node's own inputs or attributes under the same name. */
 #define PASS(node, port) TFT_IN((port), tft_node_input((node), (port)))
@@ -60,15 +84,25 @@ typedef struct grn_shape {
 } grn_shape;
 
 enum {
-    GRN_INPUT_WEIGHT, GRN_INPUT_BIAS, GRN_HIDDEN_WEIGHT, GRN_HIDDEN_BIAS, GRN_GLU_WEIGHT, GRN_GLU_BIAS, GRN_GAIN, GRN_BIAS,
-    GRN_SKIP_WEIGHT, GRN_SKIP_BIAS, GRN_CONTEXT_WEIGHT, GRN_WEIGHT_COUNT,
+    GRN_INPUT_WEIGHT,
+    GRN_INPUT_BIAS,
+    GRN_HIDDEN_WEIGHT,
+    GRN_HIDDEN_BIAS,
+    GRN_GLU_WEIGHT,
+    GRN_GLU_BIAS,
+    GRN_GAIN,
+    GRN_BIAS,
+    GRN_SKIP_WEIGHT,
+    GRN_SKIP_BIAS,
+    GRN_CONTEXT_WEIGHT,
+    GRN_WEIGHT_COUNT,
 };
 
 /* The names of a GRN's weights, in that order. */
-#define GRN_WEIGHTS(make, prefix) \
+#define GRN_WEIGHTS(make, prefix)                                                                                     \
     make(prefix "input_weight"), make(prefix "input_bias"), make(prefix "hidden_weight"), make(prefix "hidden_bias"), \
-    make(prefix "glu_weight"), make(prefix "glu_bias"), make(prefix "gain"), make(prefix "bias"), make(prefix "skip_weight"), \
-    make(prefix "skip_bias"), make(prefix "context_weight")
+        make(prefix "glu_weight"), make(prefix "glu_bias"), make(prefix "gain"), make(prefix "bias"),                 \
+        make(prefix "skip_weight"), make(prefix "skip_bias"), make(prefix "context_weight")
 #define NAME_ONLY(name) name
 
 tft_error *need_grn_weights(tft_node *node, const char *const *ports, grn_shape shape);
@@ -79,7 +113,8 @@ tft_value *emit_grn(const tft_node *node, tft_value *x, tft_value *context, tft_
 const int64_t *embed_levels(const tft_node *node);
 
 /* fold.c. Writes embeddings as codes [..., V, R] times a basis [V, R, H]. False when that would not pay. */
-bool factor_embeddings(tft_builder *builder, tft_value *const *embedded, int count, tft_value **out_codes, tft_value **out_basis);
+bool factor_embeddings(tft_builder *builder, tft_value *const *embedded, int count, tft_value **out_codes,
+                       tft_value **out_basis);
 
 /* fused_linear.c */
 enum { MAX_PACKED = 4 };
@@ -90,6 +125,7 @@ tft_value *transposed(tft_builder *builder, tft_value *weight);
 /* Adds the gradients of a dense layer's weight and bias, given its input and its output's gradient. */
 void dense_gradients(tft_builder *builder, tft_value *x, tft_value *delta, tft_value *weight, tft_value *bias);
 
-tft_error *add_rewrite(tft_registry *registry, const char *op, const char *name, bool (*apply)(tft_node *, tft_builder *));
+tft_error *add_rewrite(tft_registry *registry, const char *op, const char *name,
+                       bool (*apply)(tft_node *, tft_builder *));
 
 #endif

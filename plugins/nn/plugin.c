@@ -1,6 +1,7 @@
 #include "nn.h"
 
-tft_error *add_rewrite(tft_registry *registry, const char *op, const char *name, bool (*apply)(tft_node *, tft_builder *))
+tft_error *add_rewrite(tft_registry *registry, const char *op, const char *name,
+                       bool (*apply)(tft_node *, tft_builder *))
 {
     tft_rewrite rewrite = {.struct_size = sizeof rewrite, .name = name, .op = op, .apply = apply};
     return tft_registry_add_rewrite(registry, &rewrite);

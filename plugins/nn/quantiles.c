@@ -15,7 +15,8 @@ static tft_error *check_quantiles(const tft_node *node, int *out_count)
 static tft_error *infer_head(tft_node *node)
 {
     const tft_tensor *x = tft_input_tensor(node, "x");
-    if (x->rank < 2 || x->rank >= TFT_MAX_RANK) return tft_bad_input("x must be [batch, ..., width], not %s", tft_tensor_text(x).text);
+    if (x->rank < 2 || x->rank >= TFT_MAX_RANK)
+        return tft_bad_input("x must be [batch, ..., width], not %s", tft_tensor_text(x).text);
     int count = 0;
     TFT_TRY(check_quantiles(node, &count));
     int tagged = 0;
@@ -32,8 +33,9 @@ static tft_error *infer_head(tft_node *node)
 
 static void decompose_head(tft_node *node, tft_builder *builder)
 {
-    tft_value *flat = TFT_APPLY(builder, "linear", PASS(node, "x"), PASS(node, "weight"), PASS(node, "bias"),
-                                TFT_INT("width", tft_size(tft_node_input(node, "weight"), 0)), TFT_INT("narrow", false));
+    tft_value *flat =
+        TFT_APPLY(builder, "linear", PASS(node, "x"), PASS(node, "weight"), PASS(node, "bias"),
+                  TFT_INT("width", tft_size(tft_node_input(node, "weight"), 0)), TFT_INT("narrow", false));
     tft_value *y = tft_reshape_like(builder, flat, tft_node_output(node, NULL));
     int count = 0;
     const double *quantiles = tft_node_floats(node, "quantiles", &count);
@@ -53,8 +55,8 @@ static tft_error *infer_loss(tft_node *node)
     tft_tensor expected = *forecast;
     expected.rank--;
     if (forecast->rank < 1 || tft_tensor_size(forecast, -1) != count || !tft_tensor_same_shape(&expected, target)) {
-        return tft_bad_input("the forecast %s must be the target %s with an axis of %d quantiles", tft_tensor_text(forecast).text,
-                             tft_tensor_text(target).text, count);
+        return tft_bad_input("the forecast %s must be the target %s with an axis of %d quantiles",
+                             tft_tensor_text(forecast).text, tft_tensor_text(target).text, count);
     }
     TFT_TRY(tft_node_set_output(node, "sum", tft_tensor_make(TFT_F32, 0, NULL)));
     return tft_node_set_output(node, "count", tft_tensor_make(TFT_F32, 0, NULL));
@@ -68,7 +70,8 @@ static void define_loss(tft_node *node, tft_builder *builder, loss_terms *terms)
     const double *levels = tft_node_floats(node, "quantiles", &count);
     tft_value *quantiles = TFT_APPLY(builder, "constant", TFT_FLOATS("values", levels, count));
     tft_value *forecast = tft_node_input(node, "forecast");
-    tft_value *target = tft_reshape(builder, tft_node_input(node, "target"), with_width(tft_value_tensor(forecast), 1, TFT_F32));
+    tft_value *target =
+        tft_reshape(builder, tft_node_input(node, "target"), with_width(tft_value_tensor(forecast), 1, TFT_F32));
     tft_node_define(node, "sum", tft_total(builder, terms(builder, forecast, target, quantiles)));
     tft_node_define(node, "count", tft_total(builder, tft_unary(builder, "is_finite", target)));
 }
@@ -76,7 +79,8 @@ static void define_loss(tft_node *node, tft_builder *builder, loss_terms *terms)
 static tft_value *plain_terms(tft_builder *builder, tft_value *forecast, tft_value *target, tft_value *quantiles)
 {
     tft_value *present = tft_unary(builder, "is_finite", target);
-    tft_value *error = tft_ternary(builder, "select", present, tft_binary(builder, "subtract", target, forecast), tft_scalar(builder, 0));
+    tft_value *error = tft_ternary(builder, "select", present, tft_binary(builder, "subtract", target, forecast),
+                                   tft_scalar(builder, 0));
     tft_value *above = tft_multiply(builder, error, quantiles);
     return tft_binary(builder, "maximum", above, tft_binary(builder, "subtract", above, error));
 }
@@ -97,14 +101,21 @@ static bool fuse_loss(tft_node *node, tft_builder *builder)
     return true;
 }
 
-#define QUANTILES_ATTR {"quantiles", TFT_ATTR_FLOATS, .fallback = "0.1,0.5,0.9", .doc = "The quantiles, in rising order"}
+#define QUANTILES_ATTR                                                                                   \
+    {                                                                                                    \
+        "quantiles", TFT_ATTR_FLOATS, .fallback = "0.1,0.5,0.9", .doc = "The quantiles, in rising order" \
+    }
 
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "quantile_head", "A dense layer that gives each quantile of each target",
-     TFT_PORTS({"x"}, {"like", TFT_PORT_OPTIONAL, "The observed inputs, which tell how many targets there are; by default one"},
-               WEIGHT("weight"), WEIGHT("bias")),
-     TFT_PORTS({"y", .doc = "[batch, ..., target, quantile]"}), TFT_ATTRS(QUANTILES_ATTR), .infer = infer_head, .decompose = decompose_head},
-    {sizeof(tft_op), TFT_OP_PURE, "quantile_loss", "The pinball loss of quantile forecasts\nA target that is not finite adds nothing.",
+     TFT_PORTS(
+         {"x"},
+         {"like", TFT_PORT_OPTIONAL, "The observed inputs, which tell how many targets there are; by default one"},
+         WEIGHT("weight"), WEIGHT("bias")),
+     TFT_PORTS({"y", .doc = "[batch, ..., target, quantile]"}), TFT_ATTRS(QUANTILES_ATTR), .infer = infer_head,
+     .decompose = decompose_head},
+    {sizeof(tft_op), TFT_OP_PURE, "quantile_loss",
+     "The pinball loss of quantile forecasts\nA target that is not finite adds nothing.",
      TFT_PORTS({"forecast"}, {"target"}),
      TFT_PORTS({"sum", .doc = "The sum over targets and quantiles"}, {"count", .doc = "The number of targets in it"}),
      TFT_ATTRS(QUANTILES_ATTR), .infer = infer_loss, .decompose = decompose_loss},

@@ -28,13 +28,15 @@ static tft_error *joined_shape(const tft_node *node, tft_tensor *out_shape)
     int count = 0;
     tft_value *const *parts = tft_node_inputs(node, "x", &count);
     tft_tensor joined = *tft_value_tensor(parts[0]);
-    if (joined.rank < 3) return tft_bad_input("x must be [batch, ..., variable, width], not %s", tft_tensor_text(&joined).text);
+    if (joined.rank < 3)
+        return tft_bad_input("x must be [batch, ..., variable, width], not %s", tft_tensor_text(&joined).text);
     for (int i = 1; i < count; i++) {
         const tft_tensor *part = tft_value_tensor(parts[i]);
         tft_tensor expected = joined;
         expected.shape[joined.rank - 2] = tft_tensor_size(part, -2);
         if (!tft_tensor_same_shape(&expected, part)) {
-            return tft_bad_input("%s and %s may differ only in their variables", tft_tensor_text(&joined).text, tft_tensor_text(part).text);
+            return tft_bad_input("%s and %s may differ only in their variables", tft_tensor_text(&joined).text,
+                                 tft_tensor_text(part).text);
         }
         joined.shape[joined.rank - 2] += tft_tensor_size(part, -2);
     }
@@ -124,14 +126,16 @@ static bool fold_embeddings(tft_node *node, tft_builder *builder)
 
 static tft_error *infer_mix(tft_node *node)
 {
-    return tft_node_set_output(node, NULL, over_variables(tft_input_tensor(node, "values"), tft_node_compute_type(node)));
+    return tft_node_set_output(node, NULL,
+                               over_variables(tft_input_tensor(node, "values"), tft_node_compute_type(node)));
 }
 
 static void decompose_mix(tft_node *node, tft_builder *builder)
 {
     tft_value *values = tft_node_input(node, "values");
     tft_value *shares = tft_unary(builder, "softmax", tft_node_input(node, "logits"));
-    tft_value *weighted = tft_multiply(builder, values, tft_reshape(builder, shares, with_width(tft_value_tensor(values), 1, TFT_F32)));
+    tft_value *weighted =
+        tft_multiply(builder, values, tft_reshape(builder, shares, with_width(tft_value_tensor(values), 1, TFT_F32)));
     tft_node_define(node, NULL, tft_reshape_like(builder, tft_sum(builder, weighted, -2), tft_node_output(node, NULL)));
 }
 
@@ -151,13 +155,17 @@ static tft_error *infer_mix_backward(tft_node *node)
 }
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), TFT_OP_PURE, "variable_selection", "A weighted sum of one GRN for each variable, with weights that a further GRN picks",
-     TFT_PORTS({"x", TFT_PORT_LIST, "Embeddings, [batch, ..., variable, width]"}, {"context", TFT_PORT_OPTIONAL, "One row for each sample"},
-               GRN_WEIGHTS(WEIGHT, "each_"), GRN_WEIGHTS(WEIGHT, "selector_")),
-     TFT_PORTS({"y", .doc = "[batch, ..., width]"}, {"weights", .doc = "Each variable's share, [batch, ..., variable]"}),
+    {sizeof(tft_op), TFT_OP_PURE, "variable_selection",
+     "A weighted sum of one GRN for each variable, with weights that a further GRN picks",
+     TFT_PORTS({"x", TFT_PORT_LIST, "Embeddings, [batch, ..., variable, width]"},
+               {"context", TFT_PORT_OPTIONAL, "One row for each sample"}, GRN_WEIGHTS(WEIGHT, "each_"),
+               GRN_WEIGHTS(WEIGHT, "selector_")),
+     TFT_PORTS({"y", .doc = "[batch, ..., width]"},
+               {"weights", .doc = "Each variable's share, [batch, ..., variable]"}),
      TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, STREAM_ATTR), .infer = infer_selection, .decompose = decompose_selection},
     {sizeof(tft_op), FUSED_OP, "mix", "The values [..., V, H] summed with the weights softmax(logits)",
-     TFT_PORTS({"values"}, {"logits"}), TFT_PORTS({"y"}), .infer = infer_mix, .gradient = mix_gradient, .decompose = decompose_mix},
+     TFT_PORTS({"values"}, {"logits"}), TFT_PORTS({"y"}), .infer = infer_mix, .gradient = mix_gradient,
+     .decompose = decompose_mix},
     {sizeof(tft_op), FUSED_OP, "mix_backward", "The gradients of mix", TFT_PORTS({"values"}, {"logits"}, {"d_y"}),
      TFT_PORTS({"d_values"}, {"d_logits"}), .infer = infer_mix_backward},
 };

@@ -6,7 +6,8 @@ tft_error *count_groups(const tft_node *node, const tft_tensor *x, int64_t *out_
     bool grouped = tft_node_int(node, "grouped");
     *out_groups = grouped ? tft_tensor_size(x, -2) : 0;
     if (x->rank >= 2 + grouped && tft_dtype_is_float(x->dtype)) return NULL;
-    return tft_bad_input("the input must be floats with at least %d axes, but is %s", 2 + grouped, tft_tensor_text(x).text);
+    return tft_bad_input("the input must be floats with at least %d axes, but is %s", 2 + grouped,
+                         tft_tensor_text(x).text);
 }
 
 static tft_tensor vector_shape(int64_t groups, int64_t size)
@@ -22,7 +23,8 @@ tft_error *need_matrix(tft_node *node, const char *port, int64_t groups, int64_t
 
 tft_error *need_bias(tft_node *node, const char *port, int64_t groups, int64_t size, int64_t fan_in)
 {
-    return tft_node_need_weight(node, port, vector_shape(groups, size), (tft_weight_start){0, 1 / sqrt((double)fan_in)});
+    return tft_node_need_weight(node, port, vector_shape(groups, size),
+                                (tft_weight_start){0, 1 / sqrt((double)fan_in)});
 }
 
 tft_error *need_filled(tft_node *node, const char *port, int64_t groups, int64_t size, double value)

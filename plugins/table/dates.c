@@ -21,7 +21,8 @@ typedef struct written_date {
 static int take_digits(const char **text, int most, int *out_value)
 {
     int count = 0;
-    for (*out_value = 0; count < most && isdigit((unsigned char)**text); count++) *out_value = 10 * *out_value + *(*text)++ - '0';
+    for (*out_value = 0; count < most && isdigit((unsigned char)**text); count++)
+        *out_value = 10 * *out_value + *(*text)++ - '0';
     return count;
 }
 
@@ -34,8 +35,8 @@ static bool take(const char **text, const char *word)
 
 static bool take_month(const char **text, int *out_month)
 {
-    static const char *const names[] = {"January", "February", "March", "April", "May", "June", "July", "August",
-                                        "September", "October", "November", "December"};
+    static const char *const names[] = {"January", "February", "March",     "April",   "May",      "June",
+                                        "July",    "August",   "September", "October", "November", "December"};
     size_t length = 0;
     while (isalpha((unsigned char)(*text)[length])) length++;
     for (int i = 0; length >= 3 && i < TFT_COUNT(names); i++) {
@@ -64,7 +65,8 @@ static written_date split_date(const char *text)
 
 static bool is_all_short_numbers(const written_date *date)
 {
-    return date->count == 3 && date->parts[0].digits && date->parts[0].digits <= 2 && date->parts[1].digits && date->parts[2].digits;
+    return date->count == 3 && date->parts[0].digits && date->parts[0].digits <= 2 && date->parts[1].digits &&
+           date->parts[2].digits;
 }
 
 bool needs_date_order(const char *text, date_order *out_order)
@@ -110,7 +112,8 @@ static bool take_clock(const char **text, int64_t *time)
     if (!take_digits(text, 2, &hour) || !take(text, ":") || take_digits(text, 2, &minute) != 2) return false;
     if (take(text, ":") && take_digits(text, 2, &second) != 2) return false;
     if (take(text, ".") || take(text, ",")) {
-        for (int64_t unit = TFT_SECOND / 10; isdigit((unsigned char)**text); unit /= 10) *time += unit * (*(*text)++ - '0');
+        for (int64_t unit = TFT_SECOND / 10; isdigit((unsigned char)**text); unit /= 10)
+            *time += unit * (*(*text)++ - '0');
     }
     if (!take(text, " ")) take(text, "\xE2\x80\xAF");
     bool after_noon = take(text, "PM");

@@ -82,7 +82,8 @@ static bool holds_values(const records *in)
 static bool is_title(const records *in, int width)
 {
     bool is_comment = strncmp(in->fields[0], "# ", 2) == 0 || strncmp(in->fields[0], "sep=", 4) == 0;
-    return (is_comment && in->count != width) || 2 * in->filled < width || (in->filled == 1 && width > 1 && *in->fields[0]);
+    return (is_comment && in->count != width) || 2 * in->filled < width ||
+           (in->filled == 1 && width > 1 && *in->fields[0]);
 }
 
 static tft_error *take_names(csv_table *table, const records *in)
@@ -131,7 +132,8 @@ static tft_error *skip_further_headers(csv_table *table, records *in, int header
     TFT_TRY(records_next(in));
     if (!holds_values(in)) return NULL;
     table->last_header_line = line;
-    tft_run_notice(run, "%s:%lld holds no number or time, and is taken as part of the header", table->public.name, (long long)line);
+    tft_run_notice(run, "%s:%lld holds no number or time, and is taken as part of the header", table->public.name,
+                   (long long)line);
     return NULL;
 }
 

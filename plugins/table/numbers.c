@@ -107,7 +107,11 @@ tft_error *parse_number(const char *text, char decimal, double *out_value)
     if (parse_plain(text, mark, out_value)) return NULL;
     bool has_comma = strchr(text, ',') != NULL;
     if ((decimal || !has_comma) && (parse_grouped(text, mark, out_value) || parse_word(text, out_value))) return NULL;
-    if (!parse_grouped(text, '.', out_value) && !parse_grouped(text, ',', out_value)) return tft_bad_input("\"%.80s\" is not a number", text);
-    if (!decimal) return tft_bad_input("the comma in \"%.80s\" may mark decimals or thousands; set decimal=, or decimal=.", text);
-    return tft_bad_input("\"%.80s\" is not a number with the decimal mark \"%c\" that this file has; see the setting decimal", text, decimal);
+    if (!parse_grouped(text, '.', out_value) && !parse_grouped(text, ',', out_value))
+        return tft_bad_input("\"%.80s\" is not a number", text);
+    if (!decimal)
+        return tft_bad_input("the comma in \"%.80s\" may mark decimals or thousands; set decimal=, or decimal=.", text);
+    return tft_bad_input(
+        "\"%.80s\" is not a number with the decimal mark \"%c\" that this file has; see the setting decimal", text,
+        decimal);
 }

@@ -86,9 +86,12 @@ static tft_error *read_time(tft_column *column, date_order order, const char *te
     tft_time_kind kind = 0;
     TFT_TRY(parse_time(text, order, out_time, &kind));
     /* Spreadsheets write midnight as the date alone. */
-    bool both_plain = (kind == TFT_TIME_DATE || kind == TFT_TIME_LOCAL) && (column->time_kind == TFT_TIME_DATE || column->time_kind == TFT_TIME_LOCAL);
+    bool both_plain = (kind == TFT_TIME_DATE || kind == TFT_TIME_LOCAL) &&
+                      (column->time_kind == TFT_TIME_DATE || column->time_kind == TFT_TIME_LOCAL);
     if (column->time_kind && kind != column->time_kind && !both_plain) {
-        return tft_bad_input("\"%.80s\" is another kind of time than those above it: integers, local times and zoned times cannot be mixed", text);
+        return tft_bad_input("\"%.80s\" is another kind of time than those above it: integers, local times and zoned "
+                             "times cannot be mixed",
+                             text);
     }
     if (kind > column->time_kind) column->time_kind = kind;
     return NULL;
@@ -115,13 +118,15 @@ static tft_error *read_cell(scan *s, int index, cell *out_cell)
 static tft_error *fill_batch(scan *s)
 {
     s->text.size = 0;
-    for (s->batch.row_count = 0; s->batch.row_count < s->capacity && s->text.size < MAX_RECORD_BYTES; s->batch.row_count++) {
+    for (s->batch.row_count = 0; s->batch.row_count < s->capacity && s->text.size < MAX_RECORD_BYTES;
+         s->batch.row_count++) {
         TFT_TRY(next_row(s->table, s->in));
         if (!s->in->count) break;
         s->lines[s->batch.row_count] = s->in->line;
         for (int i = 0; i < s->column_count; i++) {
             tft_error *error = read_cell(s, i, &s->cells[i * s->capacity + s->batch.row_count]);
-            if (error) return tft_error_context(error, "column \"%s\"", s->table->public.column_names[s->columns[i].index]);
+            if (error)
+                return tft_error_context(error, "column \"%s\"", s->table->public.column_names[s->columns[i].index]);
         }
     }
     if (s->text.failed) return tft_error_no_memory();
@@ -145,7 +150,8 @@ static tft_error *run_scan(scan *s, tft_batch_reader *read, void *reader)
     s->batch = (tft_batch){sizeof s->batch, 0, s->columns, s->lines};
     for (int i = 0; i < s->column_count; i++) {
         s->orders[i] = s->table->order;
-        if (s->columns[i].type == TFT_COLUMN_TIME) TFT_TRY(find_date_order(s->table, s->columns[i].index, &s->orders[i]));
+        if (s->columns[i].type == TFT_COLUMN_TIME)
+            TFT_TRY(find_date_order(s->table, s->columns[i].index, &s->orders[i]));
     }
     TFT_TRY(at_line(s->table, NULL, records_open(s->table, s->table->separator, &s->in)));
     while (true) {
@@ -155,7 +161,8 @@ static tft_error *run_scan(scan *s, tft_batch_reader *read, void *reader)
     }
 }
 
-static tft_error *scan_table(const tft_table *table, tft_column *columns, int column_count, tft_batch_reader *read, void *reader)
+static tft_error *scan_table(const tft_table *table, tft_column *columns, int column_count, tft_batch_reader *read,
+                             void *reader)
 {
     scan s = {.table = (const csv_table *)table, .columns = columns, .column_count = column_count};
     tft_error *error = run_scan(&s, read, reader);
@@ -176,7 +183,8 @@ static tft_error *spool(csv_table *table)
         count = read(table->descriptor, block, sizeof block);
     } while (count > 0 && fwrite(block, 1, (size_t)count, copy) == (size_t)count);
     int kept = count == 0 && fflush(copy) == 0 ? dup(fileno(copy)) : -1;
-    tft_error *error = kept < 0 ? tft_failure("cannot keep a copy of %s: %s", table->public.name, strerror(errno)) : NULL;
+    tft_error *error =
+        kept < 0 ? tft_failure("cannot keep a copy of %s: %s", table->public.name, strerror(errno)) : NULL;
     fclose(copy);
     close(table->descriptor);
     table->descriptor = kept;
@@ -189,7 +197,8 @@ static tft_error *open_file(csv_table *table, const char *path)
     table->public.name = is_stdin ? "standard input" : path;
     table->descriptor = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
-    if (table->descriptor < 0 || fstat(table->descriptor, &status) != 0) return tft_bad_input("%s: %s", path, strerror(errno));
+    if (table->descriptor < 0 || fstat(table->descriptor, &status) != 0)
+        return tft_bad_input("%s: %s", path, strerror(errno));
     if (S_ISDIR(status.st_mode)) return tft_bad_input("%s: this is a directory, not a table", path);
     return S_ISFIFO(status.st_mode) || is_stdin ? spool(table) : NULL;
 }
@@ -200,7 +209,8 @@ static tft_error *read_settings(csv_table *table, const tft_node *node)
     const char *separator = tft_node_string(node, "separator");
     if (separator && (strcmp(separator, "tab") == 0 || strcmp(separator, "\\t") == 0)) separator = "\t";
     if (separator && (strlen(separator) != 1 || strchr("\" \r\n", *separator))) {
-        return tft_bad_input("separator is \"%s\", but must be \"tab\" or one character other than a space or a quote", separator);
+        return tft_bad_input("separator is \"%s\", but must be \"tab\" or one character other than a space or a quote",
+                             separator);
     }
     if (separator) table->separator = *separator;
     if (tft_node_has(node, "decimal")) table->decimal = *tft_node_string(node, "decimal");
@@ -231,13 +241,22 @@ static tft_error *run_read(tft_node *node, tft_run *run)
 }
 
 const tft_op read_table_op = {
-    sizeof(tft_op), 0, "read_table", "Reads a CSV file, gzipped or not", NULL, TFT_PORTS({"table", .kind = TFT_KIND_TABLE}),
+    sizeof(tft_op),
+    0,
+    "read_table",
+    "Reads a CSV file, gzipped or not",
+    NULL,
+    TFT_PORTS({"table", .kind = TFT_KIND_TABLE}),
     TFT_ATTRS({"path", TFT_ATTR_PATH, .doc = "The file, or - for standard input"},
               {"separator", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .doc = "One character, or tab; by default detected"},
-              {"decimal", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = ".|,", .doc = "The decimal mark; by default detected"},
-              {"encoding", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .doc = "By default UTF-8, UTF-16 or Windows-1252, as detected"},
-              {"date_order", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = "ymd|dmy|mdy", .doc = "For dates such as 01/02/2024; by default detected"},
-              {"header_rows", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..1000", .doc = "The row of names and any rows under it, such as units"},
+              {"decimal", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = ".|,",
+               .doc = "The decimal mark; by default detected"},
+              {"encoding", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
+               .doc = "By default UTF-8, UTF-16 or Windows-1252, as detected"},
+              {"date_order", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = "ymd|dmy|mdy",
+               .doc = "For dates such as 01/02/2024; by default detected"},
+              {"header_rows", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..1000",
+               .doc = "The row of names and any rows under it, such as units"},
               {"missing_values", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "More texts that mean a missing value"}),
     .run = run_read,
 };

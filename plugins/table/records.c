@@ -62,7 +62,8 @@ static tft_error *load_record(records *in, char **out_end, int64_t *out_lines)
         if (*out_end && (in->in.ended || ((*out_end)[0] && (*out_end)[1]))) return NULL;
         size_t held = in->text.size - in->position;
         if (in->in.ended || (!*out_end && held > MAX_RECORD_BYTES)) return tft_bad_input("a quote is never closed");
-        if (held > MAX_RECORD_BYTES) return tft_bad_input("a line is longer than the limit of %d bytes", MAX_RECORD_BYTES);
+        if (held > MAX_RECORD_BYTES)
+            return tft_bad_input("a line is longer than the limit of %d bytes", MAX_RECORD_BYTES);
         memmove(in->text.data, in->text.data + in->position, held + 1);
         in->text.size = held;
         in->position = 0;
@@ -127,7 +128,8 @@ tft_error *records_next(records *in)
         /* DOS programs end a file with Ctrl-Z. */
         if (strcmp(next, "\x1A") == 0) continue;
         for (; next; in->count++) {
-            if (in->count == MAX_COLUMNS) return tft_bad_input("a line has more than the limit of %d columns", MAX_COLUMNS);
+            if (in->count == MAX_COLUMNS)
+                return tft_bad_input("a line has more than the limit of %d columns", MAX_COLUMNS);
             next = take_field(next, in->separator, &in->fields[in->count]);
             in->filled += *in->fields[in->count] != 0;
         }

@@ -83,7 +83,9 @@ tft_error *stream_read(stream *in, tft_text *text)
     }
     tft_text_append(text, "", 0);
     if (text->failed) return tft_error_no_memory();
-    return memchr(text->data + before, 0, text->size - before) ? tft_bad_input("this is not a text file: it holds a zero byte") : NULL;
+    return memchr(text->data + before, 0, text->size - before)
+               ? tft_bad_input("this is not a text file: it holds a zero byte")
+               : NULL;
 }
 
 void stream_close(stream *in)

@@ -104,7 +104,8 @@ static tft_error *run_write_metrics(tft_node *node, tft_run *run)
         whole = json_object_update_missing(metrics, facts) == 0;
         json_decref(facts);
     }
-    char *text = whole && add_notices(metrics, run) ? json_dumps(metrics, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) : NULL;
+    char *text =
+        whole && add_notices(metrics, run) ? json_dumps(metrics, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) : NULL;
     json_decref(metrics);
     FILE *file = NULL;
     tft_error *error = text ? tft_run_stage(run, tft_node_string(node, "path"), &file) : tft_error_no_memory();
@@ -114,13 +115,23 @@ static tft_error *run_write_metrics(tft_node *node, tft_run *run)
 }
 
 const tft_op write_table_op = {
-    sizeof(tft_op), TFT_OP_EFFECT, "write_table", "Writes a table as CSV", TFT_PORTS({"table", .kind = TFT_KIND_TABLE}), NULL,
-    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}), .run = run_write_table,
+    sizeof(tft_op),
+    TFT_OP_EFFECT,
+    "write_table",
+    "Writes a table as CSV",
+    TFT_PORTS({"table", .kind = TFT_KIND_TABLE}),
+    NULL,
+    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}),
+    .run = run_write_table,
 };
 
 const tft_op write_metrics_op = {
-    sizeof(tft_op), TFT_OP_EFFECT, "write_metrics",
+    sizeof(tft_op),
+    TFT_OP_EFFECT,
+    "write_metrics",
     "Writes reports and the run's notices so far as one JSON object\nOf two facts with one name, the first is kept.",
-    TFT_PORTS({"reports", TFT_PORT_LIST, .kind = TFT_KIND_REPORT}), NULL,
-    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}), .run = run_write_metrics,
+    TFT_PORTS({"reports", TFT_PORT_LIST, .kind = TFT_KIND_REPORT}),
+    NULL,
+    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}),
+    .run = run_write_metrics,
 };

@@ -155,8 +155,12 @@ static tft_error *infer(tft_node *node)
 static void gradient(tft_node *node, tft_builder *builder)
 {
     const function *described = tft_node_op(node)->data;
-    terms t = {builder, tft_node_input(node, "x"), tft_node_input(node, "y"), tft_node_input(node, "z"),
-               tft_node_output(node, NULL), tft_output_gradient(node, NULL)};
+    terms t = {builder,
+               tft_node_input(node, "x"),
+               tft_node_input(node, "y"),
+               tft_node_input(node, "z"),
+               tft_node_output(node, NULL),
+               tft_output_gradient(node, NULL)};
     for (int i = 0; i < TFT_COUNT(port_names) && described->rule; i++) {
         if (!tft_gradient_wanted(tft_node_input(node, port_names[i]))) continue;
         unbroadcast_gradient(node, port_names[i], described->rule(&t, i));
@@ -170,8 +174,8 @@ static tft_error *add_function(tft_registry *registry, const function *described
     static const tft_attr attrs[2] = {{"type", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
                                        .limits = "bool|u8|i8|i32|i64|f16|bf16|f32|f64|c64|c128",
                                        .doc = "The result's element type; by default the widest input's"}};
-    tft_op op = {sizeof op, flags, described->name, described->doc, inputs[described->arity - 1], outputs, attrs, described,
-                 infer, gradient};
+    tft_op op = {sizeof op, flags, described->name, described->doc, inputs[described->arity - 1],
+                 outputs,   attrs, described,       infer,          gradient};
     return tft_registry_add_op(registry, &op);
 }
 

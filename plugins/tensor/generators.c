@@ -52,8 +52,9 @@ static void decompose_constant(tft_node *node, tft_builder *builder)
     float *narrow = tft_builder_alloc(builder, count, sizeof *narrow);
     if (!narrow) return;
     for (int i = 0; i < count; i++) narrow[i] = (float)values[i];
-    tft_node_define(node, NULL, count == 1 ? tft_broadcast(builder, tft_scalar(builder, values[0]), *shape)
-                                           : tft_builder_constant(builder, *shape, narrow));
+    tft_node_define(node, NULL,
+                    count == 1 ? tft_broadcast(builder, tft_scalar(builder, values[0]), *shape)
+                               : tft_builder_constant(builder, *shape, narrow));
 }
 
 static tft_error *infer_weight(tft_node *node)
@@ -73,9 +74,9 @@ static void pass_weight(tft_node *node, tft_builder *builder TFT_UNUSED)
 static tft_value *draw(tft_node *node, const tft_tensor *shape, const char *distribution, double rate)
 {
     tft_builder *builder = tft_node_builder(node);
-    return TFT_APPLY(builder, "philox", TFT_IN("clock", tft_builder_clock(builder)), TFT_INTS("shape", shape->shape, shape->rank),
-                     TFT_STRING("distribution", distribution), TFT_FLOAT("rate", rate),
-                     TFT_INT("stream", tft_random_stream(node)));
+    return TFT_APPLY(builder, "philox", TFT_IN("clock", tft_builder_clock(builder)),
+                     TFT_INTS("shape", shape->shape, shape->rank), TFT_STRING("distribution", distribution),
+                     TFT_FLOAT("rate", rate), TFT_INT("stream", tft_random_stream(node)));
 }
 
 static void decompose_random(tft_node *node, tft_builder *builder TFT_UNUSED)
@@ -88,7 +89,8 @@ static tft_error *infer_philox(tft_node *node)
     const tft_tensor *clock = tft_input_tensor(node, "clock");
     tft_tensor shape = {0};
     TFT_TRY(read_shape(node, &shape));
-    if (clock->dtype != TFT_I64 || tft_tensor_count(clock) != TFT_CLOCK_SIZE) return tft_bad_input("that input is not a clock");
+    if (clock->dtype != TFT_I64 || tft_tensor_count(clock) != TFT_CLOCK_SIZE)
+        return tft_bad_input("that input is not a clock");
     if (shape.rank < 2) return tft_bad_input("random values need a batch axis and at least one more");
     return tft_node_set_output(node, NULL, shape);
 }
@@ -106,23 +108,32 @@ static void decompose_dropout(tft_node *node, tft_builder *builder)
     tft_node_define(node, NULL, active ? tft_multiply(builder, x, draw(node, tft_value_tensor(x), "keep", rate)) : x);
 }
 
-#define SHAPE_ATTR(flags) {"shape", TFT_ATTR_STRINGS, (flags), .doc = "The sizes; \"batch\" stands for the batch size"}
-#define STREAM_ATTR \
-    {"stream", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "0..4294967295", \
-     .doc = "The random stream; by default it follows from the node's name"}
+#define SHAPE_ATTR(flags)                                                                           \
+    {                                                                                               \
+        "shape", TFT_ATTR_STRINGS, (flags), .doc = "The sizes; \"batch\" stands for the batch size" \
+    }
+#define STREAM_ATTR                                                                                           \
+    {                                                                                                         \
+        "stream", TFT_ATTR_INT, TFT_ATTR_OPTIONAL,                                                            \
+            .limits = "0..4294967295", .doc = "The random stream; by default it follows from the node's name" \
+    }
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), TFT_OP_PURE, "zeros", "A tensor of zeros", NULL, TFT_PORTS({"result"}), TFT_ATTRS(SHAPE_ATTR(0), AXES_ATTR),
-     .infer = infer_shaped, .decompose = decompose_zeros},
+    {sizeof(tft_op), TFT_OP_PURE, "zeros", "A tensor of zeros", NULL, TFT_PORTS({"result"}),
+     TFT_ATTRS(SHAPE_ATTR(0), AXES_ATTR), .infer = infer_shaped, .decompose = decompose_zeros},
     {sizeof(tft_op), TFT_OP_PURE, "constant", "A tensor of given values", NULL, TFT_PORTS({"result"}),
      TFT_ATTRS({"values", TFT_ATTR_FLOATS, .doc = "The values in row-major order, or one for all"},
                SHAPE_ATTR(TFT_ATTR_OPTIONAL), AXES_ATTR),
      .infer = infer_constant, .decompose = decompose_constant},
-    {sizeof(tft_op), TFT_OP_PURE, "weight", "A tensor that is trained", TFT_PORTS({"value", TFT_PORT_WEIGHT}), TFT_PORTS({"result"}),
-     TFT_ATTRS(SHAPE_ATTR(0), AXES_ATTR, {"centre", TFT_ATTR_FLOAT, .fallback = "0", .doc = "The middle of the starting values"},
-               {"spread", TFT_ATTR_FLOAT, .fallback = "0", .limits = "0..", .doc = "How far they lie from it, at most"}),
+    {sizeof(tft_op), TFT_OP_PURE, "weight", "A tensor that is trained", TFT_PORTS({"value", TFT_PORT_WEIGHT}),
+     TFT_PORTS({"result"}),
+     TFT_ATTRS(
+         SHAPE_ATTR(0), AXES_ATTR,
+         {"centre", TFT_ATTR_FLOAT, .fallback = "0", .doc = "The middle of the starting values"},
+         {"spread", TFT_ATTR_FLOAT, .fallback = "0", .limits = "0..", .doc = "How far they lie from it, at most"}),
      .infer = infer_weight, .decompose = pass_weight},
-    {sizeof(tft_op), TFT_OP_PURE, "random", "Random values, new at each step\nThe first axis is the batch.", NULL, TFT_PORTS({"result"}),
+    {sizeof(tft_op), TFT_OP_PURE, "random", "Random values, new at each step\nThe first axis is the batch.", NULL,
+     TFT_PORTS({"result"}),
      TFT_ATTRS(SHAPE_ATTR(0), AXES_ATTR,
                {"distribution", TFT_ATTR_STRING, .fallback = "uniform", .limits = "uniform|normal",
                 .doc = "Uniform in (0, 1), or standard normal"},
@@ -133,10 +144,12 @@ static const tft_op ops[] = {
      TFT_ATTRS({"dropout", TFT_ATTR_FLOAT, .limits = "0..0.99", .doc = "The share that is zeroed"}, STREAM_ATTR),
      .infer = infer_dropout, .decompose = decompose_dropout},
     {sizeof(tft_op), TFT_OP_PURE, "philox",
-     "The primitive behind random and dropout\nA row is cut into runs of four values, or of eight for keep, and the runs "
+     "The primitive behind random and dropout\nA row is cut into runs of four values, or of eight for keep, and the "
+     "runs "
      "of a sample are its blocks in tftrun/random.h. A normal pair is Box and Muller's transform of two words.",
      TFT_PORTS({"clock"}), TFT_PORTS({"result"}),
-     TFT_ATTRS(SHAPE_ATTR(0), {"distribution", TFT_ATTR_STRING, .limits = "uniform|normal|keep", .doc = "keep gives a dropout mask"},
+     TFT_ATTRS(SHAPE_ATTR(0),
+               {"distribution", TFT_ATTR_STRING, .limits = "uniform|normal|keep", .doc = "keep gives a dropout mask"},
                {"rate", TFT_ATTR_FLOAT, .limits = "0..0.99", .doc = "For keep, the share that is zeroed"},
                {"stream", TFT_ATTR_INT, .limits = "0..4294967295", .doc = "The random stream"}),
      .infer = infer_philox},

@@ -6,7 +6,8 @@ static tft_error *join_shape(tft_tensor *joined, const tft_tensor *part, int axi
     tft_tensor expected = *joined;
     expected.shape[axis] = tft_tensor_size(part, axis);
     if (!tft_tensor_same_shape(&expected, part)) {
-        return tft_bad_input("%s and %s may differ only in axis %d", tft_tensor_text(joined).text, tft_tensor_text(part).text, axis);
+        return tft_bad_input("%s and %s may differ only in axis %d", tft_tensor_text(joined).text,
+                             tft_tensor_text(part).text, axis);
     }
     joined->shape[axis] += part->shape[axis];
     /* Under mixed precision one 16-bit part makes the whole 16-bit, so that padding does not widen it. */
@@ -94,17 +95,21 @@ static void scatter_add_gradient(tft_node *node, tft_builder *builder)
     tft_input_gradient(node, "x", tft_reshape_like(builder, rows, tft_node_input(node, "x")));
 }
 
-#define INDEX_PORT {"index", TFT_PORT_NO_GRADIENT, "Row numbers, as integers or floats"}
+#define INDEX_PORT                                                          \
+    {                                                                       \
+        "index", TFT_PORT_NO_GRADIENT, "Row numbers, as integers or floats" \
+    }
 
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "concat", "Tensors joined along one axis", TFT_PORTS({"x", TFT_PORT_LIST}),
      TFT_PORTS({"result"}), TFT_ATTRS(AXIS_ATTR), .infer = infer_concat, .gradient = concat_gradient},
-    {sizeof(tft_op), TFT_OP_PURE, "gather", "A row of the table for each index\nAn index outside the table gives zeros.",
-     TFT_PORTS({"table"}, INDEX_PORT), TFT_PORTS({"result"}), .infer = infer_gather, .gradient = gather_gradient},
-    {sizeof(tft_op), TFT_OP_PURE, "scatter_add", "A table in which each row is the sum of the rows of x with that index",
-     TFT_PORTS({"x"}, INDEX_PORT), TFT_PORTS({"result"}),
-     TFT_ATTRS({"rows", TFT_ATTR_INT, .limits = "1..", .doc = "The rows of the table"}), .infer = infer_scatter_add,
-     .gradient = scatter_add_gradient},
+    {sizeof(tft_op), TFT_OP_PURE, "gather",
+     "A row of the table for each index\nAn index outside the table gives zeros.", TFT_PORTS({"table"}, INDEX_PORT),
+     TFT_PORTS({"result"}), .infer = infer_gather, .gradient = gather_gradient},
+    {sizeof(tft_op), TFT_OP_PURE, "scatter_add",
+     "A table in which each row is the sum of the rows of x with that index", TFT_PORTS({"x"}, INDEX_PORT),
+     TFT_PORTS({"result"}), TFT_ATTRS({"rows", TFT_ATTR_INT, .limits = "1..", .doc = "The rows of the table"}),
+     .infer = infer_scatter_add, .gradient = scatter_add_gradient},
 };
 
 tft_error *register_movement(tft_registry *registry)

@@ -18,7 +18,8 @@ static tft_error *infer_reduction(tft_node *node)
 
 static void sum_gradient(tft_node *node, tft_builder *builder)
 {
-    tft_input_gradient(node, "x", tft_broadcast(builder, tft_output_gradient(node, NULL), *tft_input_tensor(node, "x")));
+    tft_input_gradient(node, "x",
+                       tft_broadcast(builder, tft_output_gradient(node, NULL), *tft_input_tensor(node, "x")));
 }
 
 /* Elements that tie for the maximum share its gradient. */
@@ -28,7 +29,8 @@ static void max_gradient(tft_node *node, tft_builder *builder)
     tft_value *below = tft_binary(builder, "greater", tft_node_output(node, NULL), x);
     tft_value *is_max = tft_binary(builder, "subtract", tft_scalar(builder, 1), below);
     tft_value *ties = tft_sum(builder, is_max, tft_checked_axis(node, tft_value_tensor(x)));
-    tft_input_gradient(node, "x", tft_multiply(builder, is_max, tft_binary(builder, "divide", tft_output_gradient(node, NULL), ties)));
+    tft_input_gradient(
+        node, "x", tft_multiply(builder, is_max, tft_binary(builder, "divide", tft_output_gradient(node, NULL), ties)));
 }
 
 static void decompose_mean(tft_node *node, tft_builder *builder)

@@ -11,7 +11,6 @@ tft_error *register_movement(tft_registry *registry);
 tft_error *register_reductions(tft_registry *registry);
 tft_error *register_generators(tft_registry *registry);
 
-
 /* The shape that both repeat to, in their first `rank - ignored` axes. */
 tft_error *broadcast_shapes(const tft_tensor *a, const tft_tensor *b, int ignored, tft_tensor *out_shape);
 
@@ -23,7 +22,13 @@ tft_error *name_axes(const tft_node *node, tft_tensor *tensor);
 
 tft_error *check_rank(int rank);
 
-#define AXIS_ATTR {"axis", TFT_ATTR_STRING, .fallback = "-1", .doc = "The axis, by name or number; -1 is the last"}
-#define AXES_ATTR {"axes", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "A name for each axis"}
+#define AXIS_ATTR                                                                                       \
+    {                                                                                                   \
+        "axis", TFT_ATTR_STRING, .fallback = "-1", .doc = "The axis, by name or number; -1 is the last" \
+    }
+#define AXES_ATTR                                                                  \
+    {                                                                              \
+        "axes", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "A name for each axis" \
+    }
 
 #endif

@@ -59,7 +59,8 @@ static void copy_and_reshape(tft_node *node, tft_builder *builder)
 
 static void reshape_gradient(tft_node *node, tft_builder *builder)
 {
-    tft_input_gradient(node, "x", tft_reshape_like(builder, tft_output_gradient(node, NULL), tft_node_input(node, "x")));
+    tft_input_gradient(node, "x",
+                       tft_reshape_like(builder, tft_output_gradient(node, NULL), tft_node_input(node, "x")));
 }
 
 static tft_error *infer_permute(tft_node *node)
@@ -77,7 +78,8 @@ static tft_error *infer_permute(tft_node *node)
         view.strides[axis] = x->strides[source];
         view.axes[axis] = x->axes[source];
     }
-    if (seen + 1 != 1U << x->rank) return tft_bad_input("order must name each axis of %s once", tft_tensor_text(x).text);
+    if (seen + 1 != 1U << x->rank)
+        return tft_bad_input("order must name each axis of %s once", tft_tensor_text(x).text);
     return tft_node_set_view(node, NULL, view);
 }
 
@@ -88,7 +90,8 @@ static void permute_gradient(tft_node *node, tft_builder *builder)
     int64_t inverse[TFT_MAX_RANK];
     for (int axis = 0; axis < count; axis++) inverse[(order[axis] + count) % count] = axis;
     tft_value *gradient = tft_output_gradient(node, NULL);
-    tft_input_gradient(node, "x", TFT_APPLY(builder, "permute", TFT_IN("x", gradient), TFT_INTS("order", inverse, count)));
+    tft_input_gradient(node, "x",
+                       TFT_APPLY(builder, "permute", TFT_IN("x", gradient), TFT_INTS("order", inverse, count)));
 }
 
 static tft_tensor part_of(const tft_tensor *x, int axis, int64_t start, int64_t size)
@@ -146,7 +149,8 @@ static tft_error *infer_split(tft_node *node)
     TFT_TRY(tft_node_axis(node, "axis", x, &axis));
     int64_t count = tft_node_int(node, "count");
     if (x->shape[axis] % count) {
-        return tft_bad_input("count is %lld, which does not divide axis %d of %s", (long long)count, axis, tft_tensor_text(x).text);
+        return tft_bad_input("count is %lld, which does not divide axis %d of %s", (long long)count, axis,
+                             tft_tensor_text(x).text);
     }
     int64_t size = x->shape[axis] / count;
     for (int64_t i = 0; i < count; i++) TFT_TRY(tft_node_set_view(node, NULL, part_of(x, axis, i * size, size)));
@@ -160,9 +164,11 @@ static void split_gradient(tft_node *node, tft_builder *builder)
     tft_value **gradients = tft_builder_alloc(builder, count, sizeof(tft_value *));
     if (!gradients) return;
     for (int i = 0; i < count; i++) {
-        gradients[i] = tft_gradient_of(parts[i]) ? tft_gradient_of(parts[i]) : tft_zeros(builder, *tft_value_tensor(parts[i]));
+        gradients[i] =
+            tft_gradient_of(parts[i]) ? tft_gradient_of(parts[i]) : tft_zeros(builder, *tft_value_tensor(parts[i]));
     }
-    tft_input_gradient(node, "x", tft_concat(builder, gradients, count, tft_checked_axis(node, tft_input_tensor(node, "x"))));
+    tft_input_gradient(node, "x",
+                       tft_concat(builder, gradients, count, tft_checked_axis(node, tft_input_tensor(node, "x"))));
 }
 
 static tft_error *infer_broadcast(tft_node *node)
@@ -186,20 +192,25 @@ static tft_error *infer_stop_gradient(tft_node *node)
 }
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), TFT_OP_PURE, "reshape", "The same elements, in another shape", TFT_PORTS({"x"}), TFT_PORTS({"result"}),
-     TFT_ATTRS({"shape", TFT_ATTR_INTS, .limits = "-1..", .doc = "The sizes; 0 keeps that axis of x, and -1 takes the rest"}, AXES_ATTR),
+    {sizeof(tft_op), TFT_OP_PURE, "reshape", "The same elements, in another shape", TFT_PORTS({"x"}),
+     TFT_PORTS({"result"}),
+     TFT_ATTRS(
+         {"shape", TFT_ATTR_INTS, .limits = "-1..", .doc = "The sizes; 0 keeps that axis of x, and -1 takes the rest"},
+         AXES_ATTR),
      .infer = infer_reshape, .gradient = reshape_gradient, .decompose = copy_and_reshape},
     {sizeof(tft_op), TFT_OP_PURE, "permute", "The axes in another order", TFT_PORTS({"x"}), TFT_PORTS({"result"}),
      TFT_ATTRS({"order", TFT_ATTR_INTS, .doc = "For each axis of the result, its axis in x"}), .infer = infer_permute,
      .gradient = permute_gradient},
     {sizeof(tft_op), TFT_OP_PURE, "slice", "A stretch of one axis", TFT_PORTS({"x"}), TFT_PORTS({"result"}),
-     TFT_ATTRS(AXIS_ATTR, {"start", TFT_ATTR_INT, .fallback = "0", .limits = "0..", .doc = "The first position"},
-               {"size", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..", .doc = "How many positions; by default the rest"},
-               {"last", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..", .doc = "Take this many positions from the end"}),
+     TFT_ATTRS(
+         AXIS_ATTR, {"start", TFT_ATTR_INT, .fallback = "0", .limits = "0..", .doc = "The first position"},
+         {"size", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..", .doc = "How many positions; by default the rest"},
+         {"last", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..", .doc = "Take this many positions from the end"}),
      .infer = infer_slice, .gradient = slice_gradient},
-    {sizeof(tft_op), TFT_OP_PURE, "split", "Equal parts of one axis", TFT_PORTS({"x"}), TFT_PORTS({"parts", TFT_PORT_LIST}),
-     TFT_ATTRS(AXIS_ATTR, {"count", TFT_ATTR_INT, .limits = "1..100000", .doc = "How many parts"}), .infer = infer_split,
-     .gradient = split_gradient},
+    {sizeof(tft_op), TFT_OP_PURE, "split", "Equal parts of one axis", TFT_PORTS({"x"}),
+     TFT_PORTS({"parts", TFT_PORT_LIST}),
+     TFT_ATTRS(AXIS_ATTR, {"count", TFT_ATTR_INT, .limits = "1..100000", .doc = "How many parts"}),
+     .infer = infer_split, .gradient = split_gradient},
     {sizeof(tft_op), TFT_OP_PURE, "broadcast", "x repeated to a larger shape", TFT_PORTS({"x"}), TFT_PORTS({"result"}),
      TFT_ATTRS({"shape", TFT_ATTR_INTS, .limits = "1..", .doc = "The sizes"}), .infer = infer_broadcast,
      .gradient = broadcast_gradient},

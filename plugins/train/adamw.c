@@ -2,8 +2,9 @@
 
 adamw_settings adamw_settings_of(const tft_node *node)
 {
-    return (adamw_settings){tft_node_float(node, "rate"), tft_node_float(node, "weight_decay"), tft_node_float(node, "clip"),
-                            tft_node_float(node, "steps"), tft_node_float(node, "warmup_steps"), (int)tft_node_int(node, "cosine"),
+    return (adamw_settings){tft_node_float(node, "rate"),          tft_node_float(node, "weight_decay"),
+                            tft_node_float(node, "clip"),          tft_node_float(node, "steps"),
+                            tft_node_float(node, "warmup_steps"),  (int)tft_node_int(node, "cosine"),
                             (int)tft_node_int(node, "scales_loss")};
 }
 
@@ -23,13 +24,16 @@ static tft_error *infer_update(tft_node *node)
 
 /* Each `next_` output may share the memory of its input. */
 static const tft_op ops[] = {
-    {sizeof(tft_op), TFT_OP_INTERNAL, "adamw_control", "Clips, schedules and counts one step", TFT_PORTS({"gradients"}, {"state"}, {"clock"}),
+    {sizeof(tft_op), TFT_OP_INTERNAL, "adamw_control", "Clips, schedules and counts one step",
+     TFT_PORTS({"gradients"}, {"state"}, {"clock"}),
      TFT_PORTS({"factors"}, {"next_state"}, {"next_clock"}, {"loss_scale"}),
-     TFT_ATTRS({"rate", TFT_ATTR_FLOAT}, {"weight_decay", TFT_ATTR_FLOAT}, {"clip", TFT_ATTR_FLOAT}, {"steps", TFT_ATTR_FLOAT},
-               {"warmup_steps", TFT_ATTR_FLOAT}, {"cosine", TFT_ATTR_BOOL}, {"scales_loss", TFT_ATTR_BOOL}),
+     TFT_ATTRS({"rate", TFT_ATTR_FLOAT}, {"weight_decay", TFT_ATTR_FLOAT}, {"clip", TFT_ATTR_FLOAT},
+               {"steps", TFT_ATTR_FLOAT}, {"warmup_steps", TFT_ATTR_FLOAT}, {"cosine", TFT_ATTR_BOOL},
+               {"scales_loss", TFT_ATTR_BOOL}),
      .infer = infer_control},
     {sizeof(tft_op), TFT_OP_INTERNAL, "adamw_update", "Updates all weights and their two moments",
-     TFT_PORTS({"factors"}, {"gradients"}, {"weights"}, {"moments"}), TFT_PORTS({"next_weights"}, {"next_moments"}), .infer = infer_update},
+     TFT_PORTS({"factors"}, {"gradients"}, {"weights"}, {"moments"}), TFT_PORTS({"next_weights"}, {"next_moments"}),
+     .infer = infer_update},
 };
 
 tft_error *register_adamw(tft_registry *registry)

@@ -10,7 +10,7 @@ typedef struct state {
     int64_t count;
     const float *gradients;
     double *partials;
-    void *inputs[4];  /* in the order of the ports */
+    void *inputs[4]; /* in the order of the ports */
     void *outputs[4];
 } state;
 
@@ -20,8 +20,10 @@ static tft_error *prepare(tft_call *call)
     if (!s) return tft_error_no_memory();
     call->state = s;
     const tft_op *op = tft_node_op(call->node);
-    for (int i = 0; op->inputs[i].name; i++) s->inputs[i] = tft_tensor_data(tft_input_tensor(call->node, op->inputs[i].name));
-    for (int i = 0; op->outputs[i].name; i++) s->outputs[i] = tft_tensor_data(tft_output_tensor(call->node, op->outputs[i].name));
+    for (int i = 0; op->inputs[i].name; i++)
+        s->inputs[i] = tft_tensor_data(tft_input_tensor(call->node, op->inputs[i].name));
+    for (int i = 0; op->outputs[i].name; i++)
+        s->outputs[i] = tft_tensor_data(tft_output_tensor(call->node, op->outputs[i].name));
     const tft_tensor *gradients = tft_input_tensor(call->node, "gradients");
     s->settings = adamw_settings_of(call->node);
     s->count = tft_tensor_count(gradients) - GRADIENT_HEADER;
@@ -32,7 +34,8 @@ static tft_error *prepare(tft_call *call)
 
 static int64_t control_workspace(const tft_call *call)
 {
-    return tft_divide_up(tft_tensor_count(tft_input_tensor(call->node, "gradients")), ITEM_FLOATS) * (int64_t)sizeof(double);
+    return tft_divide_up(tft_tensor_count(tft_input_tensor(call->node, "gradients")), ITEM_FLOATS) *
+           (int64_t)sizeof(double);
 }
 
 static void sum_squares(const void *argument, int64_t item, int worker TFT_UNUSED)
@@ -58,7 +61,8 @@ static tft_error *launch_control(const tft_call *call)
     const float *header = s->inputs[0];
     double *next_state = memmove(s->outputs[1], s->inputs[1], STATE_SIZE * sizeof(double));
     int64_t *clock = memmove(s->outputs[2], s->inputs[2], TFT_CLOCK_SIZE * sizeof(int64_t));
-    adamw_control(&s->settings, squares, header[HEADER_LOSS], header[HEADER_COUNT], (double)clock[TFT_CLOCK_STEP]++, next_state, s->outputs[0]);
+    adamw_control(&s->settings, squares, header[HEADER_LOSS], header[HEADER_COUNT], (double)clock[TFT_CLOCK_STEP]++,
+                  next_state, s->outputs[0]);
     *(float *)s->outputs[3] = (float)next_state[STATE_LOSS_SCALE];
     return NULL;
 }
@@ -74,7 +78,8 @@ static void update_item(const void *argument, int64_t item, int worker TFT_UNUSE
     float *restrict means = (float *)s->outputs[1] + first;
     float *restrict variances = (float *)s->outputs[1] + s->count + first;
     if (factors[FACTOR_APPLY] == 0) return;
-    for (int64_t i = 0; i < count; i++) adamw_update(factors, s->gradients[first + i], &weights[i], &means[i], &variances[i]);
+    for (int64_t i = 0; i < count; i++)
+        adamw_update(factors, s->gradients[first + i], &weights[i], &means[i], &variances[i]);
 }
 
 static tft_error *launch_update(const tft_call *call)
@@ -89,9 +94,12 @@ static tft_error *launch_update(const tft_call *call)
 
 tft_error *register_adamw_cpu(tft_registry *registry)
 {
-    static const tft_kernel control = {sizeof control, 0, "portable", "adamw_control", TFT_DIALECT_CPU,
-                                       .workspace_bytes = control_workspace, .prepare = prepare, .launch = launch_control};
-    static const tft_kernel update = {sizeof update, 0, "portable", "adamw_update", TFT_DIALECT_CPU, .prepare = prepare, .launch = launch_update};
+    static const tft_kernel control = {sizeof control,     0,
+                                       "portable",         "adamw_control",
+                                       TFT_DIALECT_CPU,    .workspace_bytes = control_workspace,
+                                       .prepare = prepare, .launch = launch_control};
+    static const tft_kernel update = {
+        sizeof update, 0, "portable", "adamw_update", TFT_DIALECT_CPU, .prepare = prepare, .launch = launch_update};
     TFT_TRY(tft_registry_add_kernel(registry, &control));
     return tft_registry_add_kernel(registry, &update);
 }

@@ -14,7 +14,7 @@
 /* The optimiser's state, in doubles. */
 enum {
     STATE_UPDATES,
-    STATE_LOSS_SUM,   /* over all steps so far, with their counts, so that the host can take differences */
+    STATE_LOSS_SUM, /* over all steps so far, with their counts, so that the host can take differences */
     STATE_COUNT_SUM,
     STATE_LOSS_SCALE,
     STATE_CALM_STEPS, /* since the loss scale last changed */
@@ -43,7 +43,8 @@ TFT_INLINE double adamw_rate(const adamw_settings *settings, double step)
 {
     double rate = settings->rate;
     if (step < settings->warmup_steps) rate *= (step + 1) / settings->warmup_steps;
-    return settings->cosine ? rate * 0.5 * (1 + (double)cosf((float)(3.141592653589793 * step / settings->steps))) : rate;
+    return settings->cosine ? rate * 0.5 * (1 + (double)cosf((float)(3.141592653589793 * step / settings->steps)))
+                            : rate;
 }
 
 /* With fp16, an overflow only halves the loss scale and skips the step. Otherwise it ends the training. */
@@ -88,7 +89,8 @@ TFT_INLINE void adamw_update(const float *factors, float gradient, float *weight
     gradient *= factors[FACTOR_GRADIENT];
     *mean += (float)(1 - ADAMW_BETA1) * (gradient - *mean);
     *variance += (float)(1 - ADAMW_BETA2) * (gradient * gradient - *variance);
-    *weight = *weight * factors[FACTOR_KEEP] - factors[FACTOR_RATE] * *mean / (sqrtf(*variance) * factors[FACTOR_VARIANCE] + ADAMW_EPSILON);
+    *weight = *weight * factors[FACTOR_KEEP] -
+              factors[FACTOR_RATE] * *mean / (sqrtf(*variance) * factors[FACTOR_VARIANCE] + ADAMW_EPSILON);
 }
 
 #endif

@@ -53,13 +53,15 @@ tft_error *check_model_weights(const tft_model *public, int member, const tft_bu
         const tft_value *weight = tft_builder_weight(builder, i);
         const tft_tensor *saved = public->weight(public, member, tft_weight_name(weight));
         if (saved && saved->dtype == TFT_F32 && tft_tensor_same_shape(saved, tft_value_tensor(weight))) continue;
-        return tft_bad_input("%s: the graph needs the weight %s as %s, and the model has %s", public->name, tft_weight_name(weight),
-                             tft_tensor_text(tft_value_tensor(weight)).text, saved ? tft_tensor_text(saved).text : "none");
+        return tft_bad_input("%s: the graph needs the weight %s as %s, and the model has %s", public->name,
+                             tft_weight_name(weight), tft_tensor_text(tft_value_tensor(weight)).text,
+                             saved ? tft_tensor_text(saved).text : "none");
     }
     return NULL;
 }
 
-static tft_error *bind_member(const tft_model *public, int member, tft_builder *builder, tft_device *device, void **out_buffer)
+static tft_error *bind_member(const tft_model *public, int member, tft_builder *builder, tft_device *device,
+                              void **out_buffer)
 {
     *out_buffer = NULL;
     TFT_TRY(tft_builder_error(builder));
@@ -68,7 +70,8 @@ static tft_error *bind_member(const tft_model *public, int member, tft_builder *
     bind_weights(builder, *out_buffer);
     for (int i = 0; i < tft_builder_weight_count(builder); i++) {
         const tft_value *weight = tft_builder_weight(builder, i);
-        TFT_TRY(tft_device_upload(device, tft_value_tensor(weight), tft_tensor_data(find_weight(public, member, tft_weight_name(weight)))));
+        TFT_TRY(tft_device_upload(device, tft_value_tensor(weight),
+                                  tft_tensor_data(find_weight(public, member, tft_weight_name(weight)))));
     }
     return NULL;
 }
@@ -83,8 +86,9 @@ tft_error *model_create(const char *name, model **out_model)
     model *made = calloc(1, sizeof *made);
     *out_model = made;
     if (!made) return tft_error_no_memory();
-    made->public = (tft_model){sizeof made->public, tft_arena_format(&made->arena, "%s", name), .member_count = 1,
-                               .weight = find_weight, .fitted = find_fitted, .bind = bind_member};
+    made->public = (tft_model){sizeof made->public,   tft_arena_format(&made->arena, "%s", name),
+                               .member_count = 1,     .weight = find_weight,
+                               .fitted = find_fitted, .bind = bind_member};
     return made->public.name ? NULL : tft_error_no_memory();
 }
 
@@ -99,7 +103,8 @@ void model_destroy(void *object)
 
 tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values)
 {
-    model_weight weight = {member, tft_arena_format(&owner->arena, "%s", name), tft_tensor_make(TFT_F32, shape->rank, shape->shape)};
+    model_weight weight = {member, tft_arena_format(&owner->arena, "%s", name),
+                           tft_tensor_make(TFT_F32, shape->rank, shape->shape)};
     weight.tensor.buffer = tft_arena_copy(&owner->arena, values, tft_tensor_count(shape), sizeof(float));
     if (!weight.name || !weight.tensor.buffer) return tft_error_no_memory();
     if (member == 0) owner->public.parameter_count += tft_tensor_count(shape);

@@ -29,10 +29,12 @@ static bool describe_weight(json_t *header, const model_weight *weight, int64_t 
 {
     json_t *shape = json_array();
     bool whole = true;
-    for (int axis = 0; axis < weight->tensor.rank; axis++) whole &= !json_array_append_new(shape, json_integer(weight->tensor.shape[axis]));
+    for (int axis = 0; axis < weight->tensor.rank; axis++)
+        whole &= !json_array_append_new(shape, json_integer(weight->tensor.shape[axis]));
     json_int_t start = *offset;
     *offset += tft_tensor_span_bytes(&weight->tensor);
-    json_t *entry = json_pack("{s:s, s:o, s:[I,I]}", "dtype", "F32", "shape", shape, "data_offsets", start, (json_int_t)*offset);
+    json_t *entry =
+        json_pack("{s:s, s:o, s:[I,I]}", "dtype", "F32", "shape", shape, "data_offsets", start, (json_int_t)*offset);
     json_t *key = json_sprintf("members/%d/%s", weight->member, weight->name);
     whole &= !json_object_set_new(header, json_string_value(key), entry);
     json_decref(key);
@@ -42,15 +44,17 @@ static bool describe_weight(json_t *header, const model_weight *weight, int64_t 
 /* NULL when out of memory. */
 static char *header_text(const model *saved, const char *graph)
 {
-    json_t *header = json_pack("{s:{s:s, s:s, s:o, s:s, s:o, s:o, s:s}}", "__metadata__", "tftrun.checksum", "00000000", "tftrun.kind", "model",
-                               "tftrun.format", json_sprintf("%d", FORMAT_VERSION), "tftrun.version", tft_version(), "members",
-                               json_sprintf("%d", saved->public.member_count), "steps", json_sprintf("%lld", (long long)saved->public.steps),
-                               "graph", graph);
+    json_t *header =
+        json_pack("{s:{s:s, s:s, s:o, s:s, s:o, s:o, s:s}}", "__metadata__", "tftrun.checksum", "00000000",
+                  "tftrun.kind", "model", "tftrun.format", json_sprintf("%d", FORMAT_VERSION), "tftrun.version",
+                  tft_version(), "members", json_sprintf("%d", saved->public.member_count), "steps",
+                  json_sprintf("%lld", (long long)saved->public.steps), "graph", graph);
     bool whole = header != NULL;
     for (int i = 0; i < saved->fitted.count; i++) {
         const model_fitted *entry = saved->fitted.items[i];
         json_t *key = json_sprintf(FITTED_PREFIX "%s", entry->name);
-        whole &= !json_object_set_new(json_object_get(header, "__metadata__"), json_string_value(key), json_string(entry->json));
+        whole &= !json_object_set_new(json_object_get(header, "__metadata__"), json_string_value(key),
+                                      json_string(entry->json));
         json_decref(key);
     }
     int64_t offset = 0;
@@ -85,7 +89,8 @@ static tft_error *serialise(const model *saved, tft_text *file)
 static tft_error *run_save(tft_node *node, tft_run *run)
 {
     const model *saved = model_from_public(tft_node_object(node, "model"));
-    if (!saved) return tft_bad_input("node \"%s\": this model is another plugin's, which must save it", tft_node_name(node));
+    if (!saved)
+        return tft_bad_input("node \"%s\": this model is another plugin's, which must save it", tft_node_name(node));
     tft_text bytes = {0};
     FILE *file = NULL;
     tft_error *error = serialise(saved, &bytes);
@@ -97,13 +102,16 @@ static tft_error *run_save(tft_node *node, tft_run *run)
 
 static tft_error *check_envelope(const tft_text *file, uint64_t *out_header_bytes)
 {
-    if (file->size < CHECKSUM_OFFSET + CHECKSUM_DIGITS || memcmp(file->data + LENGTH_BYTES, header_start, sizeof header_start - 1) != 0) {
+    if (file->size < CHECKSUM_OFFSET + CHECKSUM_DIGITS ||
+        memcmp(file->data + LENGTH_BYTES, header_start, sizeof header_start - 1) != 0) {
         return tft_bad_input("this is not a tftrun model, or its start is damaged");
     }
     char digits[CHECKSUM_DIGITS + 1];
     checksum_digits(file, digits);
     memcpy(out_header_bytes, file->data, LENGTH_BYTES);
-    if (memcmp(digits, file->data + CHECKSUM_OFFSET, CHECKSUM_DIGITS) == 0 && *out_header_bytes <= file->size - LENGTH_BYTES) return NULL;
+    if (memcmp(digits, file->data + CHECKSUM_OFFSET, CHECKSUM_DIGITS) == 0 &&
+        *out_header_bytes <= file->size - LENGTH_BYTES)
+        return NULL;
     return tft_bad_input("the file is damaged or cut short: its checksum does not match");
 }
 
@@ -122,7 +130,8 @@ static tft_error *read_metadata(model *loaded, const tft_registry *registry, jso
     int64_t members = 0;
     TFT_TRY(read_count(metadata, "tftrun.format", 1, INT32_MAX, &format));
     if (format > FORMAT_VERSION) {
-        return tft_bad_input("the model has format %lld, and this tftrun reads up to %d: use a newer tftrun", (long long)format, FORMAT_VERSION);
+        return tft_bad_input("the model has format %lld, and this tftrun reads up to %d: use a newer tftrun",
+                             (long long)format, FORMAT_VERSION);
     }
     const char *kind = json_string_value(json_object_get(metadata, "tftrun.kind"));
     const char *graph = json_string_value(json_object_get(metadata, "graph"));
@@ -135,7 +144,8 @@ static tft_error *read_metadata(model *loaded, const tft_registry *registry, jso
 
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(metadata, key, value) {
+    json_object_foreach(metadata, key, value)
+    {
         if (strncmp(key, FITTED_PREFIX, strlen(FITTED_PREFIX)) != 0 || !json_is_string(value)) continue;
         TFT_TRY(model_add_fitted(loaded, key + strlen(FITTED_PREFIX), json_string_value(value)));
     }
@@ -143,7 +153,8 @@ static tft_error *read_metadata(model *loaded, const tft_registry *registry, jso
 }
 
 /* Tensors lie end to end, so the weights can never take more memory than the file does. */
-static tft_error *read_weight(model *loaded, const char *key, json_t *entry, const char *data, int64_t data_bytes, int64_t *used_bytes)
+static tft_error *read_weight(model *loaded, const char *key, json_t *entry, const char *data, int64_t data_bytes,
+                              int64_t *used_bytes)
 {
     const char *dtype = NULL;
     json_t *sizes = NULL;
@@ -151,9 +162,11 @@ static tft_error *read_weight(model *loaded, const char *key, json_t *entry, con
     json_int_t end = 0;
     char *name = NULL;
     long member = strncmp(key, "members/", 8) == 0 ? strtol(key + 8, &name, 10) : -1;
-    bool valid = !json_unpack(entry, "{s:s, s:o, s:[II]}", "dtype", &dtype, "shape", &sizes, "data_offsets", &start, &end);
+    bool valid =
+        !json_unpack(entry, "{s:s, s:o, s:[II]}", "dtype", &dtype, "shape", &sizes, "data_offsets", &start, &end);
     valid = valid && member >= 0 && member < loaded->public.member_count && *name == '/' && strcmp(dtype, "F32") == 0;
-    valid = valid && json_array_size(sizes) <= TFT_MAX_RANK && start == *used_bytes && start <= end && end <= data_bytes;
+    valid =
+        valid && json_array_size(sizes) <= TFT_MAX_RANK && start == *used_bytes && start <= end && end <= data_bytes;
     tft_tensor shape = {.dtype = TFT_F32, .rank = valid ? (int)json_array_size(sizes) : 0};
     for (int axis = 0; axis < shape.rank; axis++) {
         shape.shape[axis] = json_integer_value(json_array_get(sizes, (size_t)axis));
@@ -166,13 +179,15 @@ static tft_error *read_weight(model *loaded, const char *key, json_t *entry, con
     return model_add_weight(loaded, (int)member, name + 1, &shape, data + start);
 }
 
-static tft_error *read_header(model *loaded, const tft_registry *registry, json_t *header, const char *data, int64_t data_bytes)
+static tft_error *read_header(model *loaded, const tft_registry *registry, json_t *header, const char *data,
+                              int64_t data_bytes)
 {
     TFT_TRY(read_metadata(loaded, registry, json_object_get(header, "__metadata__")));
     int64_t used_bytes = 0;
     const char *key = NULL;
     json_t *entry = NULL;
-    json_object_foreach(header, key, entry) {
+    json_object_foreach(header, key, entry)
+    {
         if (strcmp(key, "__metadata__") != 0) TFT_TRY(read_weight(loaded, key, entry, data, data_bytes, &used_bytes));
     }
     return NULL;
@@ -186,7 +201,8 @@ static tft_error *parse(model *loaded, const tft_registry *registry, const tft_t
     json_t *header = json_loadb(file->data + LENGTH_BYTES, header_bytes, JSON_REJECT_DUPLICATES, &problem);
     if (!header) return tft_bad_input("the header is not JSON: %s", problem.text);
     size_t data_start = LENGTH_BYTES + header_bytes;
-    tft_error *error = read_header(loaded, registry, header, file->data + data_start, (int64_t)(file->size - data_start));
+    tft_error *error =
+        read_header(loaded, registry, header, file->data + data_start, (int64_t)(file->size - data_start));
     json_decref(header);
     return error;
 }
@@ -206,10 +222,12 @@ static tft_error *run_load(tft_node *node, tft_run *run)
 }
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), TFT_OP_EFFECT, "save_model", "Writes a model as one safetensors file", TFT_PORTS({"model", .kind = TFT_KIND_MODEL}), NULL,
+    {sizeof(tft_op), TFT_OP_EFFECT, "save_model", "Writes a model as one safetensors file",
+     TFT_PORTS({"model", .kind = TFT_KIND_MODEL}), NULL,
      TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}), .run = run_save},
-    {sizeof(tft_op), 0, "load_model", "Reads a model that save_model wrote", NULL, TFT_PORTS({"model", .kind = TFT_KIND_MODEL}),
-     TFT_ATTRS({"path", TFT_ATTR_PATH, .doc = "The file to read"}), .run = run_load},
+    {sizeof(tft_op), 0, "load_model", "Reads a model that save_model wrote", NULL,
+     TFT_PORTS({"model", .kind = TFT_KIND_MODEL}), TFT_ATTRS({"path", TFT_ATTR_PATH, .doc = "The file to read"}),
+     .run = run_load},
 };
 
 tft_error *register_model_files(tft_registry *registry)

@@ -34,7 +34,8 @@ static tft_error *emit_loss(trainer *t, trainer_pass *pass, tft_split split, tft
     if (!outputs[1].value) outputs[1].value = tft_scalar(builder, (double)t->batch);
     for (int i = 0; i < TFT_COUNT(outputs); i++) {
         if (!outputs[i].value || tft_tensor_count(tft_value_tensor(outputs[i].value)) != 1) {
-            return tft_bad_input("node \"%s\": the model's output \"%s\" must be one number", tft_node_name(t->node), outputs[i].name);
+            return tft_bad_input("node \"%s\": the model's output \"%s\" must be one number", tft_node_name(t->node),
+                                 outputs[i].name);
         }
         out_loss[i] = tft_reshape(builder, outputs[i].value, tft_tensor_make(TFT_F32, 0, NULL));
     }
@@ -70,17 +71,20 @@ static void emit_optimiser(trainer *t)
     t->state = tft_builder_input(builder, TFT_TENSOR(TFT_F64, STATE_SIZE));
     tft_value *gradients = sum_over_ranks(t, builder, t->gradients);
     double steps = (double)tft_node_int(node, "steps");
-    tft_node *control = TFT_EMIT(builder, "adamw_control", TFT_IN("gradients", gradients), TFT_IN("state", t->state),
-                                 TFT_IN("clock", t->training.clock), TFT_FLOAT("rate", tft_node_float(node, "learning_rate")),
-                                 TFT_FLOAT("weight_decay", tft_node_float(node, "weight_decay")), TFT_FLOAT("clip", tft_node_float(node, "clip")),
-                                 TFT_FLOAT("steps", steps), TFT_FLOAT("warmup_steps", floor(steps * tft_node_float(node, "warmup"))),
-                                 TFT_INT("cosine", strcmp(tft_node_string(node, "schedule"), "cosine") == 0),
-                                 TFT_INT("scales_loss", scales_loss(t)));
+    tft_node *control =
+        TFT_EMIT(builder, "adamw_control", TFT_IN("gradients", gradients), TFT_IN("state", t->state),
+                 TFT_IN("clock", t->training.clock), TFT_FLOAT("rate", tft_node_float(node, "learning_rate")),
+                 TFT_FLOAT("weight_decay", tft_node_float(node, "weight_decay")),
+                 TFT_FLOAT("clip", tft_node_float(node, "clip")), TFT_FLOAT("steps", steps),
+                 TFT_FLOAT("warmup_steps", floor(steps * tft_node_float(node, "warmup"))),
+                 TFT_INT("cosine", strcmp(tft_node_string(node, "schedule"), "cosine") == 0),
+                 TFT_INT("scales_loss", scales_loss(t)));
     tft_builder_store(builder, tft_node_output(control, "next_state"), t->state);
     tft_builder_store(builder, tft_node_output(control, "next_clock"), t->training.clock);
     tft_builder_store(builder, tft_node_output(control, "loss_scale"), t->loss_scale);
-    tft_node *update = TFT_EMIT(builder, "adamw_update", TFT_IN("factors", tft_node_output(control, "factors")), TFT_IN("gradients", gradients),
-                                TFT_IN("weights", t->weights), TFT_IN("moments", t->moments));
+    tft_node *update =
+        TFT_EMIT(builder, "adamw_update", TFT_IN("factors", tft_node_output(control, "factors")),
+                 TFT_IN("gradients", gradients), TFT_IN("weights", t->weights), TFT_IN("moments", t->moments));
     tft_builder_store(builder, tft_node_output(update, "next_weights"), t->weights);
     tft_builder_store(builder, tft_node_output(update, "next_moments"), t->moments);
 }
@@ -90,7 +94,8 @@ static tft_error *emit_training(trainer *t)
     tft_value *loss[2] = {0};
     TFT_TRY(emit_loss(t, &t->training, TFT_SPLIT_TRAINING, loss));
     tft_builder *builder = t->training.builder;
-    if (!tft_gradient_wanted(loss[0])) return tft_bad_input("node \"%s\": the loss depends on no weight", tft_node_name(t->node));
+    if (!tft_gradient_wanted(loss[0]))
+        return tft_bad_input("node \"%s\": the loss depends on no weight", tft_node_name(t->node));
     t->loss_scale = tft_builder_input(builder, tft_tensor_make(TFT_F32, 0, NULL));
     tft_builder_differentiate(builder, loss[0], t->loss_scale);
     store_gradients(t, loss);
@@ -150,7 +155,8 @@ static tft_error *allocate_and_start(trainer *t)
         if (given) memcpy(values, tft_tensor_data(given), (size_t)tft_tensor_span_bytes(given));
         if (!given) tft_weight_fill(weight, (uint64_t)tft_node_int(t->node, "seed"), values);
     }
-    double state[STATE_SIZE] = {[STATE_LOSS_SCALE] = scales_loss(t) ? FIRST_LOSS_SCALE : 1, [STATE_BETA1_POWER] = 1, [STATE_BETA2_POWER] = 1};
+    double state[STATE_SIZE] = {
+        [STATE_LOSS_SCALE] = scales_loss(t) ? FIRST_LOSS_SCALE : 1, [STATE_BETA1_POWER] = 1, [STATE_BETA2_POWER] = 1};
     start[scale_offset] = (float)state[STATE_LOSS_SCALE];
     memcpy(start + scale_offset + SCALE_FLOATS, state, sizeof state);
     tft_error *error = tft_device_upload(t->device, &all, start);
@@ -171,13 +177,17 @@ static tft_error *share_batch(trainer *t)
     t->first_sample = trainer_first_sample(t, rank);
     t->batch = trainer_first_sample(t, rank + 1) - t->first_sample;
     if (!t->collective || t->global_batch >= t->collective->rank_count) return NULL;
-    return tft_bad_input("batch is %lld, fewer than the %d ranks", (long long)t->global_batch, t->collective->rank_count);
+    return tft_bad_input("batch is %lld, fewer than the %d ranks", (long long)t->global_batch,
+                         t->collective->rank_count);
 }
 
 tft_error *trainer_open(trainer *t, const tft_node *node, tft_run *run)
 {
     tft_runtime *runtime = tft_run_runtime(run);
-    *t = (trainer){.node = node, .run = run, .source = tft_node_object(node, "source"), .collective = tft_node_object(node, "collective")};
+    *t = (trainer){.node = node,
+                   .run = run,
+                   .source = tft_node_object(node, "source"),
+                   .collective = tft_node_object(node, "collective")};
     TFT_TRY(share_batch(t));
     TFT_TRY(tft_runtime_device(runtime, &t->device));
     TFT_TRY(emit_training(t));

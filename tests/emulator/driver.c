@@ -11,7 +11,15 @@
 
 #include "emulator.h"
 
-enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_IMAGE = 200, LAUNCH_FAILED = 719, CAPTURE_UNSUPPORTED = 900, UNKNOWN = 999 };
+enum {
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    NO_DEVICE = 100,
+    INVALID_IMAGE = 200,
+    LAUNCH_FAILED = 719,
+    CAPTURE_UNSUPPORTED = 900,
+    UNKNOWN = 999
+};
 enum { MOST_ALLOCATIONS = 1024, MOST_ARGUMENT_BYTES = 512 };
 #define MEMORY_BYTES ((size_t)2 << 30)
 
@@ -54,11 +62,11 @@ static int injected(const char *function)
 
 /* A function that does nothing but set its result. */
 #define SIMPLE(name, parameters, effect) \
-    TFT_API int name parameters \
-    { \
-        MAY_FAIL(); \
-        effect; \
-        return 0; \
+    TFT_API int name parameters          \
+    {                                    \
+        MAY_FAIL();                      \
+        effect;                          \
+        return 0;                        \
     }
 
 static int compute(void)
@@ -79,25 +87,33 @@ SIMPLE(cuDriverGetVersion, (int *version), *version = 13000)
 SIMPLE(cuGetErrorString, (int status TFT_UNUSED, const char **text), *text = "emulated failure")
 SIMPLE(cuDeviceGetCount, (int *count), *count = 1)
 SIMPLE(cuDeviceGet, (int *device, int ordinal), *device = ordinal)
-SIMPLE(cuDeviceGetName, (char *name, int length, int device TFT_UNUSED), snprintf(name, (size_t)length, "Emulated card"))
+SIMPLE(cuDeviceGetName, (char *name, int length, int device TFT_UNUSED),
+       snprintf(name, (size_t)length, "Emulated card"))
 SIMPLE(cuDeviceGetAttribute, (int *value, int attribute, int device TFT_UNUSED), *value = attribute_value(attribute))
 SIMPLE(cuDevicePrimaryCtxRetain, (void **context, int device TFT_UNUSED), *context = &card)
 SIMPLE(cuDevicePrimaryCtxRelease_v2, (int device TFT_UNUSED), (void)0)
 SIMPLE(cuCtxSetCurrent, (void *context TFT_UNUSED), (void)0)
 SIMPLE(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes), *free_bytes = *total_bytes = MEMORY_BYTES)
-SIMPLE(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE(); memcpy(to, from, size))
-SIMPLE(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE(); memcpy(to, from, size))
-SIMPLE(cuMemsetD8Async, (void *to, unsigned char value, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE(); memset(to, value, size))
+SIMPLE(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
+       memcpy(to, from, size))
+SIMPLE(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
+       memcpy(to, from, size))
+SIMPLE(cuMemsetD8Async, (void *to, unsigned char value, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
+       memset(to, value, size))
 SIMPLE(cuStreamCreate, (void **stream, unsigned flags TFT_UNUSED), *stream = &card)
 SIMPLE(cuStreamDestroy_v2, (void *stream TFT_UNUSED), (void)0)
 SIMPLE(cuStreamSynchronize, (void *stream TFT_UNUSED), OUTSIDE_CAPTURE())
 SIMPLE(cuEventCreate, (double **event, unsigned flags TFT_UNUSED), *event = malloc(sizeof **event))
 SIMPLE(cuEventDestroy_v2, (double *event), free(event))
 SIMPLE(cuEventRecord, (double *event, void *stream TFT_UNUSED), *event = tft_seconds())
-SIMPLE(cuEventElapsedTime, (float *milliseconds, const double *start, const double *end), *milliseconds = (float)(1e3 * (*end - *start)))
-SIMPLE(cuStreamBeginCapture_v2, (void *stream TFT_UNUSED, int mode TFT_UNUSED), OUTSIDE_CAPTURE(); card.capturing = calloc(1, sizeof(graph)))
-SIMPLE(cuGraphInstantiateWithFlags, (graph * *executable, graph *recorded, unsigned long long flags TFT_UNUSED), *executable = recorded)
-SIMPLE(cuGraphKernelNodeSetAttribute, (void *node TFT_UNUSED, int attribute TFT_UNUSED, const void *value TFT_UNUSED), (void)0)
+SIMPLE(cuEventElapsedTime, (float *milliseconds, const double *start, const double *end),
+       *milliseconds = (float)(1e3 * (*end - *start)))
+SIMPLE(cuStreamBeginCapture_v2, (void *stream TFT_UNUSED, int mode TFT_UNUSED), OUTSIDE_CAPTURE();
+       card.capturing = calloc(1, sizeof(graph)))
+SIMPLE(cuGraphInstantiateWithFlags, (graph * *executable, graph *recorded, unsigned long long flags TFT_UNUSED),
+       *executable = recorded)
+SIMPLE(cuGraphKernelNodeSetAttribute, (void *node TFT_UNUSED, int attribute TFT_UNUSED, const void *value TFT_UNUSED),
+       (void)0)
 SIMPLE(cuGraphExecDestroy, (graph * executable TFT_UNUSED), (void)0)
 SIMPLE(cuGraphDestroy, (graph * recorded), tft_arena_clear(&recorded->arena); free(recorded))
 
@@ -154,7 +170,8 @@ TFT_API int cuModuleLoadData(module **out_module, const char *image)
     snprintf(path, sizeof path, "/tmp/tftrun-kernel-%d-XXXXXX", serial++);
     int descriptor = mkstemp(path);
     if (descriptor < 0) return INVALID_IMAGE;
-    if (write(descriptor, image + sizeof size, size) == (ssize_t)size) loaded->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (write(descriptor, image + sizeof size, size) == (ssize_t)size)
+        loaded->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     close(descriptor);
     unlink(path);
     if (!loaded->library) fprintf(stderr, "emulator: %s\n", dlerror());
@@ -188,18 +205,22 @@ TFT_API int cuFuncSetAttribute(module *function, int attribute, int value)
 static int execute(const graph_node *launch)
 {
     if (!launch->function->kernel) return 0;
-    const char *problem = emulated_launch(launch->function->kernel, launch->arguments, launch->blocks, launch->shared_bytes);
+    const char *problem =
+        emulated_launch(launch->function->kernel, launch->arguments, launch->blocks, launch->shared_bytes);
     if (problem) fprintf(stderr, "emulator: %s\n", problem);
     return problem ? LAUNCH_FAILED : 0;
 }
 
-TFT_API int cuLaunchKernel(const module *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
-                           unsigned shared_bytes, void *stream TFT_UNUSED, void **parameters, void **extra TFT_UNUSED)
+TFT_API int cuLaunchKernel(const module *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                           unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream TFT_UNUSED,
+                           void **parameters, void **extra TFT_UNUSED)
 {
     MAY_FAIL();
     const emulated_kernel *kernel = function->kernel;
     bool is_line = grid_x && grid_y * grid_z * block_y * block_z == 1 && (!kernel || (int)block_x == kernel->threads);
-    if (!is_line || (int)shared_bytes > function->shared_limit_bytes || (kernel && kernel->cluster > 1 && compute() < 90)) return INVALID_VALUE;
+    if (!is_line || (int)shared_bytes > function->shared_limit_bytes ||
+        (kernel && kernel->cluster > 1 && compute() < 90))
+        return INVALID_VALUE;
     graph_node launch = {function, grid_x, shared_bytes};
     if (kernel) memcpy(launch.arguments, parameters[0], (size_t)kernel->argument_bytes);
     graph *recording = card.capturing;
@@ -207,10 +228,14 @@ TFT_API int cuLaunchKernel(const module *function, unsigned grid_x, unsigned gri
     launch.waits = recording->tail;
     graph_node *node = tft_arena_copy(&recording->arena, &launch, 1, sizeof launch);
     recording->tail = (tft_list){0};
-    return tft_list_push(&recording->arena, &recording->nodes, node) && tft_list_push(&recording->arena, &recording->tail, node) ? 0 : OUT_OF_MEMORY;
+    return tft_list_push(&recording->arena, &recording->nodes, node) &&
+                   tft_list_push(&recording->arena, &recording->tail, node)
+               ? 0
+               : OUT_OF_MEMORY;
 }
 
-TFT_API int cuStreamGetCaptureInfo_v2(void *stream TFT_UNUSED, int *status, uint64_t *id TFT_UNUSED, void **recorded TFT_UNUSED, void ***nodes, size_t *count)
+TFT_API int cuStreamGetCaptureInfo_v2(void *stream TFT_UNUSED, int *status, uint64_t *id TFT_UNUSED,
+                                      void **recorded TFT_UNUSED, void ***nodes, size_t *count)
 {
     MAY_FAIL();
     *status = 1;
@@ -222,7 +247,8 @@ TFT_API int cuStreamGetCaptureInfo_v2(void *stream TFT_UNUSED, int *status, uint
 TFT_API int cuStreamUpdateCaptureDependencies(void *stream TFT_UNUSED, void **nodes, size_t count, unsigned flags)
 {
     MAY_FAIL();
-    card.capturing->tail = (tft_list){tft_arena_copy(&card.capturing->arena, nodes, (int64_t)count, sizeof *nodes), (int)count, (int)count};
+    card.capturing->tail = (tft_list){tft_arena_copy(&card.capturing->arena, nodes, (int64_t)count, sizeof *nodes),
+                                      (int)count, (int)count};
     return flags == 1 ? 0 : INVALID_VALUE;
 }
 
@@ -233,7 +259,8 @@ static int run_graph(const graph *recorded)
     for (int i = 0; i < recorded->nodes.count; i++) nodes[i]->done = false;
     for (int i = recorded->nodes.count - 1; i >= 0; i--) {
         bool ready = !nodes[i]->done;
-        for (int j = 0; ready && j < nodes[i]->waits.count; j++) ready = ((const graph_node *)nodes[i]->waits.items[j])->done;
+        for (int j = 0; ready && j < nodes[i]->waits.count; j++)
+            ready = ((const graph_node *)nodes[i]->waits.items[j])->done;
         if (!ready) continue;
         int status = execute(nodes[i]);
         if (status) return status;

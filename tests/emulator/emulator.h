@@ -44,7 +44,8 @@ typedef struct emulated_kernel {
 } emulated_kernel;
 
 /* NULL, or what went wrong. */
-const char *emulated_launch(const emulated_kernel *kernel, const void *arguments, unsigned blocks, unsigned shared_bytes);
+const char *emulated_launch(const emulated_kernel *kernel, const void *arguments, unsigned blocks,
+                            unsigned shared_bytes);
 /* Memory that starts as NaN and ends at a page which cannot be touched. */
 void *guarded_allocate(unsigned long size_bytes, unsigned long alignment);
 void guarded_free(void *memory, unsigned long size_bytes);

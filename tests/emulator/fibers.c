@@ -214,7 +214,8 @@ static void reset_cluster(int count, unsigned shared_bytes)
 {
     for (int i = 0; i < count; i++) {
         if (!machine.fibers[i]) {
-            char *memory = mmap(NULL, STACK_BYTES + sizeof(fiber), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char *memory =
+                mmap(NULL, STACK_BYTES + sizeof(fiber), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             if (memory == MAP_FAILED) abort();
             machine.fibers[i] = (fiber *)(memory + STACK_BYTES);
         }
@@ -248,9 +249,11 @@ static bool run_cluster(unsigned first_block, unsigned shared_bytes)
     return ended;
 }
 
-const char *emulated_launch(const emulated_kernel *kernel, const void *arguments, unsigned blocks, unsigned shared_bytes)
+const char *emulated_launch(const emulated_kernel *kernel, const void *arguments, unsigned blocks,
+                            unsigned shared_bytes)
 {
-    if (kernel->threads % 32 || kernel->cluster > MOST_BLOCKS || blocks % (unsigned)kernel->cluster) return "the launch shape is invalid";
+    if (kernel->threads % 32 || kernel->cluster > MOST_BLOCKS || blocks % (unsigned)kernel->cluster)
+        return "the launch shape is invalid";
     machine.kernel = kernel;
     machine.arguments = arguments;
     machine.reversed = !machine.reversed;
@@ -258,7 +261,8 @@ const char *emulated_launch(const emulated_kernel *kernel, const void *arguments
     for (int block = 0; block < kernel->cluster; block++) machine.shared[block] = guarded_allocate(shared_bytes, 16);
     int clusters = (int)blocks / kernel->cluster;
     bool ended = true;
-    for (int i = 0; i < clusters && ended; i++) ended = run_cluster((unsigned)(in_order(i, clusters) * kernel->cluster), shared_bytes);
+    for (int i = 0; i < clusters && ended; i++)
+        ended = run_cluster((unsigned)(in_order(i, clusters) * kernel->cluster), shared_bytes);
     for (int block = 0; block < kernel->cluster; block++) guarded_free(machine.shared[block], shared_bytes);
     return ended ? NULL : "some threads wait for ever";
 }

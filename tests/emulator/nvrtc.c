@@ -68,8 +68,22 @@ static bool compile_in(const char *directory, program *compiled)
     if (!source) return false;
     fputs(compiled->source.data, source);
     fclose(source);
-    char *const command[] = {HOST_COMPILER, "-std=c++17", "-shared", "-fPIC", "-pipe", "-nostdlib", "-w", "-fno-exceptions", "-fvisibility=hidden",
-                             "-fno-strict-aliasing", "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", paths[0], "-o", paths[1], NULL};
+    char *const command[] = {HOST_COMPILER,
+                             "-std=c++17",
+                             "-shared",
+                             "-fPIC",
+                             "-pipe",
+                             "-nostdlib",
+                             "-w",
+                             "-fno-exceptions",
+                             "-fvisibility=hidden",
+                             "-fno-strict-aliasing",
+                             "-fsanitize=alignment",
+                             "-fsanitize-undefined-trap-on-error",
+                             paths[0],
+                             "-o",
+                             paths[1],
+                             NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, paths[2], O_WRONLY | O_CREAT, 0600);

@@ -106,7 +106,8 @@ template <bool TRANSPOSE> uint4 load_matrices(const void *row)
     return {words[0], words[1], words[2], words[3]};
 }
 
-template <bool IS_BF16> void emulated_tensor_step(float2 &upper, float2 &lower, uint4 a, unsigned b_low, unsigned b_high)
+template <bool IS_BF16>
+void emulated_tensor_step(float2 &upper, float2 &lower, uint4 a, unsigned b_low, unsigned b_high)
 {
     float sums[4] = {upper.x, upper.y, lower.x, lower.y};
     const unsigned operands[6] = {a.x, a.y, a.z, a.w, b_low, b_high};

@@ -3,12 +3,15 @@
 #include <tftrun/emit.h>
 #include <tftrun/run.h>
 
-static int emit(tft_source *source TFT_UNUSED, tft_builder *builder, tft_device *device TFT_UNUSED, tft_split split, tft_binding *out_values)
+static int emit(tft_source *source TFT_UNUSED, tft_builder *builder, tft_device *device TFT_UNUSED, tft_split split,
+                tft_binding *out_values)
 {
     const int64_t shape[] = {tft_builder_get_options(builder)->batch, 2};
-    tft_value *x = TFT_APPLY(builder, "random", TFT_INTS("shape", shape, 2), TFT_STRING("distribution", "normal"), TFT_INT("stream", split));
+    tft_value *x = TFT_APPLY(builder, "random", TFT_INTS("shape", shape, 2), TFT_STRING("distribution", "normal"),
+                             TFT_INT("stream", split));
     out_values[0] = (tft_binding){"x", x};
-    out_values[1] = (tft_binding){"y", tft_multiply(builder, tft_slice(builder, x, 1, 0, 1), tft_slice(builder, x, 1, 1, 1))};
+    out_values[1] =
+        (tft_binding){"y", tft_multiply(builder, tft_slice(builder, x, 1, 0, 1), tft_slice(builder, x, 1, 1, 1))};
     return 2;
 }
 
@@ -32,10 +35,12 @@ static void decompose_loss(tft_node *node, tft_builder *builder)
 }
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), 0, "products", "Pairs of numbers and their products", NULL, TFT_PORTS({"source", .kind = TFT_KIND_SOURCE}),
-     TFT_ATTRS({"validation", TFT_ATTR_INT, .fallback = "0", .doc = "Validation samples, a multiple of the batch"}), .run = run_source},
-    {sizeof(tft_op), TFT_OP_PURE, "squared_error", "The sum of (x - y)^2", TFT_PORTS({"x"}, {"y"}), TFT_PORTS({"sum"}), .infer = infer_loss,
-     .decompose = decompose_loss},
+    {sizeof(tft_op), 0, "products", "Pairs of numbers and their products", NULL,
+     TFT_PORTS({"source", .kind = TFT_KIND_SOURCE}),
+     TFT_ATTRS({"validation", TFT_ATTR_INT, .fallback = "0", .doc = "Validation samples, a multiple of the batch"}),
+     .run = run_source},
+    {sizeof(tft_op), TFT_OP_PURE, "squared_error", "The sum of (x - y)^2", TFT_PORTS({"x"}, {"y"}), TFT_PORTS({"sum"}),
+     .infer = infer_loss, .decompose = decompose_loss},
 };
 
 static tft_error *load(tft_registry *registry)

@@ -27,7 +27,8 @@ static tft_error *prepare(tft_call *call)
     const tft_tensor *x = tft_input_tensor(call->node, "x");
     state *s = tft_node_alloc(call->node, 1, sizeof *s);
     if (!s) return tft_error_no_memory();
-    *s = (state){tft_tensor_data(x), tft_tensor_data(tft_output_tensor(call->node, NULL)), tft_tensor_count(x), (float)tft_node_float(call->node, "step")};
+    *s = (state){tft_tensor_data(x), tft_tensor_data(tft_output_tensor(call->node, NULL)), tft_tensor_count(x),
+                 (float)tft_node_float(call->node, "step")};
     call->state = s;
     return NULL;
 }
@@ -39,12 +40,20 @@ static tft_error *launch(const tft_call *call)
     return NULL;
 }
 
-static const tft_op op = {sizeof op, TFT_OP_PURE, "round_to", "x rounded to a multiple of the step", TFT_PORTS({"x"}), TFT_PORTS({"y"}),
-                          TFT_ATTRS({"step", TFT_ATTR_FLOAT, .doc = "The step"}), .infer = infer, .gradient = gradient};
+static const tft_op op = {sizeof op,
+                          TFT_OP_PURE,
+                          "round_to",
+                          "x rounded to a multiple of the step",
+                          TFT_PORTS({"x"}),
+                          TFT_PORTS({"y"}),
+                          TFT_ATTRS({"step", TFT_ATTR_FLOAT, .doc = "The step"}),
+                          .infer = infer,
+                          .gradient = gradient};
 
 static tft_error *load(tft_registry *registry)
 {
-    static const tft_kernel kernel = {sizeof kernel, 0, "plain", "round_to", TFT_DIALECT_CPU, .prepare = prepare, .launch = launch};
+    static const tft_kernel kernel = {sizeof kernel,   0, "plain", "round_to", TFT_DIALECT_CPU, .prepare = prepare,
+                                      .launch = launch};
     TFT_TRY(tft_registry_add_op(registry, &op));
     return tft_registry_add_kernel(registry, &kernel);
 }

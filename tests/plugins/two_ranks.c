@@ -23,7 +23,8 @@ static tft_error *prepare(tft_call *call)
     const tft_tensor *x = tft_input_tensor(call->node, "x");
     state *s = tft_node_alloc(call->node, 1, sizeof *s);
     if (!s) return tft_error_no_memory();
-    *s = (state){tft_node_int(call->node, "rank"), tft_tensor_count(x), tft_tensor_data(x), tft_tensor_data(tft_output_tensor(call->node, NULL))};
+    *s = (state){tft_node_int(call->node, "rank"), tft_tensor_count(x), tft_tensor_data(x),
+                 tft_tensor_data(tft_output_tensor(call->node, NULL))};
     call->state = s;
     return NULL;
 }
@@ -54,13 +55,16 @@ static tft_error *run_rank(tft_node *node, tft_run *run TFT_UNUSED)
 #define RANK_ATTR TFT_ATTRS({"rank", TFT_ATTR_INT, .limits = "0..1", .doc = "Which of the two this is"})
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), 0, "one_of_two_ranks", "Joins another thread", NULL, TFT_PORTS({"collective", .kind = TFT_KIND_COLLECTIVE}), RANK_ATTR, .run = run_rank},
-    {sizeof(tft_op), TFT_OP_INTERNAL, "sum_of_two_ranks", "x plus the other rank's", TFT_PORTS({"x"}), TFT_PORTS({"sum"}), RANK_ATTR, .infer = infer},
+    {sizeof(tft_op), 0, "one_of_two_ranks", "Joins another thread", NULL,
+     TFT_PORTS({"collective", .kind = TFT_KIND_COLLECTIVE}), RANK_ATTR, .run = run_rank},
+    {sizeof(tft_op), TFT_OP_INTERNAL, "sum_of_two_ranks", "x plus the other rank's", TFT_PORTS({"x"}),
+     TFT_PORTS({"sum"}), RANK_ATTR, .infer = infer},
 };
 
 static tft_error *load(tft_registry *registry)
 {
-    static const tft_kernel kernel = {sizeof kernel, 0, "barrier", "sum_of_two_ranks", TFT_DIALECT_CPU, .prepare = prepare, .launch = launch};
+    static const tft_kernel kernel = {
+        sizeof kernel, 0, "barrier", "sum_of_two_ranks", TFT_DIALECT_CPU, .prepare = prepare, .launch = launch};
     pthread_barrier_init(&meeting, NULL, 2);
     TFT_TRY(TFT_REGISTRY_ADD_OPS(registry, ops));
     return tft_registry_add_kernel(registry, &kernel);

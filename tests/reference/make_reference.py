@@ -201,7 +201,9 @@ def write_case(path: Path, case: Case) -> None:
         torch.nn.utils.clip_grad_norm_(list(weights.by_name.values()), CLIP)
         optimiser.step()
     groups["trained"] = weights.by_name
-    tensors = {f"{g}/{name}": t.detach().float().contiguous() for g, group in groups.items() for name, t in group.items()}
+    tensors = {
+        f"{g}/{name}": t.detach().float().contiguous() for g, group in groups.items() for name, t in group.items()
+    }
     save_file(tensors, path)
 
 

@@ -19,7 +19,8 @@ void must_succeed(tft_error *error, const char *file, int line)
 void must_refuse(tft_error *error, const char *expected)
 {
     ck_assert_msg(error, "nothing was refused; expected: %s", expected);
-    ck_assert_msg(strstr(tft_error_message(error), expected), "expected: %s; got: %s", expected, tft_error_message(error));
+    ck_assert_msg(strstr(tft_error_message(error), expected), "expected: %s; got: %s", expected,
+                  tft_error_message(error));
     ck_assert_msg(tft_error_get_kind(error) == TFT_ERROR_INPUT, "not bad input: %s", tft_error_message(error));
     tft_error_destroy(error);
 }
@@ -88,7 +89,8 @@ tft_error *run_pipeline(const char *path, const char *assignments, tft_run **out
 {
     tft_list words = {0};
     char *rest = tft_arena_format(&scratch, "%s", assignments);
-    for (char *word = strtok_r(rest, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) ck_assert(tft_list_push(&scratch, &words, word));
+    for (char *word = strtok_r(rest, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        ck_assert(tft_list_push(&scratch, &words, word));
     tft_graph_options options = {sizeof options, words.count, (const char *const *)words.items};
     tft_graph *graph = NULL;
     tft_run *run = NULL;
@@ -113,7 +115,8 @@ static void set_up(void)
     MUST(tft_registry_create(&registry));
 }
 
-static int remove_entry(const char *path, const struct stat *status TFT_UNUSED, int kind TFT_UNUSED, struct FTW *walk TFT_UNUSED)
+static int remove_entry(const char *path, const struct stat *status TFT_UNUSED, int kind TFT_UNUSED,
+                        struct FTW *walk TFT_UNUSED)
 {
     return remove(path);
 }

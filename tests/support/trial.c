@@ -70,7 +70,8 @@ static int load_graph(trial *t, const test_case *tested, tft_binding *outputs)
 
 static tft_value *keep_as_f32(trial *t, tft_value *value)
 {
-    if (tft_value_tensor(value)->dtype != TFT_F32) value = TFT_APPLY(t->builder, "copy", TFT_IN("x", value), TFT_STRING("type", "f32"));
+    if (tft_value_tensor(value)->dtype != TFT_F32)
+        value = TFT_APPLY(t->builder, "copy", TFT_IN("x", value), TFT_STRING("type", "f32"));
     return tft_builder_keep(t->builder, value);
 }
 
@@ -94,7 +95,8 @@ static void emit_gradients(trial *t, const tft_binding *outputs, int count)
     for (int i = 0; i < count; i++) {
         array *factor = add_array(&t->factors, outputs[i].name, outputs[i].value);
         for (int64_t j = 0; j < factor->count; j++) factor->data[j] = noise(factor->name, j);
-        tft_value *constant = tft_builder_constant(t->builder, tft_tensor_like(tft_value_tensor(outputs[i].value), TFT_F32), factor->data);
+        tft_value *constant = tft_builder_constant(
+            t->builder, tft_tensor_like(tft_value_tensor(outputs[i].value), TFT_F32), factor->data);
         tft_value *term = tft_total(t->builder, tft_multiply(t->builder, outputs[i].value, constant));
         objective = objective ? tft_add(t->builder, objective, term) : term;
     }
@@ -102,7 +104,8 @@ static void emit_gradients(trial *t, const tft_binding *outputs, int count)
     for (int i = 0; i < t->variables.count; i++) {
         const array *variable = t->variables.items[i];
         tft_value *gradient = tft_gradient_of(variable->value);
-        add_array(&t->gradients, variable->name, keep_as_f32(t, gradient ? gradient : tft_zeros(t->builder, *tft_value_tensor(variable->value))));
+        add_array(&t->gradients, variable->name,
+                  keep_as_f32(t, gradient ? gradient : tft_zeros(t->builder, *tft_value_tensor(variable->value))));
     }
 }
 
@@ -116,7 +119,8 @@ void trial_open(trial *t, const test_case *tested, tft_runtime *runtime, bool tr
     MUST(tft_runtime_device(runtime, &t->device));
     MUST(tft_builder_create(t->device, &options, &t->builder));
     int input_count = 0;
-    for (; tested->inputs[input_count].name; input_count++) inputs[input_count] = make_input(t, &tested->inputs[input_count], training);
+    for (; tested->inputs[input_count].name; input_count++)
+        inputs[input_count] = make_input(t, &tested->inputs[input_count], training);
     tft_value *clock = tft_builder_clock(t->builder);
     tft_graph_emit(t->graph, t->builder, inputs, input_count, outputs, output_count);
     MUST(tft_builder_error(t->builder));

@@ -56,7 +56,9 @@ def write_table(path: Path, shape: Shape) -> list[str]:
                 ahead = [time % levels if levels else round(generator.gauss(0, 1), 3) for levels in shape.known]
                 seen = [round(generator.gauss(0, 1), 3) for _ in observed]
                 target = round(ahead[-1] + math.sin(time / 4) + generator.gauss(0, 0.1), 3)
-                print(series, time, target if time < ROWS_PER_SERIES else "", *fixed, *ahead, *seen, sep=",", file=table)
+                print(
+                    series, time, target if time < ROWS_PER_SERIES else "", *fixed, *ahead, *seen, sep=",", file=table
+                )
     categorical = [name for name, levels in zip(static + known, shape.static + shape.known, strict=True) if levels]
     roles = {"static": static, "known": known, "observed": observed, "categorical": categorical}
     sizes = {"lookback": shape.lookback, "hidden": shape.hidden, "heads": shape.heads, "batch": shape.batch}

@@ -7,7 +7,8 @@ static bool is_called(const tft_option *option, const char *name)
     return strcmp(option->attr.name, name) == 0 || (option->alias && strcmp(option->alias, name) == 0);
 }
 
-static tft_error *find_option(const tft_registry *registry, const char *name, const tft_option **out_option, bool *out_negated)
+static tft_error *find_option(const tft_registry *registry, const char *name, const tft_option **out_option,
+                              bool *out_negated)
 {
     static const char *const own[] = {"help", "version", "params", "dot"};
     tft_hint hint = {.wrong = name};
@@ -22,7 +23,8 @@ static tft_error *find_option(const tft_registry *registry, const char *name, co
 }
 
 /* `text` is --name or --name=value. `next` is the following argument, or NULL; it is used up if *out_took_next. */
-static tft_error *parse_option(const char *text, const char *next, tft_runtime *runtime, arguments *parsed, bool *out_took_next)
+static tft_error *parse_option(const char *text, const char *next, tft_runtime *runtime, arguments *parsed,
+                               bool *out_took_next)
 {
     const char *equals = strchr(text, '=');
     const char *name = tft_arena_format(&parsed->arena, "%.*s", (int)strcspn(text + 2, "="), text + 2);
@@ -31,7 +33,8 @@ static tft_error *parse_option(const char *text, const char *next, tft_runtime *
     bool negated = false;
     if (strcmp(name, "params") != 0) TFT_TRY(find_option(tft_runtime_registry(runtime), name, &option, &negated));
     if (negated && equals) return tft_bad_input("--%s takes no value", name);
-    if (option && option->attr.type == TFT_ATTR_BOOL && !equals) return tft_runtime_set_option(runtime, option->attr.name, negated ? "false" : "true");
+    if (option && option->attr.type == TFT_ATTR_BOOL && !equals)
+        return tft_runtime_set_option(runtime, option->attr.name, negated ? "false" : "true");
     const char *value = equals ? equals + 1 : next;
     if (!value) return tft_bad_input("--%s needs a value", name);
     *out_took_next = !equals;
@@ -52,12 +55,15 @@ tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, argume
             out_arguments->dot = true;
         } else if (strncmp(text, "--", 2) == 0) {
             bool took_next = false;
-            TFT_TRY(tft_error_context(parse_option(text, texts[i + 1], runtime, out_arguments, &took_next), "command line"));
+            TFT_TRY(tft_error_context(parse_option(text, texts[i + 1], runtime, out_arguments, &took_next),
+                                      "command line"));
             i += took_next;
         } else {
             /* A graph's path may hold an equals sign, but only after a slash. */
             bool assigns = text[strcspn(text, "=/")] == '=';
-            if (!tft_list_push(&out_arguments->arena, assigns ? &out_arguments->assignments : &out_arguments->words, text)) return tft_error_no_memory();
+            if (!tft_list_push(&out_arguments->arena, assigns ? &out_arguments->assignments : &out_arguments->words,
+                               text))
+                return tft_error_no_memory();
         }
     }
     return NULL;

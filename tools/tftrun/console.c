@@ -57,8 +57,10 @@ static void draw_bar(int64_t done, int64_t total, const char *line, bool finishe
     char bar[3 * BAR_WIDTH] = "";
     int filled = (int)(done * BAR_WIDTH / total);
     int room = columns - 1 - (int)strlen(line);
-    if (room >= BAR_WIDTH + 3) snprintf(bar, sizeof bar, "[%.*s%*s] ", filled, "================", BAR_WIDTH - filled, "");
-    if (room < BAR_WIDTH + 3 && room >= 11) snprintf(bar, sizeof bar, "[%.*s%*s] ", filled / 2, "========", (BAR_WIDTH - filled + 1) / 2, "");
+    if (room >= BAR_WIDTH + 3)
+        snprintf(bar, sizeof bar, "[%.*s%*s] ", filled, "================", BAR_WIDTH - filled, "");
+    if (room < BAR_WIDTH + 3 && room >= 11)
+        snprintf(bar, sizeof bar, "[%.*s%*s] ", filled / 2, "========", (BAR_WIDTH - filled + 1) / 2, "");
     fprintf(stderr, "\r\033[K%s%.*s%s", bar, columns - 1, line, finished ? "\n" : "");
     console.bar_is_shown = !finished;
 }
@@ -72,13 +74,16 @@ static void show_progress(void *self TFT_UNUSED, const char *task, int64_t done,
         console.shown = now;
     }
     console.task_is_running = done < total;
-    if (done < total && now - console.shown < (console.is_terminal ? SECONDS_BETWEEN_FRAMES : SECONDS_BETWEEN_LINES)) return;
+    if (done < total && now - console.shown < (console.is_terminal ? SECONDS_BETWEEN_FRAMES : SECONDS_BETWEEN_LINES))
+        return;
     console.shown = now;
     double elapsed = now - console.started;
-    long seconds = (long)(done < total ? elapsed * (double)(total - done) / (double)tft_max(done - console.first_done, 1) : elapsed);
+    long seconds =
+        (long)(done < total ? elapsed * (double)(total - done) / (double)tft_max(done - console.first_done, 1)
+                            : elapsed);
     char line[256];
-    snprintf(line, sizeof line, "%s %lld/%lld%s%s, %ld:%02ld %s", task, (long long)done, (long long)total, *detail ? ", " : "", detail,
-             seconds / 60, seconds % 60, done < total ? "left" : "in all");
+    snprintf(line, sizeof line, "%s %lld/%lld%s%s, %ld:%02ld %s", task, (long long)done, (long long)total,
+             *detail ? ", " : "", detail, seconds / 60, seconds % 60, done < total ? "left" : "in all");
     if (console.is_terminal) {
         draw_bar(done, total, line, done == total);
     } else {

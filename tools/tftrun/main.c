@@ -24,7 +24,8 @@ static tft_error *run_graph(tft_runtime *runtime, const char *path, const argume
 {
     const tft_registry *registry = tft_runtime_registry(runtime);
     if (given->help) return graph_help(registry, path);
-    tft_graph_options options = {sizeof options, given->assignments.count, (const char *const *)given->assignments.items, given->params_path};
+    tft_graph_options options = {sizeof options, given->assignments.count,
+                                 (const char *const *)given->assignments.items, given->params_path};
     tft_graph *graph = NULL;
     tft_run *run = NULL;
     tft_error *error = tft_graph_load(registry, path, &options, &graph);
@@ -68,7 +69,10 @@ static tft_error *dispatch(tft_runtime *runtime, const arguments *given)
     if (count > expected) return tft_bad_input("command line: \"%s\" is not of the form name=value", words[expected]);
     if (given->dot && !plans) return tft_bad_input("command line: --dot belongs to tftrun plan");
     if (lists) return show_operators(registry, count > 1 ? words[1] : NULL);
-    return run_graph(runtime, words[plans], given, !plans ? TFT_RUN_EXECUTE : given->dot ? TFT_RUN_DRAW : TFT_RUN_DESCRIBE);
+    return run_graph(runtime, words[plans], given,
+                     !plans       ? TFT_RUN_EXECUTE
+                     : given->dot ? TFT_RUN_DRAW
+                                  : TFT_RUN_DESCRIBE);
 }
 
 static int exit_status(const tft_error *error)
@@ -87,7 +91,8 @@ int main(int argc, char **argv)
     tft_error *error = tft_registry_create(&registry);
     if (!error) error = tft_runtime_create(registry, &listener, &runtime);
     if (!error) error = parse_arguments(argc, argv, runtime, &given);
-    for (int i = 0; !error && tft_registry_refusal(registry, i); i++) tft_log(runtime, TFT_LOG_WARN, "refused %s", tft_registry_refusal(registry, i));
+    for (int i = 0; !error && tft_registry_refusal(registry, i); i++)
+        tft_log(runtime, TFT_LOG_WARN, "refused %s", tft_registry_refusal(registry, i));
     if (!error) error = dispatch(runtime, &given);
     if (!error && fflush(stdout) != 0) error = tft_failure("cannot write to standard output: %s", strerror(errno));
     if (error) console_report(error);

@@ -19,11 +19,13 @@ void print_usage(const tft_registry *registry)
            "  tftrun ops [NAME]                              the operators, or one operator's reference\n"
            "  tftrun --version\n"
            "\nOptions:\n"
-           "  --%-20s %s\n", "params FILE", "Take parameters from a YAML or JSON file; the command line wins");
+           "  --%-20s %s\n",
+           "params FILE", "Take parameters from a YAML or JSON file; the command line wins");
     for (int i = 0; tft_registry_option(registry, i); i++) {
         const tft_option *option = tft_registry_option(registry, i);
         bool is_switch = option->attr.type == TFT_ATTR_BOOL;
-        printf("  --%s%-*s %s\n%25s", is_switch ? "[no-]" : "", is_switch ? 15 : 20, option->attr.name, option->attr.doc, "");
+        printf("  --%s%-*s %s\n%25s", is_switch ? "[no-]" : "", is_switch ? 15 : 20, option->attr.name,
+               option->attr.doc, "");
         print_setting_facts(&option->attr);
         if (option->variable) printf("; or set %s", option->variable);
         printf("\n");
@@ -49,8 +51,9 @@ static void print_ports(const char *title, const tft_port *ports, uint32_t weigh
         if ((port->flags & TFT_PORT_WEIGHT) != weight_flag) continue;
         if (title) printf("\n%s:\n", title);
         title = NULL;
-        printf("  %-24s %s%s%s%s%s\n", port->name, port->kind ? port->kind : "tensor", port->flags & TFT_PORT_LIST ? " list" : "",
-               port->flags & TFT_PORT_OPTIONAL ? ", optional" : "", port->doc ? ". " : "", port->doc ? port->doc : "");
+        printf("  %-24s %s%s%s%s%s\n", port->name, port->kind ? port->kind : "tensor",
+               port->flags & TFT_PORT_LIST ? " list" : "", port->flags & TFT_PORT_OPTIONAL ? ", optional" : "",
+               port->doc ? ". " : "", port->doc ? port->doc : "");
     }
 }
 
@@ -63,7 +66,8 @@ void print_operator(const tft_op *op)
     for (const tft_attr *attr = op->attrs; attr->name; attr++) {
         printf("  %-24s ", attr->name);
         print_setting_facts(attr);
-        printf("%s. %s\n", attr->fallback || (attr->flags & TFT_ATTR_OPTIONAL) ? "" : ", required", attr->doc ? attr->doc : "");
+        printf("%s. %s\n", attr->fallback || (attr->flags & TFT_ATTR_OPTIONAL) ? "" : ", required",
+               attr->doc ? attr->doc : "");
     }
     print_ports("Weights, as far as the inputs and attributes need them", op->inputs, TFT_PORT_WEIGHT);
 }

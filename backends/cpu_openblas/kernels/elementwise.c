@@ -26,37 +26,25 @@ static vector pinball_slope(vector x, vector y, vector z)
     return choose(is_finite(y), choose(x > y, 1 - z, -z), splat(0));
 }
 
-#define FUNCTIONS(make) \
-    make(copy, x) \
-    make(exp, vector_exp(x)) \
-    make(log, each_lane(x, logf)) \
-    make(sqrt, each_lane(x, sqrtf)) \
-    make(tanh, vector_tanh(x)) \
-    make(sigmoid, vector_sigmoid(x)) \
-    make(elu, vector_elu(x)) \
-    make(relu, choose(x < 0, splat(0), x)) \
-    make(is_finite, truth(is_finite(x))) \
-    make(add, x + y) \
-    make(subtract, x - y) \
-    make(multiply, (x * y)) \
-    make(divide, x / y) \
-    make(maximum, choose(y > x, y, x)) \
-    make(greater, truth(x > y)) \
-    make(select, choose(x != 0, y, z)) \
-    make(multiply_add, (x * y) + z) \
-    make(encode, choose(y >= 0, truth(x == y), choose(y == -1, x, truth(y == -2)))) \
-    make(pinball, choose(is_finite(y), (x - y) * pinball_slope(x, y, z), splat(0))) \
-    make(pinball_slope, pinball_slope(x, y, z))
+#define FUNCTIONS(make)                                                                                              \
+    make(copy, x) make(exp, vector_exp(x)) make(log, each_lane(x, logf)) make(sqrt, each_lane(x, sqrtf))             \
+        make(tanh, vector_tanh(x)) make(sigmoid, vector_sigmoid(x)) make(elu, vector_elu(x))                         \
+            make(relu, choose(x < 0, splat(0), x)) make(is_finite, truth(is_finite(x))) make(add, x + y)             \
+                make(subtract, x - y) make(multiply, (x * y)) make(divide, x / y) make(maximum, choose(y > x, y, x)) \
+                    make(greater, truth(x > y)) make(select, choose(x != 0, y, z)) make(multiply_add, (x * y) + z)   \
+                        make(encode, choose(y >= 0, truth(x == y), choose(y == -1, x, truth(y == -2))))              \
+                            make(pinball, choose(is_finite(y), (x - y) * pinball_slope(x, y, z), splat(0)))          \
+                                make(pinball_slope, pinball_slope(x, y, z))
 
-#define DEFINE_FUNCTION(name, formula) \
+#define DEFINE_FUNCTION(name, formula)                                          \
     static void apply_##name(const float *const *inputs, float *out, int count) \
-    { \
-        for (int i = 0; i < count; i += LANES) { \
-            vector x = load(inputs[0] + i); \
-            TFT_UNUSED vector y = load(inputs[1] + i); \
-            TFT_UNUSED vector z = load(inputs[2] + i); \
-            store(out + i, (formula)); \
-        } \
+    {                                                                           \
+        for (int i = 0; i < count; i += LANES) {                                \
+            vector x = load(inputs[0] + i);                                     \
+            TFT_UNUSED vector y = load(inputs[1] + i);                          \
+            TFT_UNUSED vector z = load(inputs[2] + i);                          \
+            store(out + i, (formula));                                          \
+        }                                                                       \
     }
 FUNCTIONS(DEFINE_FUNCTION)
 
@@ -97,7 +85,8 @@ static const float *gather(const tft_tensor *input, int64_t first, int count, fl
     int64_t stride = input->strides[input->rank - 1];
     int64_t row = first / width;
     int64_t column = first % width;
-    if (input->dtype == TFT_F32 && stride == 1 && count == CHUNK && column + count <= width) return row_of(input, row) + column;
+    if (input->dtype == TFT_F32 && stride == 1 && count == CHUNK && column + count <= width)
+        return row_of(input, row) + column;
     for (int64_t done = 0; done < count; row++, column = 0) {
         int64_t run = tft_min(width - column, count - done);
         gather_run(input, tft_tensor_row_offset(input, row) + column * stride, run, buffer + done);
@@ -115,7 +104,8 @@ static void run_item(const void *argument, int64_t item, int worker TFT_UNUSED)
     for (int64_t first = item * CHUNK * CHUNKS_PER_ITEM; first < end; first += CHUNK) {
         int count = (int)tft_min(CHUNK, end - first);
         const float *inputs[MAX_INPUTS] = {gather(&s->inputs[0], first, count, buffers[0])};
-        for (int i = 1; i < MAX_INPUTS; i++) inputs[i] = i < s->input_count ? gather(&s->inputs[i], first, count, buffers[i]) : inputs[0];
+        for (int i = 1; i < MAX_INPUTS; i++)
+            inputs[i] = i < s->input_count ? gather(&s->inputs[i], first, count, buffers[i]) : inputs[0];
         s->apply(inputs, count == CHUNK ? s->out + first : buffers[MAX_INPUTS], count);
         if (count < CHUNK) memcpy(s->out + first, buffers[MAX_INPUTS], (size_t)count * sizeof(float));
     }
@@ -134,7 +124,9 @@ static bool supports(const tft_call *call)
 static tft_error *prepare(tft_call *call)
 {
     const tft_tensor *out = tft_output_tensor(call->node, NULL);
-    state s = {.apply = ((const function *)call->kernel->data)->apply, .out = tft_tensor_data(out), .element_count = tft_tensor_count(out)};
+    state s = {.apply = ((const function *)call->kernel->data)->apply,
+               .out = tft_tensor_data(out),
+               .element_count = tft_tensor_count(out)};
     for (; s.input_count < MAX_INPUTS && tft_node_input(call->node, ports[s.input_count]); s.input_count++) {
         tft_tensor *input = &s.inputs[s.input_count];
         tft_tensor_broadcast(tft_input_tensor(call->node, ports[s.input_count]), out, input);

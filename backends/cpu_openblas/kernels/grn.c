@@ -14,7 +14,8 @@ typedef struct state {
     const int64_t *clock;
     const tft_tensor *x, *residual, *context, *input_packed, *hidden_packed, *glu_packed, *skip_packed;
     const tft_tensor *input_bias, *hidden_bias, *glu_bias, *skip_bias, *gain, *bias, *activated, *dropped, *y;
-    const tft_tensor *d_y, *input_back, *hidden_back, *glu_back, *skip_back, *d_x, *d_sum, *d_glu, *d_hidden, *d_inner, *d_norm;
+    const tft_tensor *d_y, *input_back, *hidden_back, *glu_back, *skip_back, *d_x, *d_sum, *d_glu, *d_hidden, *d_inner,
+        *d_norm;
 } state;
 
 typedef struct tiles {
@@ -54,7 +55,8 @@ static void hidden_layers(const state *s, const tiles *t)
     }
     multiply_tile(t->activated, t->residual, s->in, s->input_packed, t->group);
     float *activated = t->activated.data;
-    for (int64_t i = 0; i < t->span.count * t->activated.width; i += LANES) store(activated + i, vector_elu(load(activated + i)));
+    for (int64_t i = 0; i < t->span.count * t->activated.width; i += LANES)
+        store(activated + i, vector_elu(load(activated + i)));
     store_tile(s->activated, t->activated, t->span);
     fill_tile(t->dropped, row_of(s->hidden_bias, t->group), s->hidden);
     multiply_tile(t->dropped, t->activated, s->hidden, s->hidden_packed, t->group);
@@ -239,10 +241,12 @@ static void backward_tile(const void *argument, int64_t item, int worker)
 static state describe(const tft_call *call)
 {
     const tft_node *node = call->node;
-    state s = {PORT(x), PORT(residual), PORT(context), PORT(input_packed), PORT(hidden_packed), PORT(glu_packed), PORT(skip_packed),
-               PORT(input_bias), PORT(hidden_bias), PORT(glu_bias), PORT(skip_bias), PORT(gain), PORT(bias), PORT(activated),
-               PORT(dropped), PORT(y), PORT(d_y), PORT(input_back), PORT(hidden_back), PORT(glu_back), PORT(skip_back), PORT(d_x),
-               PORT(d_sum), PORT(d_glu), PORT(d_hidden), PORT(d_inner), PORT(d_norm)};
+    state s = {PORT(x),          PORT(residual),    PORT(context),    PORT(input_packed), PORT(hidden_packed),
+               PORT(glu_packed), PORT(skip_packed), PORT(input_bias), PORT(hidden_bias),  PORT(glu_bias),
+               PORT(skip_bias),  PORT(gain),        PORT(bias),       PORT(activated),    PORT(dropped),
+               PORT(y),          PORT(d_y),         PORT(input_back), PORT(hidden_back),  PORT(glu_back),
+               PORT(skip_back),  PORT(d_x),         PORT(d_sum),      PORT(d_glu),        PORT(d_hidden),
+               PORT(d_inner),    PORT(d_norm)};
     if (!s.residual) s.residual = tft_input_tensor(node, "skip") ? tft_input_tensor(node, "skip") : s.x;
     s.groups = tft_tensor_size(s.gain, -2);
     s.rows = tft_tensor_rows(s.residual) / s.groups;
@@ -261,7 +265,8 @@ static state describe(const tft_call *call)
 static int64_t workspace_bytes(const tft_call *call)
 {
     state s = describe(call);
-    return scratch_bytes(call, TILE_ROWS * (padded(s.in) + 2 * padded(s.hidden) + 4 * padded(s.out)) + 4 * padded(s.out));
+    return scratch_bytes(call,
+                         TILE_ROWS * (padded(s.in) + 2 * padded(s.hidden) + 4 * padded(s.out)) + 4 * padded(s.out));
 }
 
 static tft_error *prepare(tft_call *call)
@@ -273,6 +278,8 @@ static tft_error *prepare(tft_call *call)
 tft_error *FOR_ISA(register_grn)(tft_registry *registry)
 {
     const uint32_t flags = TFT_KERNEL_TUNED | TFT_KERNEL_ROW_STRIDES;
-    TFT_TRY(ADD_KERNEL(registry, .op = "fused_grn", .flags = flags, .workspace_bytes = workspace_bytes, .prepare = prepare));
-    return ADD_KERNEL(registry, .op = "fused_grn_backward", .flags = flags, .workspace_bytes = workspace_bytes, .prepare = prepare);
+    TFT_TRY(ADD_KERNEL(registry, .op = "fused_grn", .flags = flags, .workspace_bytes = workspace_bytes,
+                       .prepare = prepare));
+    return ADD_KERNEL(registry, .op = "fused_grn_backward", .flags = flags, .workspace_bytes = workspace_bytes,
+                      .prepare = prepare);
 }

@@ -79,7 +79,8 @@ static inline int64_t scratch_bytes(const tft_call *call, int64_t floats_each)
 static inline float *scratch_of(const job *work, int worker)
 {
     const tft_tensor *workspace = &work->call->workspace;
-    return (float *)tft_tensor_data(workspace) + workspace->shape[0] / (int64_t)sizeof(float) / tft_cpu_threads(work->call) * worker;
+    return (float *)tft_tensor_data(workspace) +
+           workspace->shape[0] / (int64_t)sizeof(float) / tft_cpu_threads(work->call) * worker;
 }
 
 static inline void blas_product(const job *work, tft_cpu_product product)

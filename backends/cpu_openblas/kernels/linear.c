@@ -2,22 +2,32 @@
 #include "tile.h"
 
 /* As many rows as leave registers for their sums, one panel row and one broadcast. */
-enum { VECTORS = PANEL / LANES, STEP_ROWS = LANES == 16 ? 12 : LANES == 8 ? 6 : 3, SHORT_STEP_ROWS = LANES == 4 ? 2 : 4 };
+enum {
+    VECTORS = PANEL / LANES,
+    STEP_ROWS = LANES == 16  ? 12
+                : LANES == 8 ? 6
+                             : 3,
+    SHORT_STEP_ROWS = LANES == 4 ? 2 : 4
+};
 
-static inline __attribute__((always_inline)) void multiply_step(int rows, float *out, int64_t out_stride, const float *in,
-                                                                int64_t in_stride, const float *panel, int64_t depth)
+static inline __attribute__((always_inline)) void multiply_step(int rows, float *out, int64_t out_stride,
+                                                                const float *in, int64_t in_stride, const float *panel,
+                                                                int64_t depth)
 {
     vector sums[STEP_ROWS][VECTORS];
 #pragma GCC unroll 12
-    for (int i = 0; i < rows * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = load(out + i / VECTORS * out_stride + i % VECTORS * LANES);
+    for (int i = 0; i < rows * VECTORS; i++)
+        sums[i / VECTORS][i % VECTORS] = load(out + i / VECTORS * out_stride + i % VECTORS * LANES);
     for (int64_t k = 0; k < depth; k++) {
 #pragma GCC unroll 12
         for (int i = 0; i < rows * VECTORS; i++) {
-            sums[i / VECTORS][i % VECTORS] += in[i / VECTORS * in_stride + k] * load(panel + k * PANEL + i % VECTORS * LANES);
+            sums[i / VECTORS][i % VECTORS] +=
+                in[i / VECTORS * in_stride + k] * load(panel + k * PANEL + i % VECTORS * LANES);
         }
     }
 #pragma GCC unroll 12
-    for (int i = 0; i < rows * VECTORS; i++) store(out + i / VECTORS * out_stride + i % VECTORS * LANES, sums[i / VECTORS][i % VECTORS]);
+    for (int i = 0; i < rows * VECTORS; i++)
+        store(out + i / VECTORS * out_stride + i % VECTORS * LANES, sums[i / VECTORS][i % VECTORS]);
 }
 
 void multiply_tile(tile out, tile in, int64_t depth, const tft_tensor *packed, int64_t index)
@@ -30,9 +40,11 @@ void multiply_tile(tile out, tile in, int64_t depth, const tft_tensor *packed, i
             multiply_step(STEP_ROWS, tile_row(out, row) + column, out.width, tile_row(in, row), in.width, panel, depth);
         }
         for (; row + SHORT_STEP_ROWS <= out.rows; row += SHORT_STEP_ROWS) {
-            multiply_step(SHORT_STEP_ROWS, tile_row(out, row) + column, out.width, tile_row(in, row), in.width, panel, depth);
+            multiply_step(SHORT_STEP_ROWS, tile_row(out, row) + column, out.width, tile_row(in, row), in.width, panel,
+                          depth);
         }
-        for (; row < out.rows; row++) multiply_step(1, tile_row(out, row) + column, out.width, tile_row(in, row), in.width, panel, depth);
+        for (; row < out.rows; row++)
+            multiply_step(1, tile_row(out, row) + column, out.width, tile_row(in, row), in.width, panel, depth);
     }
 }
 
@@ -48,7 +60,8 @@ static void pack_panel(const void *argument, int64_t item, int worker TFT_UNUSED
 {
     const pack_state *s = argument;
     int which = 0;
-    for (; item >= tft_tensor_rows(s->packed[which]) / PANEL; which++) item -= tft_tensor_rows(s->packed[which]) / PANEL;
+    for (; item >= tft_tensor_rows(s->packed[which]) / PANEL; which++)
+        item -= tft_tensor_rows(s->packed[which]) / PANEL;
     const tft_tensor *weight = s->weights[which];
     int64_t rows = tft_tensor_size(weight, -2);
     int64_t depth = tft_tensor_size(weight, -1);
@@ -105,14 +118,18 @@ static int64_t linear_workspace(const tft_call *call)
 static tft_error *prepare_linear(tft_call *call)
 {
     const tft_tensor *x = tft_input_tensor(call->node, "x");
-    linear_state s = {{linear_tile, tft_divide_up(tft_tensor_rows(x), TILE_ROWS)}, x, tft_input_tensor(call->node, "packed"),
-                      tft_output_tensor(call->node, NULL), input_data(call, "bias")};
+    linear_state s = {{linear_tile, tft_divide_up(tft_tensor_rows(x), TILE_ROWS)},
+                      x,
+                      tft_input_tensor(call->node, "packed"),
+                      tft_output_tensor(call->node, NULL),
+                      input_data(call, "bias")};
     return keep_job(call, &s, sizeof s);
 }
 
 tft_error *FOR_ISA(register_linear)(tft_registry *registry)
 {
-    TFT_TRY(ADD_KERNEL(registry, .op = "pack", .flags = TFT_KERNEL_TUNED | TFT_KERNEL_ANY_STRIDES, .prepare = prepare_pack));
+    TFT_TRY(ADD_KERNEL(registry, .op = "pack", .flags = TFT_KERNEL_TUNED | TFT_KERNEL_ANY_STRIDES,
+                       .prepare = prepare_pack));
     return ADD_KERNEL(registry, .op = "fused_linear", .flags = TFT_KERNEL_TUNED | TFT_KERNEL_ROW_STRIDES,
                       .workspace_bytes = linear_workspace, .prepare = prepare_linear);
 }

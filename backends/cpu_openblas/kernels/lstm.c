@@ -46,7 +46,8 @@ static void load_gates(const state *s, const tiles *t, const tft_tensor *from, r
 {
     for (int64_t row = 0; row < span.count; row++) {
         const float *source = row_of(from, span.first + row * span.step);
-        for (int g = 0; g < GATES; g++) load_row(tile_row(t->gate[g], row), t->h.width, source + g * s->width, s->width);
+        for (int g = 0; g < GATES; g++)
+            load_row(tile_row(t->gate[g], row), t->h.width, source + g * s->width, s->width);
     }
 }
 
@@ -140,8 +141,9 @@ static int64_t workspace_bytes(const tft_call *call)
 
 static tft_error *prepare(tft_call *call)
 {
-    state s = {PORT(projected), PORT(packed), PORT(h), PORT(c), PORT(mask), PORT(y), PORT(last_h), PORT(last_c), PORT(gates),
-               PORT(cells), PORT(d_y), PORT(d_last_h), PORT(d_last_c), PORT(d_projected), PORT(d_h), PORT(d_c)};
+    state s = {PORT(projected), PORT(packed),      PORT(h),     PORT(c),     PORT(mask), PORT(y),
+               PORT(last_h),    PORT(last_c),      PORT(gates), PORT(cells), PORT(d_y),  PORT(d_last_h),
+               PORT(d_last_c),  PORT(d_projected), PORT(d_h),   PORT(d_c)};
     const tft_tensor *first = tft_input_tensor(call->node, NULL);
     s.batch = first->shape[0];
     s.steps = first->shape[1];
@@ -154,6 +156,8 @@ static tft_error *prepare(tft_call *call)
 tft_error *FOR_ISA(register_lstm)(tft_registry *registry)
 {
     const uint32_t flags = TFT_KERNEL_TUNED | TFT_KERNEL_ROW_STRIDES;
-    TFT_TRY(ADD_KERNEL(registry, .op = "lstm_scan", .flags = flags, .workspace_bytes = workspace_bytes, .prepare = prepare));
-    return ADD_KERNEL(registry, .op = "lstm_scan_backward", .flags = flags, .workspace_bytes = workspace_bytes, .prepare = prepare);
+    TFT_TRY(ADD_KERNEL(registry, .op = "lstm_scan", .flags = flags, .workspace_bytes = workspace_bytes,
+                       .prepare = prepare));
+    return ADD_KERNEL(registry, .op = "lstm_scan_backward", .flags = flags, .workspace_bytes = workspace_bytes,
+                      .prepare = prepare);
 }

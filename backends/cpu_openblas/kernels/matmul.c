@@ -55,7 +55,8 @@ static void multiply_plainly(const state *s, const tft_cpu_product *p)
     memset(p->c, 0, (size_t)(p->m * p->n) * sizeof(float));
     for (int64_t i = 0; i < p->m; i++) {
         for (int64_t k = 0; k < p->k; k++) {
-            for (int64_t j = 0; j < p->n; j++) p->c[i * p->n + j] += p->a[i * a[0] + k * a[1]] * p->b[k * b[0] + j * b[1]];
+            for (int64_t j = 0; j < p->n; j++)
+                p->c[i * p->n + j] += p->a[i * a[0] + k * a[1]] * p->b[k * b[0] + j * b[1]];
         }
     }
 }
@@ -78,7 +79,8 @@ static void multiply_piece(const void *argument, int64_t item, int worker TFT_UN
     int64_t row = tile * s->m / s->row_tiles;
     int64_t inner = split * s->k / s->splits;
     int64_t out_row = (split * s->batches + batch) * s->m + row;
-    tft_cpu_product p = {(tile + 1) * s->m / s->row_tiles - row, s->n, (split + 1) * s->k / s->splits - inner, .c_stride = s->n};
+    tft_cpu_product p = {(tile + 1) * s->m / s->row_tiles - row, s->n, (split + 1) * s->k / s->splits - inner,
+                         .c_stride = s->n};
     p.a = row_of(&s->x, batch * s->m + row) + inner * s->x.strides[s->x.rank - 1];
     p.b = row_of(&s->y, batch * s->k + inner);
     p.c = s->partial_products + out_row * s->n;

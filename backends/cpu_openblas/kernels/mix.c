@@ -52,9 +52,14 @@ static int64_t workspace_bytes(const tft_call *call)
 static tft_error *prepare(tft_call *call)
 {
     const tft_tensor *values = tft_input_tensor(call->node, "values");
-    state s = {.d_y = tft_input_tensor(call->node, "d_y"), .values = tft_tensor_data(values), .logits = input_data(call, "logits"),
-               .y = output_data(call, "y"), .d_values = output_data(call, "d_values"), .d_logits = output_data(call, "d_logits"),
-               .variables = tft_tensor_size(values, -2), .width = tft_tensor_size(values, -1)};
+    state s = {.d_y = tft_input_tensor(call->node, "d_y"),
+               .values = tft_tensor_data(values),
+               .logits = input_data(call, "logits"),
+               .y = output_data(call, "y"),
+               .d_values = output_data(call, "d_values"),
+               .d_logits = output_data(call, "d_logits"),
+               .variables = tft_tensor_size(values, -2),
+               .width = tft_tensor_size(values, -1)};
     s.rows = tft_tensor_rows(values) / s.variables;
     s.work = (job){run_tile, tft_divide_up(s.rows, TILE_ROWS)};
     return keep_job(call, &s, sizeof s);
@@ -62,6 +67,8 @@ static tft_error *prepare(tft_call *call)
 
 tft_error *FOR_ISA(register_mix)(tft_registry *registry)
 {
-    TFT_TRY(ADD_KERNEL(registry, .op = "mix", .flags = TFT_KERNEL_TUNED, .workspace_bytes = workspace_bytes, .prepare = prepare));
-    return ADD_KERNEL(registry, .op = "mix_backward", .flags = TFT_KERNEL_TUNED, .workspace_bytes = workspace_bytes, .prepare = prepare);
+    TFT_TRY(ADD_KERNEL(registry, .op = "mix", .flags = TFT_KERNEL_TUNED, .workspace_bytes = workspace_bytes,
+                       .prepare = prepare));
+    return ADD_KERNEL(registry, .op = "mix_backward", .flags = TFT_KERNEL_TUNED, .workspace_bytes = workspace_bytes,
+                      .prepare = prepare);
 }

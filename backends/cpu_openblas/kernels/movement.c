@@ -93,7 +93,8 @@ static void scatter_item(const void *argument, int64_t item, int worker TFT_UNUS
     for (int64_t i = 0; i < s->index_count; i++) {
         int64_t row = table_row(s, i);
         if (row < first || row >= end) continue;
-        for (int64_t column = 0; column < s->width; column++) s->to[row * s->width + column] += s->from[i * s->width + column];
+        for (int64_t column = 0; column < s->width; column++)
+            s->to[row * s->width + column] += s->from[i * s->width + column];
     }
 }
 
@@ -106,7 +107,8 @@ static tft_error *prepare_indexed(tft_call *call)
 {
     const tft_tensor *source = tft_input_tensor(call->node, NULL);
     bool scatters = tft_node_has(call->node, "rows");
-    index_state s = {.index = tft_input_tensor(call->node, "index"), .from = tft_tensor_data(source), .to = output_data(call, NULL)};
+    index_state s = {
+        .index = tft_input_tensor(call->node, "index"), .from = tft_tensor_data(source), .to = output_data(call, NULL)};
     s.index_count = tft_tensor_count(s.index);
     s.table_rows = scatters ? tft_node_int(call->node, "rows") : source->shape[0];
     s.width = tft_tensor_size(source, -1);

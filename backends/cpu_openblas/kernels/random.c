@@ -31,7 +31,8 @@ static void fill_sample(const void *argument, int64_t sample, int worker TFT_UNU
     for (int64_t row = sample * s->rows; row < (sample + 1) * s->rows; row++) {
         for (int64_t first = 0; first < s->width; first += run) {
             tft_random_words block = tft_random_draw(s->clock, s->stream, (uint32_t)sample, index++);
-            for (int i = 0; i < run && first + i < s->width; i++) s->out[row * s->width + first + i] = element_of(s, &block, i);
+            for (int i = 0; i < run && first + i < s->width; i++)
+                s->out[row * s->width + first + i] = element_of(s, &block, i);
         }
     }
 }
@@ -43,7 +44,9 @@ static tft_error *prepare(tft_call *call)
     state s = {
         .work = {fill_sample, out->shape[0]},
         .clock = tft_tensor_data(tft_input_tensor(call->node, "clock")),
-        .kind = strcmp(name, "keep") == 0 ? KEEP : strcmp(name, "normal") == 0 ? NORMAL : UNIFORM,
+        .kind = strcmp(name, "keep") == 0     ? KEEP
+                : strcmp(name, "normal") == 0 ? NORMAL
+                                              : UNIFORM,
         .stream = (uint32_t)tft_node_int(call->node, "stream"),
         .threshold = tft_dropout_threshold(tft_node_float(call->node, "rate")),
         .rows = tft_tensor_rows(out) / out->shape[0],

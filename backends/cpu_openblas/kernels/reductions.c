@@ -34,10 +34,12 @@ static void run_item(const void *argument, int64_t item, int worker TFT_UNUSED)
     const state *s = argument;
     int last = s->starts.rank - 1;
     int64_t width = s->starts.shape[last];
-    for (int64_t strip = item * s->strip_count / s->work.count; strip < (item + 1) * s->strip_count / s->work.count; strip++) {
+    for (int64_t strip = item * s->strip_count / s->work.count; strip < (item + 1) * s->strip_count / s->work.count;
+         strip++) {
         int64_t row = strip / s->strips_per_row;
         int64_t column = strip % s->strips_per_row * STRIP;
-        reduce_strip(s, row_of(&s->starts, row) + column * s->starts.strides[last], tft_min(STRIP, width - column), s->out + row * width + column);
+        reduce_strip(s, row_of(&s->starts, row) + column * s->starts.strides[last], tft_min(STRIP, width - column),
+                     s->out + row * width + column);
     }
 }
 

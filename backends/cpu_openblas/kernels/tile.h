@@ -48,7 +48,8 @@ static inline void copy_floats(float *restrict to, const float *restrict from, i
 /* Copies `count` floats into a padded row. NULL gives zeros. */
 static inline void load_row(float *to, int64_t width, const float *from, int64_t count)
 {
-    for (int64_t i = from ? width - PANEL : 0; i < width && (!from || count < width); i += LANES) store(to + i, splat(0));
+    for (int64_t i = from ? width - PANEL : 0; i < width && (!from || count < width); i += LANES)
+        store(to + i, splat(0));
     if (from) copy_floats(to, from, count);
 }
 
@@ -73,7 +74,8 @@ static inline void store_columns(const tft_tensor *to, int64_t column, int64_t c
 {
     float *data = tft_tensor_data(to);
     for (int64_t row = 0; data && row < span.count; row++) {
-        copy_floats(data + (span.first + row * span.step) * tft_tensor_size(to, -1) + column, tile_row(from, row), count);
+        copy_floats(data + (span.first + row * span.step) * tft_tensor_size(to, -1) + column, tile_row(from, row),
+                    count);
     }
 }
 

@@ -36,7 +36,8 @@ template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;
 
 /* A tensor of Args is rows of `width` elements, `step` apart. Its own type adds row(), where each row starts. */
-template <class Element, bool PRESENT, int64_t ROW_COUNT, int64_t ROW_WIDTH, int64_t STEP, int ALIGNMENT> struct tensor_of {
+template <class Element, bool PRESENT, int64_t ROW_COUNT, int64_t ROW_WIDTH, int64_t STEP, int ALIGNMENT>
+struct tensor_of {
     typedef Element element;
     static constexpr bool present = PRESENT;
     static constexpr index_t rows = ROW_COUNT;
@@ -114,10 +115,10 @@ DEVICE float block_sum(float value, float *scratch)
 #endif
 
 /* The start is kept as its complement, so that both times are maxima over memory that starts as zero. */
-#define ENTRY(name) \
+#define ENTRY(name)                                                                                            \
     extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) CLUSTER_SHAPE name(const Args args) \
-    { \
-        if (PROFILING && args.times && threadIdx.x == 0) atomicMax(args.times, ~nanoseconds()); \
-        run(args); \
-        if (PROFILING && args.times && threadIdx.x == 0) atomicMax(args.times + 1, nanoseconds()); \
+    {                                                                                                          \
+        if (PROFILING && args.times && threadIdx.x == 0) atomicMax(args.times, ~nanoseconds());                \
+        run(args);                                                                                             \
+        if (PROFILING && args.times && threadIdx.x == 0) atomicMax(args.times + 1, nanoseconds());             \
     }

@@ -30,7 +30,9 @@ DEVICE float f16_value(uint16_t bits)
 DEVICE uint32_t f16_pair(float low, float high)
 {
     uint32_t pair;
-    asm("{.reg .f16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h};}" : "=r"(pair) : "f"(low), "f"(high));
+    asm("{.reg .f16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h};}"
+        : "=r"(pair)
+        : "f"(low), "f"(high));
     return pair;
 }
 
@@ -51,7 +53,9 @@ DEVICE uint32_t bf16_pair(float low, float high)
 DEVICE void copy_async(void *to, const void *from, bool valid)
 {
 #if GENERATION >= 80
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(valid ? 16 : 0) : "memory");
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+                 "r"(valid ? 16 : 0)
+                 : "memory");
 #else
     *(uint4 *)to = valid ? *(const uint4 *)from : uint4{0, 0, 0, 0};
 #endif
@@ -89,10 +93,12 @@ template <bool TRANSPOSE> DEVICE uint4 load_matrices(const void *row)
     uint4 m;
     if (TRANSPOSE) {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w) : "r"(shared_address(row)));
+                     : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
+                     : "r"(shared_address(row)));
     } else {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w) : "r"(shared_address(row)));
+                     : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
+                     : "r"(shared_address(row)));
     }
     return m;
 }
@@ -101,13 +107,17 @@ template <bool TRANSPOSE> DEVICE uint4 load_matrices(const void *row)
 DEVICE void tensor_step(float2 &upper, float2 &lower, uint4 a, uint32_t b_low, uint32_t b_high)
 {
 #if GENERATION >= 80
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, "
+        "%2, %3};"
+        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
 #else
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y) : "r"(a.x), "r"(a.y), "r"(b_low));
+        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
+        : "r"(a.x), "r"(a.y), "r"(b_low));
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y) : "r"(a.z), "r"(a.w), "r"(b_high));
+        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
+        : "r"(a.z), "r"(a.w), "r"(b_high));
 #endif
 }
 
@@ -124,13 +134,18 @@ DEVICE void cluster_barrier()
  * wait for a thread's stores to global memory. */
 DEVICE void mailbox_create(uint64_t *mailbox)
 {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(shared_address(mailbox)) : "memory");
+    asm volatile(
+        "mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(shared_address(mailbox))
+        : "memory");
 }
 
 /* One thread calls this once for each delivery. */
 DEVICE void mailbox_expect(uint64_t *mailbox, int bytes)
 {
-    asm volatile("{.reg .b64 state; mbarrier.arrive.expect_tx.shared::cta.b64 state, [%0], %1;}" ::"r"(shared_address(mailbox)), "r"(bytes) : "memory");
+    asm volatile(
+        "{.reg .b64 state; mbarrier.arrive.expect_tx.shared::cta.b64 state, [%0], %1;}" ::"r"(shared_address(mailbox)),
+        "r"(bytes)
+        : "memory");
 }
 
 /* Waits for a delivery, given the parity of its number. */
@@ -138,7 +153,9 @@ DEVICE void mailbox_wait(uint64_t *mailbox, int parity)
 {
     for (uint32_t done = 0; !done;) {
         asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                     : "=r"(done) : "r"(shared_address(mailbox)), "r"(parity) : "memory");
+                     : "=r"(done)
+                     : "r"(shared_address(mailbox)), "r"(parity)
+                     : "memory");
     }
 }
 
@@ -155,10 +172,15 @@ template <int WORDS> DEVICE void mailbox_send(void *to, const uint32_t *words, u
     uint32_t address = cluster_address(to, block);
     uint32_t counter = cluster_address(mailbox, block);
     if constexpr (WORDS == 1) {
-        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(address), "r"(words[0]), "r"(counter) : "memory");
+        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(address),
+                     "r"(words[0]), "r"(counter)
+                     : "memory");
     } else {
-        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
-                     "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(counter) : "memory");
+        asm volatile(
+            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+                address),
+            "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(counter)
+            : "memory");
     }
 }
 

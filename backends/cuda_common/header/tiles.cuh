@@ -50,7 +50,8 @@ template <int COUNT, class Body> DEVICE void share_out(Body body)
 }
 
 /* Starts to load a tile, from a column that is a multiple of 16. What the tensor lacks is zero. */
-template <int HEIGHT, int WIDTH, class Tensor> DEVICE void load_tile(tile<HEIGHT, WIDTH> to, Tensor from, row_span rows, index_t first_column = 0)
+template <int HEIGHT, int WIDTH, class Tensor>
+DEVICE void load_tile(tile<HEIGHT, WIDTH> to, Tensor from, row_span rows, index_t first_column = 0)
 {
     constexpr unsigned CHUNKS = padded(WIDTH) / CHUNK;
     share_out<HEIGHT * CHUNKS>([&](unsigned i) {
@@ -58,7 +59,9 @@ template <int HEIGHT, int WIDTH, class Tensor> DEVICE void load_tile(tile<HEIGHT
         int column = i % CHUNKS * CHUNK;
         bool valid = row < rows.count && first_column + column < Tensor::width;
         if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
-            copy_async(to.at(row, column), from.data + (valid ? Tensor::row(rows.first + row * rows.step) + first_column + column : 0), valid);
+            copy_async(to.at(row, column),
+                       from.data + (valid ? Tensor::row(rows.first + row * rows.step) + first_column + column : 0),
+                       valid);
         } else {
             float values[CHUNK] = {};
             if (valid) read_run<CHUNK>(from, rows.first + row * rows.step, first_column + column, values);
@@ -74,7 +77,8 @@ DEVICE void await_tiles()
     __syncthreads();
 }
 
-template <int HEIGHT, int WIDTH, class Tensor> DEVICE void store_tile(Tensor to, tile<HEIGHT, WIDTH> from, row_span rows, index_t first_column = 0)
+template <int HEIGHT, int WIDTH, class Tensor>
+DEVICE void store_tile(Tensor to, tile<HEIGHT, WIDTH> from, row_span rows, index_t first_column = 0)
 {
     constexpr unsigned CHUNKS = divide_up(WIDTH, CHUNK);
     share_out<Tensor::present ? HEIGHT * CHUNKS : 0>([&](unsigned i) {
@@ -82,7 +86,8 @@ template <int HEIGHT, int WIDTH, class Tensor> DEVICE void store_tile(Tensor to,
         int column = i % CHUNKS * CHUNK;
         if (row >= rows.count || first_column + column >= Tensor::width) return;
         if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
-            *(uint4 *)(to.data + Tensor::row(rows.first + row * rows.step) + first_column + column) = *(const uint4 *)from.at(row, column);
+            *(uint4 *)(to.data + Tensor::row(rows.first + row * rows.step) + first_column + column) =
+                *(const uint4 *)from.at(row, column);
         } else {
             float values[CHUNK];
             read_bundle<CHUNK>(from.at(row, column), values);
@@ -98,7 +103,8 @@ template <int HEIGHT> struct sums {
     template <class Body> DEVICE void each(int first_column, Body body)
     {
 #pragma unroll
-        for (int i = 0; i < HEIGHT / 4; i++) body(i / 2 * 8 + lane() / 4, first_column + i % 2 * 8 + lane() % 4 * 2, pairs[i / 2][i % 2]);
+        for (int i = 0; i < HEIGHT / 4; i++)
+            body(i / 2 * 8 + lane() / 4, first_column + i % 2 * 8 + lane() % 4 * 2, pairs[i / 2][i % 2]);
     }
 
     template <class Tensor> DEVICE void start_at(Tensor bias, index_t row, int first_column)
@@ -128,7 +134,8 @@ template <int OUTPUTS, class Packed> DEVICE const real *packed_columns(Packed pa
 #if MIXED
 
 /* out[n] += in W_n^T, for COUNT packed matrices that lie `apart` elements from one another. */
-template <int COUNT, int HEIGHT, int INNER> DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, INNER> in, const real *weights, index_t apart = 0)
+template <int COUNT, int HEIGHT, int INNER>
+DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, INNER> in, const real *weights, index_t apart = 0)
 {
     const real *rows = in.at(lane() % 16, lane() / 16 * 8);
 #pragma unroll 16
@@ -163,7 +170,8 @@ DEVICE void multiply_shared(sums<HEIGHT> *out, const real *a, int a_stride, cons
     for (int k = 0; k < INNER; k += 16) {
         uint4 right[COUNT];
 #pragma unroll
-        for (int n = 0; n < COUNT; n++) right[n] = load_matrices<!B_BY_K>(b + (B_BY_K ? 16 * n * b_stride + k : k * b_stride + 16 * n));
+        for (int n = 0; n < COUNT; n++)
+            right[n] = load_matrices<!B_BY_K>(b + (B_BY_K ? 16 * n * b_stride + k : k * b_stride + 16 * n));
 #pragma unroll
         for (int m = 0; m < HEIGHT / 16; m++) {
             uint4 left = load_matrices<!A_BY_K>(a + (A_BY_K ? 16 * m * a_stride + k : k * a_stride + 16 * m));
@@ -180,9 +188,12 @@ DEVICE void multiply_shared(sums<HEIGHT> *out, const real *a, int a_stride, cons
 template <int INNER, bool A_BY_K> DEVICE void add_rows(sums<16> &out, const real *a, int a_stride)
 {
     const uint32_t ones = half_pair<real>(1, 1);
-    a += A_BY_K ? lane() % 16 * a_stride + lane() / 16 * 8 : (lane() % 8 + lane() / 16 * 8) * a_stride + lane() / 8 % 2 * 8;
+    a += A_BY_K ? lane() % 16 * a_stride + lane() / 16 * 8
+                : (lane() % 8 + lane() / 16 * 8) * a_stride + lane() / 8 % 2 * 8;
 #pragma unroll
-    for (int k = 0; k < INNER; k += 16) tensor_step(out.pairs[0][0], out.pairs[1][0], load_matrices<!A_BY_K>(a + (A_BY_K ? k : k * a_stride)), ones, ones);
+    for (int k = 0; k < INNER; k += 16)
+        tensor_step(out.pairs[0][0], out.pairs[1][0], load_matrices<!A_BY_K>(a + (A_BY_K ? k : k * a_stride)), ones,
+                    ones);
 }
 
 #else
@@ -201,7 +212,8 @@ DEVICE float add_dot(float sum, float4 a, float4 b)
     return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
 }
 
-template <int COUNT, int HEIGHT, int INNER> DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, INNER> in, const real *weights, index_t apart = 0)
+template <int COUNT, int HEIGHT, int INNER>
+DEVICE void multiply_packed(sums<HEIGHT> *out, tile<HEIGHT, INNER> in, const real *weights, index_t apart = 0)
 {
 #pragma unroll 2
     for (int k = 0; k < INNER; k += 4) {
@@ -229,11 +241,13 @@ DEVICE void multiply_shared(sums<HEIGHT> *out, const real *a, int a_stride, cons
     for (int k = 0; k < INNER; k++) {
         float left[HEIGHT / 8];
 #pragma unroll
-        for (int i = 0; i < HEIGHT / 8; i++) left[i] = a[A_BY_K ? (8 * i + lane() / 4) * a_stride + k : k * a_stride + 8 * i + lane() / 4];
+        for (int i = 0; i < HEIGHT / 8; i++)
+            left[i] = a[A_BY_K ? (8 * i + lane() / 4) * a_stride + k : k * a_stride + 8 * i + lane() / 4];
 #pragma unroll
         for (int j = 0; j < 2 * COUNT; j++) {
             int column = 8 * j + lane() % 4 * 2;
-            float2 right = B_BY_K ? float2{b[column * b_stride + k], b[(column + 1) * b_stride + k]} : *(const float2 *)(b + k * b_stride + column);
+            float2 right = B_BY_K ? float2{b[column * b_stride + k], b[(column + 1) * b_stride + k]}
+                                  : *(const float2 *)(b + k * b_stride + column);
 #pragma unroll
             for (int i = 0; i < HEIGHT / 8; i++) {
                 float2 &sum = out[j / 2].pairs[i][j % 2];
@@ -244,4 +258,3 @@ DEVICE void multiply_shared(sums<HEIGHT> *out, const real *a, int a_stride, cons
 }
 
 #endif
-

@@ -77,7 +77,8 @@ template <int N, class T> DEVICE void write_bundle(T *address, const float *valu
 
 /* Whether a tensor's rows divide into aligned runs of N. */
 template <class Tensor, int N>
-constexpr bool has_bundles = Tensor::step == 1 && Tensor::width % N == 0 && Tensor::alignment >= alignof(bundle<typename Tensor::element, N>);
+constexpr bool has_bundles = Tensor::step == 1 && Tensor::width % N == 0 &&
+                             Tensor::alignment >= alignof(bundle<typename Tensor::element, N>);
 
 /* N elements from a column that is a multiple of N. Past the row's end, and in an absent tensor, they are 0. */
 template <int N, class Tensor> DEVICE void read_run(Tensor tensor, index_t row, index_t column, float *values)
@@ -160,4 +161,3 @@ DEVICE float elu(float x)
 {
     return x > 0 ? x : __expf(x) - 1;
 }
-

@@ -68,7 +68,8 @@ DEVICE void find_scores(int stage)
 {
     each_column_block<PADDED_KEYS>([&](int first) {
         sums<ROWS> out = {};
-        multiply_shared<1, padded(DEPTH), true, true>(&out, queries(stage).data, query_tile::stride, keys(stage).at(first, 0), key_tile::stride);
+        multiply_shared<1, padded(DEPTH), true, true>(&out, queries(stage).data, query_tile::stride,
+                                                      keys(stage).at(first, 0), key_tile::stride);
         out.each(first, [&](int row, int key, float2 sum) { score_pair(row, key) = sum; });
     });
 }
@@ -80,7 +81,8 @@ template <class Tensor> DEVICE void weigh_keys(Tensor to, int stage, row_span ro
         const int top = block % (ROWS / 16) * 16;
         const int first = block / (ROWS / 16) * 16;
         sums<16> out = {};
-        multiply_shared<1, PADDED_KEYS, true, false>(&out, weights().at(top, 0), weight_tile::stride, keys(stage).at(0, first), key_tile::stride);
+        multiply_shared<1, PADDED_KEYS, true, false>(&out, weights().at(top, 0), weight_tile::stride,
+                                                     keys(stage).at(0, first), key_tile::stride);
         out.each(first, [&](int row, int column, float2 sum) {
             if (top + row < rows.count) write_pair(to, rows.first + (top + row) * rows.step, column, sum);
         });
@@ -157,7 +159,8 @@ DEVICE void run(const Args &args)
 #pragma unroll
     for (int i = 0; i < WARP_ROWS * LANE_PAIRS; i++) {
         const float2 pair = mean[i / LANE_PAIRS][i % LANE_PAIRS];
-        if (key_of(i % LANE_PAIRS) < PADDED_KEYS) weights().put(i / LANE_PAIRS * WARPS + warp(), key_of(i % LANE_PAIRS), pair.x, pair.y);
+        if (key_of(i % LANE_PAIRS) < PADDED_KEYS)
+            weights().put(i / LANE_PAIRS * WARPS + warp(), key_of(i % LANE_PAIRS), pair.x, pair.y);
     }
     await_tiles();
     weigh_keys(args.y, HEADS, query_rows(1, 0));
@@ -179,7 +182,8 @@ DEVICE void softmax_row_backward(const Args &args, int head, int row, const floa
 #pragma unroll
     for (int i = 0; i < LANE_PAIRS; i++) {
         constexpr float FACTOR = (float)(SCALE / HEADS);
-        float2 delta = {shares[i].x * (d_mean[i].x - expected) * FACTOR, shares[i].y * (d_mean[i].y - expected) * FACTOR};
+        float2 delta = {shares[i].x * (d_mean[i].x - expected) * FACTOR,
+                        shares[i].y * (d_mean[i].y - expected) * FACTOR};
         if (key_of(i) < PADDED_KEYS) weights().put(row, key_of(i), delta.x, delta.y);
         if (first_query() + row < QUERIES) write_pair(args.d_scores, share_row(head, row), key_of(i), delta);
     }
@@ -202,7 +206,8 @@ DEVICE void run(const Args &args)
             const int row = i / LANE_PAIRS * WARPS + warp();
             float2 &share = shares[i / LANE_PAIRS][i % LANE_PAIRS];
             float2 &total = mean[i / LANE_PAIRS][i % LANE_PAIRS];
-            if (first_query() + row < QUERIES) share = read_pair(args.shares, share_row(head, row), key_of(i % LANE_PAIRS));
+            if (first_query() + row < QUERIES)
+                share = read_pair(args.shares, share_row(head, row), key_of(i % LANE_PAIRS));
             total = {total.x + share.x * (1.0F / HEADS), total.y + share.y * (1.0F / HEADS)};
         }
         await_tiles();
@@ -215,7 +220,9 @@ DEVICE void run(const Args &args)
 #pragma unroll
     for (int i = 0; i < WARP_ROWS * LANE_PAIRS; i++) {
         const int query = first_query() + i / LANE_PAIRS * WARPS + warp();
-        if (query < QUERIES) write_pair(args.mean, sample() * QUERIES + query, key_of(i % LANE_PAIRS), mean[i / LANE_PAIRS][i % LANE_PAIRS]);
+        if (query < QUERIES)
+            write_pair(args.mean, sample() * QUERIES + query, key_of(i % LANE_PAIRS),
+                       mean[i / LANE_PAIRS][i % LANE_PAIRS]);
     }
 }
 

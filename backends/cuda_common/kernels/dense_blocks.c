@@ -24,7 +24,10 @@ void add_ports_split(const tft_call *call, tft_cuda_recipe *recipe, const char *
 
 static bool describe_pack(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)
 {
-    static const char *const names[][3] = {{"from0", "to0", "HEIGHT0"}, {"from1", "to1", "HEIGHT1"}, {"from2", "to2", "HEIGHT2"}, {"from3", "to3", "HEIGHT3"}};
+    static const char *const names[][3] = {{"from0", "to0", "HEIGHT0"},
+                                           {"from1", "to1", "HEIGHT1"},
+                                           {"from2", "to2", "HEIGHT2"},
+                                           {"from3", "to3", "HEIGHT3"}};
     int count = 0;
     tft_value *const *weights = tft_node_inputs(call->node, NULL, &count);
     tft_value *const *packed = tft_node_outputs(call->node, NULL, &count);
@@ -47,22 +50,26 @@ typedef struct row_tiling {
 
 /* Taller tiles read the weights less often, and shorter ones spread over more of the card. The variants
  * after the guess are each height, with a warp for each block of columns and then for every two. */
-static row_tiling choose_rows(const tft_call *call, int variant, int64_t row_count, int64_t width, int64_t tallest_guess)
+static row_tiling choose_rows(const tft_call *call, int variant, int64_t row_count, int64_t width,
+                              int64_t tallest_guess)
 {
     int64_t blocks = tft_divide_up(width, 16);
     int64_t turns = tft_divide_up(blocks, MOST_WARPS) * (variant > 4 ? 2 : 1);
-    int64_t guess = tft_min(tft_divide_up(row_count, 2 * 16 * (int64_t)tft_cuda(call)->multiprocessors) * 16, tallest_guess);
+    int64_t guess =
+        tft_min(tft_divide_up(row_count, 2 * 16 * (int64_t)tft_cuda(call)->multiprocessors) * 16, tallest_guess);
     return (row_tiling){variant ? 16 * ((variant - 1) % 4 + 1) : guess, tft_max(tft_divide_up(blocks, turns), 2)};
 }
 
 /* Asks the compiler to leave registers for as many blocks as shared memory admits, down to a floor. */
-static void set_row_shape(const tft_call *call, tft_cuda_recipe *recipe, row_tiling tile, int64_t blocks, int64_t shared_bytes, int64_t least_registers)
+static void set_row_shape(const tft_call *call, tft_cuda_recipe *recipe, row_tiling tile, int64_t blocks,
+                          int64_t shared_bytes, int64_t least_registers)
 {
     const tft_cuda_services *cuda = tft_cuda(call);
     int64_t by_registers = 65536 / (least_registers * 32 * tile.warps);
     int64_t by_need = tft_min(tft_divide_up(blocks, cuda->multiprocessors), 32 / tile.warps);
     DEFINE("ROWS", tile.rows);
-    DEFINE("RESIDENT_BLOCKS", tft_max(1, tft_min(tft_min(cuda->shared_limit_bytes / (shared_bytes + 1024), by_registers), by_need)));
+    DEFINE("RESIDENT_BLOCKS",
+           tft_max(1, tft_min(tft_min(cuda->shared_limit_bytes / (shared_bytes + 1024), by_registers), by_need)));
     SHAPE(blocks, 32 * tile.warps, shared_bytes);
 }
 
@@ -77,7 +84,8 @@ static bool describe_linear(const tft_call *call, int variant, tft_cuda_recipe *
     tft_cuda_ports(call, recipe);
     DEFINE("SPAN", span);
     set_row_shape(call, recipe, tile, tft_divide_up(tft_tensor_rows(x), tile.rows) * tft_divide_up(16 * blocks, span),
-                  tile_bytes(call, tile.rows, tft_tensor_size(x, -1)) + tile_bytes(call, tile.rows, span), 48 + tile.rows / 2);
+                  tile_bytes(call, tile.rows, tft_tensor_size(x, -1)) + tile_bytes(call, tile.rows, span),
+                  48 + tile.rows / 2);
     return is_plain_float(x);
 }
 
@@ -99,7 +107,8 @@ static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *rec
     bool backward = port_tensor(call, "d_y") != NULL;
     const tft_tensor *residual = port_tensor(call, backward ? "residual" : tft_node_input(node, "skip") ? "skip" : "x");
     const tft_tensor *gain = port_tensor(call, "gain");
-    grn_sizes size = {tft_tensor_size(residual, -1), tft_tensor_size(port_tensor(call, backward ? "dropped" : "glu_weight"), -1),
+    grn_sizes size = {tft_tensor_size(residual, -1),
+                      tft_tensor_size(port_tensor(call, backward ? "dropped" : "glu_weight"), -1),
                       tft_tensor_size(gain, -1), port_tensor(call, "skip_packed") != NULL};
     int64_t groups = tft_tensor_size(gain, -2);
     int64_t group_rows = tft_tensor_rows(residual) / groups;
@@ -113,13 +122,16 @@ static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *rec
     DEFINE("OUT", size.out);
     DEFINE("GROUPS", groups);
     DEFINE("SAMPLE_ROWS", group_rows / residual->shape[0]);
-    DEFINE("ROW_LANES", tft_max(2, power_of_two_up_to(tft_max(32 * tile.warps / tile.rows, size.out / 32), tft_min(32, size.out / 8))));
+    DEFINE("ROW_LANES", tft_max(2, power_of_two_up_to(tft_max(32 * tile.warps / tile.rows, size.out / 32),
+                                                      tft_min(32, size.out / 8))));
     DEFINE("THRESHOLD", tft_dropout_threshold(tft_node_float(node, "dropout")));
     DEFINE("STREAM", tft_node_int(node, "stream"));
     tft_cuda_float(call, recipe, "EPSILON", tft_node_float(node, "epsilon"));
-    set_row_shape(call, recipe, tile, tft_divide_up(group_rows, tile.rows) * groups, grn_bytes(call, size, tile.rows, backward), 40 + tile.rows);
+    set_row_shape(call, recipe, tile, tft_divide_up(group_rows, tile.rows) * groups,
+                  grn_bytes(call, size, tile.rows, backward), 40 + tile.rows);
     bool backward_fits = grn_bytes(call, size, 16, true) <= tft_cuda(call)->shared_limit_bytes;
-    return is_plain_float(residual) && residual->rank < TFT_MAX_RANK && (backward_fits || !tft_builder_get_options(tft_node_builder(node))->training);
+    return is_plain_float(residual) && residual->rank < TFT_MAX_RANK &&
+           (backward_fits || !tft_builder_get_options(tft_node_builder(node))->training);
 }
 
 static bool describe_mix(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)

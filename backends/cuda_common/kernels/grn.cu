@@ -26,17 +26,20 @@ DEVICE index_t first_row()
 
 DEVICE row_span block_rows()
 {
-    return {first_row() * GROUPS + group(), GROUPS, GROUP_ROWS % ROWS == 0 ? ROWS : (int)smaller(GROUP_ROWS - first_row(), ROWS)};
+    return {first_row() * GROUPS + group(), GROUPS,
+            GROUP_ROWS % ROWS == 0 ? ROWS : (int)smaller(GROUP_ROWS - first_row(), ROWS)};
 }
 
-/* Calls body(row, column, value, opening, sum) for pairs of the GLU's values, their gates, and what layer norm takes. */
+/* Calls body(row, column, value, opening, sum) for pairs of the GLU's values, their gates, and what layer norm takes.
+ */
 template <class Body> DEVICE void gate(const Args &args, hidden_tile dropped, in_tile residual, Body body)
 {
     each_column_block<OUT>([&](int first) {
         sums<ROWS> glu[2];
         glu[0].start_at(args.glu_bias, 2 * group(), first);
         glu[1].start_at(args.glu_bias, 2 * group() + 1, first);
-        multiply_packed<2>(glu, dropped, packed_columns<OUT>(args.glu_packed, 2 * group(), first), padded(OUT) * padded(HIDDEN));
+        multiply_packed<2>(glu, dropped, packed_columns<OUT>(args.glu_packed, 2 * group(), first),
+                           padded(OUT) * padded(HIDDEN));
         sums<ROWS> skip;
         if constexpr (PROJECTS) {
             skip.start_at(args.skip_bias, group(), first);
@@ -95,7 +98,8 @@ DEVICE void hidden_layers(const Args &args, in_tile x, hidden_tile activated, hi
         inner.start_at(args.input_bias, group(), first);
         inner.each(first, [&](int row, int column, float2 &sum) {
             if (!context_type::present) return;
-            float2 context = read_pair(args.context, (unsigned_index_t)smaller(first_row() + row, GROUP_ROWS - 1) / SAMPLE_ROWS, column);
+            float2 context = read_pair(
+                args.context, (unsigned_index_t)smaller(first_row() + row, GROUP_ROWS - 1) / SAMPLE_ROWS, column);
             sum = {sum.x + context.x, sum.y + context.y};
         });
         multiply_packed<1>(&inner, x, packed_columns<HIDDEN>(args.input_packed, group(), first));
@@ -121,11 +125,14 @@ DEVICE void drop(const Args &args, hidden_tile hidden)
     share_out<ROWS * RUNS>([&](unsigned i) {
         int row = i / RUNS;
         unsigned_index_t position = rows.first + row * GROUPS;
-        tft_random_words block = tft_random_draw(clock, STREAM, position / (SAMPLE_ROWS * GROUPS), position % (SAMPLE_ROWS * GROUPS) * RUNS + i % RUNS);
+        tft_random_words block = tft_random_draw(clock, STREAM, position / (SAMPLE_ROWS * GROUPS),
+                                                 position % (SAMPLE_ROWS * GROUPS) * RUNS + i % RUNS);
         float values[8];
         read_bundle<8>(hidden.at(row, i % RUNS * 8), values);
 #pragma unroll
-        for (int j = 0; j < 8; j++) values[j] = tft_dropout_drops(&block, j, THRESHOLD) ? -0.0F : fmaf(values[j], tft_dropout_scale(THRESHOLD), 0.0F);
+        for (int j = 0; j < 8; j++)
+            values[j] =
+                tft_dropout_drops(&block, j, THRESHOLD) ? -0.0F : fmaf(values[j], tft_dropout_scale(THRESHOLD), 0.0F);
         write_bundle<8>(hidden.at(row, i % RUNS * 8), values);
         if (row < rows.count) write_run<8>(args.dropped, position, i % RUNS * 8, values);
     });
@@ -148,7 +155,8 @@ DEVICE void run(const Args &args)
     } else {
         store_tile(args.dropped, dropped, rows);
     }
-    gate(args, dropped, residual, [&](int row, int column, float2, float2, float2 total) { sum.put(row, column, total.x, total.y); });
+    gate(args, dropped, residual,
+         [&](int row, int column, float2, float2, float2 total) { sum.put(row, column, total.x, total.y); });
     __syncthreads();
     each_centred_row(sum, [&](int row, float(&centred)[ROW_RUNS][8], float, float scale) {
 #pragma unroll
@@ -186,7 +194,9 @@ struct tiles {
         residual.data = PROJECTS ? (real *)(norms + ROWS) : sum.data;
     }
 };
-static_assert(hidden_tile::bytes + 3 * out_tile::bytes + EITHER_BYTES + 16 * ROWS + PROJECTS * in_tile::bytes <= SHARED_BYTES, "the tiles fit");
+static_assert(hidden_tile::bytes + 3 * out_tile::bytes + EITHER_BYTES + 16 * ROWS + PROJECTS * in_tile::bytes <=
+                  SHARED_BYTES,
+              "the tiles fit");
 
 DEVICE void find_norms(const Args &args, const tiles &t)
 {
@@ -239,7 +249,8 @@ DEVICE void gate_pair_backward(const tiles &t, int row, int column, float2 gain,
     sums[1] += d_y.y * normal.y;
     sums[4] += d_y.x;
     sums[5] += d_y.y;
-    float2 d_sum = {(d_y.x * gain.x - norm.z - normal.x * norm.w) * norm.y, (d_y.y * gain.y - norm.z - normal.y * norm.w) * norm.y};
+    float2 d_sum = {(d_y.x * gain.x - norm.z - normal.x * norm.w) * norm.y,
+                    (d_y.y * gain.y - norm.z - normal.y * norm.w) * norm.y};
     float2 d_value = {d_sum.x * opening.x, d_sum.y * opening.y};
     t.sum.put(row, column, d_sum.x, d_sum.y);
     t.value.put(row, column, d_value.x, d_value.y);
@@ -256,11 +267,14 @@ DEVICE void gate_backward(const Args &args, const tiles &t)
         for (int top = 0; top < ROWS; top += 16) {
             float sums[8] = {};
 #pragma unroll
-            for (int i = 0; i < 4; i++) gate_pair_backward(t, top + i / 2 * 8 + lane() / 4, column + i % 2 * 8, gains[i % 2], sums + i % 2 * 2);
+            for (int i = 0; i < 4; i++)
+                gate_pair_backward(t, top + i / 2 * 8 + lane() / 4, column + i % 2 * 8, gains[i % 2], sums + i % 2 * 2);
             float total = scatter_sums(sums);
             index_t entry = (first_row() + top) / 16;
             int held = lane() / 4;
-            if (entry < ENTRIES) write_one(args.d_norm, (held / 4 * ENTRIES + entry) * GROUPS + group(), column + held / 2 % 2 * 8 + held % 2, total);
+            if (entry < ENTRIES)
+                write_one(args.d_norm, (held / 4 * ENTRIES + entry) * GROUPS + group(),
+                          column + held / 2 % 2 * 8 + held % 2, total);
         }
     });
 }
@@ -287,7 +301,8 @@ DEVICE void hidden_layers_backward(const Args &args, const tiles &t, hidden_tile
         each_column_block<IN>([&](int first) {
             sums<ROWS> out = {};
             if constexpr (PROJECTS) multiply_packed<1>(&out, t.sum, packed_columns<IN>(args.skip_back, group(), first));
-            if constexpr (!PROJECTS) out.each(first, [&](int row, int column, float2 &sum) { sum = t.sum.get(row, column); });
+            if constexpr (!PROJECTS)
+                out.each(first, [&](int row, int column, float2 &sum) { sum = t.sum.get(row, column); });
             multiply_packed<1>(&out, activated, packed_columns<IN>(args.input_back, group(), first));
             out.each(first, [&](int row, int column, float2 sum) { t.residual.put(row, column, sum.x, sum.y); });
         });

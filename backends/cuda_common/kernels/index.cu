@@ -22,7 +22,8 @@ DEVICE void run(const Args &args)
 #if SCATTER
     for (index_t first = 0; first < index_type::width; first += 32) {
         bool matches = first + lane() < index_type::width && table_row(args, first + lane(), result_type::rows) == row;
-        for (unsigned found = __ballot_sync(~0U, matches); found; found &= found - 1) value += read_one(args.source, first + __ffs(found) - 1, column);
+        for (unsigned found = __ballot_sync(~0U, matches); found; found &= found - 1)
+            value += read_one(args.source, first + __ffs(found) - 1, column);
     }
 #else
     index_t source_row = table_row(args, row, source_type::rows);

@@ -24,7 +24,8 @@ DEVICE bool is_real_sequence(int which)
     return BATCH % 8 == 0 || sequence(which) < BATCH;
 }
 
-template <class Tensor> constexpr bool has_real_pairs = is_same<typename Tensor::element, real> && has_bundles<Tensor, 2> && WIDTH % 16 == 0;
+template <class Tensor>
+constexpr bool has_real_pairs = is_same<typename Tensor::element, real> &&has_bundles<Tensor, 2> &&WIDTH % 16 == 0;
 
 template <class Tensor> DEVICE real_pair fetch_units(Tensor tensor, index_t row)
 {
@@ -56,7 +57,8 @@ struct step_inputs {
  * of sequences lie four rows apart, which keeps the lanes of one load in different banks. */
 DEVICE real *ring_row(int number, int plane, int which, int pair)
 {
-    return (real *)(shared_memory() + RING_OFFSET) + (((warp() * AHEAD + number % AHEAD) * PLANES + plane) * 8 + which * 4 + pair) * 16;
+    return (real *)(shared_memory() + RING_OFFSET) +
+           (((warp() * AHEAD + number % AHEAD) * PLANES + plane) * 8 + which * 4 + pair) * 16;
 }
 
 /* Starts to copy COUNT planes. A sequence's rows of the tensor are COUNT for each step. */
@@ -69,7 +71,8 @@ template <int COUNT, class Tensor> DEVICE void fetch_planes(Tensor tensor, int n
         const int row = (first + lane()) / CHUNKS;
         const int column = 16 * unit_block() + lane() % CHUNKS * CHUNK;
         if (COUNT * 8 * CHUNKS < 32 && row >= 8) continue;
-        const index_t source = (smaller(blockIdx.x / CLUSTER * 8 + row % 4 * 2 + row / 4 % 2, BATCH - 1) * STEPS + step) * COUNT + row / 8;
+        const index_t source =
+            (smaller(blockIdx.x / CLUSTER * 8 + row % 4 * 2 + row / 4 % 2, BATCH - 1) * STEPS + step) * COUNT + row / 8;
         real *to = ring_row(number, first_plane + row / 8, row / 4 % 2, row % 4) + lane() % CHUNKS * CHUNK;
         if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
             const bool valid = WIDTH % 16 == 0 || column < WIDTH;
@@ -104,7 +107,9 @@ DEVICE real_pair from_ring(int number, int plane, int which)
 
 DEVICE float fetch_mask(const Args &args, int which, int number)
 {
-    return mask_type::present && number < STEPS ? read_one(args.mask, readable_sequence(which), BACKWARD ? STEPS - 1 - number : number) : 1;
+    return mask_type::present && number < STEPS
+               ? read_one(args.mask, readable_sequence(which), BACKWARD ? STEPS - 1 - number : number)
+               : 1;
 }
 
 /* Runs body(number, buffer, inputs) for each step. */
@@ -177,7 +182,8 @@ DEVICE void scan(const Args &args)
             store_units(args.cells, row, real_pair::of(c[which][0], c[which][1]));
 #pragma unroll
             for (int gate = 0; gate < 4; gate++) {
-                store_units(args.gates, 4 * row + gate, real_pair::of(of_sequence(sums[gate][0], which), of_sequence(sums[gate][1], which)));
+                store_units(args.gates, 4 * row + gate,
+                            real_pair::of(of_sequence(sums[gate][0], which), of_sequence(sums[gate][1], which)));
             }
         }
     });
@@ -261,7 +267,9 @@ DEVICE void scan(const Args &args)
             for (int unit = 0; unit < 2; unit++) {
                 float d_cell = d_c[which][unit] + d_h[which][unit] * by[which][unit].cell;
 #pragma unroll
-                for (int gate = 0; gate < 4; gate++) delta[gate][unit] = valid ? (gate == 3 ? d_h[which][unit] : d_cell) * by[which][unit].gates[gate] : 0;
+                for (int gate = 0; gate < 4; gate++)
+                    delta[gate][unit] =
+                        valid ? (gate == 3 ? d_h[which][unit] : d_cell) * by[which][unit].gates[gate] : 0;
                 d_c[which][unit] = valid ? d_cell * by[which][unit].forget : d_c[which][unit];
                 d_h[which][unit] = valid ? 0 : d_h[which][unit];
             }
@@ -271,7 +279,9 @@ DEVICE void scan(const Args &args)
         }
 #pragma unroll
         for (int i = 0; i < 8; i++) {
-            if (is_real_sequence(i / 4)) store_units(args.d_projected, (sequence(i / 4) * STEPS + STEPS - 1 - number) * 4 + i % 4, deltas[i / 4][i % 4]);
+            if (is_real_sequence(i / 4))
+                store_units(args.d_projected, (sequence(i / 4) * STEPS + STEPS - 1 - number) * 4 + i % 4,
+                            deltas[i / 4][i % 4]);
         }
     });
     add_product(weights, (STEPS - 1) % 2, STEPS - 1, d_h);

@@ -85,10 +85,12 @@ DEVICE void exchange_send(int buffer, int which, const real_pair *parts)
     for (int first = 0; first < MESSAGE_WORDS; first += WORDS) {
         bundle<uint32_t, WORDS> message;
 #pragma unroll
-        for (int i = 0; i < WORDS; i++) message.items[i] = parts[(first + i) / PAIR_WORDS].words[(first + i) % PAIR_WORDS];
+        for (int i = 0; i < WORDS; i++)
+            message.items[i] = parts[(first + i) / PAIR_WORDS].words[(first + i) % PAIR_WORDS];
 #if CLUSTER > 1
 #pragma unroll
-        for (int block = 0; block < CLUSTER; block++) mailbox_send<WORDS>(to + first, message.items, mailbox(buffer), block);
+        for (int block = 0; block < CLUSTER; block++)
+            mailbox_send<WORDS>(to + first, message.items, mailbox(buffer), block);
 #else
         *(bundle<uint32_t, WORDS> *)(to + first) = message;
 #endif
@@ -142,7 +144,8 @@ struct recurrent_weights {
             if (i / 4 < REGISTER_STEPS) held[i / 4 < REGISTER_STEPS ? i / 4 : 0][i % 4] = fetch(i % 4, i / 4);
             if (i / 4 >= REGISTER_STEPS) shared_block(i % 4, i / 4)[lane()] = fetch(i % 4, i / 4);
 #else
-            for (int j = lane(); j < BLOCK_WORDS / 4; j += 32) shared_block(i % 4, i / 4)[j] = __ldg((const uint4 *)block(i % 4, i / 4) + j);
+            for (int j = lane(); j < BLOCK_WORDS / 4; j += 32)
+                shared_block(i % 4, i / 4)[j] = __ldg((const uint4 *)block(i % 4, i / 4) + j);
 #endif
         }
         __syncwarp();
@@ -179,7 +182,8 @@ struct recurrent_weights {
 #pragma unroll
             for (int i = 0; i < 16; i++) {
                 const int gate = i % 4;
-                const float4 *rows = step < SHARED_STEPS ? (const float4 *)shared_block(gate, step) : (const float4 *)block(gate, step);
+                const float4 *rows =
+                    step < SHARED_STEPS ? (const float4 *)shared_block(gate, step) : (const float4 *)block(gate, step);
                 const int at = (8 * step + i / 4 * 2) * PARTS + gate % PARTS;
                 const float2 *first = (const float2 *)operand(buffer, lane() % 4 * 2) + at;
                 const float2 *second = (const float2 *)operand(buffer, lane() % 4 * 2 + 1) + at;
@@ -187,12 +191,13 @@ struct recurrent_weights {
                 for (int unit = 0; unit < 2; unit++) {
                     float4 w = rows[i / 4 * 16 + lane() / 4 * 2 + unit];
                     float2 &sum = sums[gate][unit];
-                    sum.x = fmaf(w.w, first[PARTS].y, fmaf(w.z, first[PARTS].x, fmaf(w.y, first->y, fmaf(w.x, first->x, sum.x))));
-                    sum.y = fmaf(w.w, second[PARTS].y, fmaf(w.z, second[PARTS].x, fmaf(w.y, second->y, fmaf(w.x, second->x, sum.y))));
+                    sum.x = fmaf(w.w, first[PARTS].y,
+                                 fmaf(w.z, first[PARTS].x, fmaf(w.y, first->y, fmaf(w.x, first->x, sum.x))));
+                    sum.y = fmaf(w.w, second[PARTS].y,
+                                 fmaf(w.z, second[PARTS].x, fmaf(w.y, second->y, fmaf(w.x, second->x, sum.y))));
                 }
             }
         }
 #endif
     }
 };
-

@@ -1,6 +1,5 @@
 /* The recipes of matmul. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "recipes.h"
 
@@ -12,7 +11,7 @@ typedef struct tiling {
 } tiling;
 
 static const tiling tilings[] = {
-    {32, 32, 2, 2}, {64, 64, 2, 2}, {128, 64, 4, 2}, {128, 128, 2, 4}, {160, 160, 2, 5}, {160, 80, 5, 1},
+    {32, 32, 2, 2}, {64, 64, 2, 2},   {128, 64, 4, 2}, {128, 128, 2, 4}, {160, 160, 2, 5}, {160, 80, 5, 1},
     {64, 16, 4, 1}, {160, 16, 10, 1}, {128, 32, 4, 2}, {16, 160, 1, 10}, {64, 48, 4, 1},
 };
 
@@ -21,7 +20,7 @@ enum { SHORTEST_SPLIT = 512 };
 
 static int64_t tile_depth(const tft_call *call)
 {
-    return real_bytes(call) == 2 && tft_cuda(call)->shared_limit_bytes > 128 << 10 ? atoi(getenv("X_K") ? getenv("X_K") : "64") : 32;
+    return real_bytes(call) == 2 && tft_cuda(call)->shared_limit_bytes > 128 << 10 ? 64 : 32;
 }
 
 typedef struct problem {
@@ -35,7 +34,8 @@ static int64_t tile_count(problem size, tiling tile)
 
 static int64_t split_count(const tft_call *call, problem size, tiling tile)
 {
-    int64_t wanted = tft_max(1, tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile)));
+    int64_t wanted =
+        tft_max(1, tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile)));
     int64_t steps = tft_divide_up(size.k, tile_depth(call));
     return tft_divide_up(steps, tft_divide_up(steps, wanted));
 }
@@ -52,7 +52,8 @@ static double guess_cost(const tft_call *call, problem size, tiling tile)
 {
     if (2 * stage_bytes(call, tile) > tft_cuda(call)->shared_limit_bytes) return INFINITY;
     double splits = (double)split_count(call, size, tile);
-    double per_k = fmax(tile.m * tile.n / (real_bytes(call) == 2 ? 1024.0 : 96.0), (double)((tile.m + tile.n) * real_bytes(call)) / 32);
+    double per_k = fmax(tile.m * tile.n / (real_bytes(call) == 2 ? 1024.0 : 96.0),
+                        (double)((tile.m + tile.n) * real_bytes(call)) / 32);
     double block = per_k * (double)tft_round_up(size.k, tile_depth(call)) / splits + tile.m * tile.n / 8.0 + 400;
     return block * (0.25 + (double)tile_count(size, tile) * splits / tft_cuda(call)->multiprocessors);
 }
@@ -73,7 +74,8 @@ static tiling choose_tiling(const tft_call *call, problem size, int variant)
 }
 
 /* Gives the operand as rows along whichever of its last two axes is contiguous. */
-static void add_operand(const tft_call *call, tft_cuda_recipe *recipe, const char *name, const char *flag, const tft_tensor *operand, bool k_is_last)
+static void add_operand(const tft_call *call, tft_cuda_recipe *recipe, const char *name, const char *flag,
+                        const tft_tensor *operand, bool k_is_last)
 {
     int last = operand->rank - 1;
     bool turn = operand->strides[last] != 1 && operand->strides[last - 1] == 1;
@@ -82,7 +84,8 @@ static void add_operand(const tft_call *call, tft_cuda_recipe *recipe, const cha
     DEFINE(flag, k_is_last != turn);
 }
 
-static void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *partials, const tft_tensor *product, const tft_tensor *row_sum)
+static void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *partials,
+                     const tft_tensor *product, const tft_tensor *row_sum)
 {
     BEGIN("matmul_join", matmul_source);
     TENSOR("partial_product", &partials[0]);
@@ -94,14 +97,17 @@ static void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_te
     THREAD_FOR_EACH(tft_tensor_rows(product) * (tft_divide_up(tft_tensor_size(product, -1), 4) + (row_sum != NULL)));
 }
 
-bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b, const tft_tensor *product,
-                 const tft_tensor *row_sum)
+bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b,
+                 const tft_tensor *product, const tft_tensor *row_sum)
 {
-    problem size = {tft_tensor_size(a, -2), tft_tensor_size(b, -1), tft_tensor_size(a, -1), tft_tensor_rows(a) / tft_tensor_size(a, -2)};
+    problem size = {tft_tensor_size(a, -2), tft_tensor_size(b, -1), tft_tensor_size(a, -1),
+                    tft_tensor_rows(a) / tft_tensor_size(a, -2)};
     tiling tile = choose_tiling(call, size, variant);
     int64_t splits = split_count(call, size, tile);
-    int64_t stages = tft_min(tft_min(tile_depth(call) == 64 ? 3 : 4, tft_divide_up(size.k, tile_depth(call)) + 1), tft_cuda(call)->shared_limit_bytes / stage_bytes(call, tile));
-    tft_tensor partials[] = {TFT_TENSOR(TFT_F32, splits, size.batches * size.m, size.n), TFT_TENSOR(TFT_F32, splits, size.batches * size.m, 1)};
+    int64_t stages = tft_min(tft_min(tile_depth(call) == 64 ? 3 : 4, tft_divide_up(size.k, tile_depth(call)) + 1),
+                             tft_cuda(call)->shared_limit_bytes / stage_bytes(call, tile));
+    tft_tensor partials[] = {TFT_TENSOR(TFT_F32, splits, size.batches * size.m, size.n),
+                             TFT_TENSOR(TFT_F32, splits, size.batches * size.m, 1)};
     for (int i = 0; splits > 1 && i < TFT_COUNT(partials); i++) tft_cuda(call)->scratch(recipe, &partials[i]);
     BEGIN("matmul", matmul_source);
     add_operand(call, recipe, "a", "A_K_INNER", a, true);
@@ -139,8 +145,8 @@ static bool repeat_operands(const tft_call *call, tft_tensor *out_operands)
 static bool describe_tiled(const tft_call *call, int variant, tft_cuda_recipe *recipe)
 {
     tft_tensor operands[2];
-    return repeat_operands(call, operands) &&
-           add_product(call, recipe, variant, &operands[0], &operands[1], port_tensor(call, "product"), port_tensor(call, "row_sum"));
+    return repeat_operands(call, operands) && add_product(call, recipe, variant, &operands[0], &operands[1],
+                                                          port_tensor(call, "product"), port_tensor(call, "row_sum"));
 }
 
 static bool describe_plain(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)

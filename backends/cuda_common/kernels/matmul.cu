@@ -2,7 +2,8 @@
  *
  * An operand with K_INNER is given as rows along m or n; without, as rows along k. A block makes TILE_M x
  * TILE_N of one split, with WARPS_M x (WARPS / WARPS_M) warps, through STAGES buffers of TILE_K. With
- * several splits the results are partial, [split, batch, SIZE_M, SIZE_N], and the launch with JOINS adds them in order. */
+ * several splits the results are partial, [split, batch, SIZE_M, SIZE_N], and the launch with JOINS adds them in order.
+ */
 
 #if JOINS
 
@@ -24,7 +25,8 @@ template <class From, class To> DEVICE void add_splits(From from, To to, index_t
 DEVICE void run(const Args &args)
 {
     add_splits(args.partial_product, args.product, global_thread());
-    add_splits(args.partial_row_sum, args.row_sum, global_thread() - product_type::rows * divide_up(product_type::width, 4));
+    add_splits(args.partial_row_sum, args.row_sum,
+               global_thread() - product_type::rows * divide_up(product_type::width, 4));
 }
 
 #else
@@ -50,7 +52,8 @@ DEVICE b_tile b_stage(int step)
     return {(real *)((char *)a_stage(step).data + a_tile::bytes)};
 }
 
-template <bool K_INNER, index_t EXTENT, class Tile, class Tensor> DEVICE void load_operand(Tile to, Tensor from, index_t batch, index_t outer, index_t k)
+template <bool K_INNER, index_t EXTENT, class Tile, class Tensor>
+DEVICE void load_operand(Tile to, Tensor from, index_t batch, index_t outer, index_t k)
 {
     if (K_INNER) {
         load_tile(to, from, {batch * EXTENT + outer, 1, (int)smaller(EXTENT - outer, 1024)}, k);
@@ -70,8 +73,10 @@ DEVICE void run(const Args &args)
     const int warp_n = warp() / WARPS_M * WARP_N;
     auto load_step = [&](int step) {
         if (step < steps) {
-            load_operand<A_K_INNER, SIZE_M>(a_stage(step), args.a, batch, first_m, (split * SPLIT_STEPS + step) * TILE_K);
-            load_operand<B_K_INNER, SIZE_N>(b_stage(step), args.b, batch, first_n, (split * SPLIT_STEPS + step) * TILE_K);
+            load_operand<A_K_INNER, SIZE_M>(a_stage(step), args.a, batch, first_m,
+                                            (split * SPLIT_STEPS + step) * TILE_K);
+            load_operand<B_K_INNER, SIZE_N>(b_stage(step), args.b, batch, first_n,
+                                            (split * SPLIT_STEPS + step) * TILE_K);
         }
         copies_commit();
     };
@@ -90,12 +95,14 @@ DEVICE void run(const Args &args)
         load_step(step + STAGES - 1);
         const a_tile a = a_stage(step);
         const b_tile b = b_stage(step);
-        multiply_shared<WARP_N / 16, TILE_K, A_K_INNER, B_K_INNER>(out, A_K_INNER ? a.at(warp_m, 0) : a.at(0, warp_m), a.stride,
-                                                                   B_K_INNER ? b.at(warp_n, 0) : b.at(0, warp_n), b.stride);
+        multiply_shared<WARP_N / 16, TILE_K, A_K_INNER, B_K_INNER>(
+            out, A_K_INNER ? a.at(warp_m, 0) : a.at(0, warp_m), a.stride, B_K_INNER ? b.at(warp_n, 0) : b.at(0, warp_n),
+            b.stride);
 #pragma unroll
         for (int i = 0; i < SUM_BLOCKS; i++) {
             const int top = 16 * (i * WARPS + warp());
-            if (sums_rows && top < TILE_M) add_rows<TILE_K, A_K_INNER>(row_sums[i], A_K_INNER ? a.at(top, 0) : a.at(0, top), a.stride);
+            if (sums_rows && top < TILE_M)
+                add_rows<TILE_K, A_K_INNER>(row_sums[i], A_K_INNER ? a.at(top, 0) : a.at(0, top), a.stride);
         }
     }
 
@@ -103,7 +110,8 @@ DEVICE void run(const Args &args)
 #pragma unroll
     for (int n = 0; n < WARP_N / 16; n++) {
         out[n].each(warp_n + 16 * n, [&](int row, int column, float2 sum) {
-            if (first_m + warp_m + row < SIZE_M) write_pair(args.product, first_row + warp_m + row, first_n + column, sum);
+            if (first_m + warp_m + row < SIZE_M)
+                write_pair(args.product, first_row + warp_m + row, first_n + column, sum);
         });
     }
 #pragma unroll

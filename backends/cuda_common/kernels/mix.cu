@@ -13,7 +13,8 @@ struct softmax {
         for (int v = lane() % LANES; v < VARIABLES; v += LANES) largest = fmaxf(largest, read_one(args.logits, row, v));
         largest = lane_max<LANES>(largest);
         float total = 0;
-        for (int v = lane() % LANES; v < VARIABLES; v += LANES) total += __expf(read_one(args.logits, row, v) - largest);
+        for (int v = lane() % LANES; v < VARIABLES; v += LANES)
+            total += __expf(read_one(args.logits, row, v) - largest);
         scale = 1 / lane_sum<LANES>(total);
     }
 
@@ -68,7 +69,8 @@ DEVICE void run(const Args &args)
     }
     if (!valid) return;
 #if BACKWARD
-    for (int v = lane() % LANES; v < VARIABLES; v += LANES) write_one(args.d_logits, row, v, weights.share(args, row, v) * (dots[v] - mean));
+    for (int v = lane() % LANES; v < VARIABLES; v += LANES)
+        write_one(args.d_logits, row, v, weights.share(args, row, v) * (dots[v] - mean));
 #else
 #pragma unroll
     for (int r = 0; r < RUNS; r++) write_run<8>(args.y, row, column_of(r), own[r]);

@@ -18,7 +18,8 @@ DEVICE void run(const Args &args)
     constexpr index_t SAMPLE_RUNS = result_type::rows / SAMPLES * RUNS;
     index_t thread = global_thread();
     if (thread >= result_type::rows * RUNS) return;
-    tft_random_words block = tft_random_draw(args.clock.data, STREAM, (uint32_t)(thread / SAMPLE_RUNS), (uint32_t)(thread % SAMPLE_RUNS));
+    tft_random_words block =
+        tft_random_draw(args.clock.data, STREAM, (uint32_t)(thread / SAMPLE_RUNS), (uint32_t)(thread % SAMPLE_RUNS));
     float values[RUN];
 #pragma unroll
     for (int i = 0; i < RUN; i++) values[i] = element_of(block, i);

@@ -91,7 +91,8 @@ static void add_reduction(const tft_call *call, tft_cuda_recipe *recipe, const t
     DEFINE("IS_MAX", strcmp(call->kernel->op, "max") == 0);
     DEFINE("ALONG", x->strides[x->rank - 1] == 1);
     DEFINE("SLICES", slices);
-    SHAPE(tft_divide_up(tft_tensor_rows(x), PLAIN_THREADS / slices) * parts, PLAIN_THREADS, PLAIN_THREADS * (int64_t)sizeof(float));
+    SHAPE(tft_divide_up(tft_tensor_rows(x), PLAIN_THREADS / slices) * parts, PLAIN_THREADS,
+          PLAIN_THREADS * (int64_t)sizeof(float));
 }
 
 /* A reduction that would leave each thread a long way to go alone takes two launches. */
@@ -120,7 +121,10 @@ static bool describe_philox(const tft_call *call, int variant TFT_UNUSED, tft_cu
     bool keeps = strcmp(name, "keep") == 0;
     BEGIN("philox", philox_source);
     tft_cuda_ports(call, recipe);
-    tft_cuda(call)->define(recipe, "DISTRIBUTION", "%s", keeps ? "KEEP" : strcmp(name, "normal") == 0 ? "NORMAL" : "UNIFORM");
+    tft_cuda(call)->define(recipe, "DISTRIBUTION", "%s",
+                           keeps                         ? "KEEP"
+                           : strcmp(name, "normal") == 0 ? "NORMAL"
+                                                         : "UNIFORM");
     DEFINE("THRESHOLD", tft_dropout_threshold(tft_node_float(call->node, "rate")));
     DEFINE("STREAM", tft_node_int(call->node, "stream"));
     DEFINE("SAMPLES", result->shape[0]);
@@ -128,7 +132,13 @@ static bool describe_philox(const tft_call *call, int variant TFT_UNUSED, tft_cu
     return true;
 }
 
-#define FORMULA(op, formula) {(op), {describe_elementwise, 1, (formula)}}
+#define FORMULA(op, formula)                   \
+    {                                          \
+        (op),                                  \
+        {                                      \
+            describe_elementwise, 1, (formula) \
+        }                                      \
+    }
 
 static const struct {
     const char *op;
@@ -163,7 +173,8 @@ tft_error *register_primitives(tft_registry *registry)
     static const tft_cuda_kernel reduction = {describe_reduction, 1};
     static const tft_cuda_kernel philox = {describe_philox, 1};
     for (int i = 0; i < TFT_COUNT(formulas); i++) {
-        TFT_TRY(tft_cuda_add_kernel(registry, formulas[i].op, "elementwise", TFT_KERNEL_ANY_STRIDES, &formulas[i].recipe));
+        TFT_TRY(
+            tft_cuda_add_kernel(registry, formulas[i].op, "elementwise", TFT_KERNEL_ANY_STRIDES, &formulas[i].recipe));
     }
     TFT_TRY(tft_cuda_add_kernel(registry, "concat", "copy", TFT_KERNEL_ANY_STRIDES, &concat));
     TFT_TRY(tft_cuda_add_kernel(registry, "gather", "warp_per_strip", 0, &indexed));

@@ -15,12 +15,14 @@ DEVICE void run(const Args &args)
 {
     float *partials = (float *)shared_memory();
     int slice = ALONG ? threadIdx.x % SLICES : threadIdx.x / ROWS;
-    index_t row = (index_t)(blockIdx.x / result_type::width) * ROWS + (ALONG ? threadIdx.x / SLICES : threadIdx.x % ROWS);
+    index_t row =
+        (index_t)(blockIdx.x / result_type::width) * ROWS + (ALONG ? threadIdx.x / SLICES : threadIdx.x % ROWS);
     index_t part = blockIdx.x % result_type::width;
     index_t end = row < x_type::rows ? smaller((part + 1) * PART, x_type::width) : 0;
     float value = IS_MAX ? __uint_as_float(0xFF800000U) : 0;
 #pragma unroll 8
-    for (index_t i = part * PART + slice; i < end; i += SLICES) value = join(value, widen(args.x.data[x_type::row(row) + i * x_type::step]));
+    for (index_t i = part * PART + slice; i < end; i += SLICES)
+        value = join(value, widen(args.x.data[x_type::row(row) + i * x_type::step]));
 #pragma unroll
     for (int half = SLICES / 2; half > 0; half /= 2) {
         if (slice >= half && slice < 2 * half) partials[threadIdx.x] = value;

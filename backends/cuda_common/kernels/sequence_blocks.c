@@ -27,7 +27,8 @@ static int64_t guess_cluster(const tft_call *call, int64_t steps_k, int64_t batc
     if (!(tft_cuda(call)->features & TFT_CUDA_CLUSTERS) || steps_k <= 4) return 1;
     int64_t room = tft_cuda(call)->multiprocessors / 2 / tft_divide_up(batch, LSTM_SEQUENCES);
     /* Weights that do not fit one block would come from L2 at every step. */
-    int64_t needed = tft_divide_up(steps_k * steps_k * 4 * 256 * real_bytes(call), real_bytes(call) == 2 ? 280 << 10 : 140 << 10);
+    int64_t needed =
+        tft_divide_up(steps_k * steps_k * 4 * 256 * real_bytes(call), real_bytes(call) == 2 ? 280 << 10 : 140 << 10);
     int64_t wanted = tft_min(tft_max(tft_min(tft_divide_up(steps_k, 2), room), needed), MOST_CLUSTER);
     return tft_divide_up(steps_k, tft_divide_up(steps_k, wanted));
 }
@@ -69,7 +70,8 @@ static tft_tensor by_head(const tft_tensor *tensor, int64_t heads)
     return swap_axes(&split, 1, 2);
 }
 
-static bool add_key_gradients(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *d_scores, const tft_tensor *mean)
+static bool add_key_gradients(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *d_scores,
+                              const tft_tensor *mean)
 {
     const tft_tensor *query = port_tensor(call, "query");
     const tft_tensor *d_key_value = port_tensor(call, "d_key_value");
@@ -82,7 +84,8 @@ static bool add_key_gradients(const tft_call *call, tft_cuda_recipe *recipe, con
     deltas = swap_axes(&deltas, 2, 3);
     weights = swap_axes(&weights, 1, 2);
     d_key = by_head(&d_key, heads);
-    return add_product(call, recipe, 0, &deltas, &queries, &d_key, NULL) && add_product(call, recipe, 0, &weights, port_tensor(call, "d_y"), &d_value, NULL);
+    return add_product(call, recipe, 0, &deltas, &queries, &d_key, NULL) &&
+           add_product(call, recipe, 0, &weights, port_tensor(call, "d_y"), &d_value, NULL);
 }
 
 static void add_attention_inputs(const tft_call *call, tft_cuda_recipe *recipe, int64_t heads)
@@ -118,7 +121,8 @@ static bool describe_attention(const tft_call *call, int variant, tft_cuda_recip
     DEFINE("DEPTH", depth);
     DEFINE("CAUSAL", tft_node_int(call->node, "causal"));
     tft_cuda_float(call, recipe, "SCALE", 1 / sqrt((double)depth));
-    tft_tensor d_scores = TFT_TENSOR(tft_node_compute_type(call->node), query->shape[0], heads, query->shape[1], padded_keys);
+    tft_tensor d_scores =
+        TFT_TENSOR(tft_node_compute_type(call->node), query->shape[0], heads, query->shape[1], padded_keys);
     tft_tensor mean = TFT_TENSOR(d_scores.dtype, query->shape[0], query->shape[1], padded_keys);
     if (backward) {
         tft_cuda(call)->scratch(recipe, &d_scores);
@@ -127,7 +131,8 @@ static bool describe_attention(const tft_call *call, int variant, tft_cuda_recip
         TENSOR("mean", &mean);
     }
     SHAPE(query->shape[0] * tft_divide_up(query->shape[1], rows), (variant < 2) == crowded ? 256 : 512,
-          2 * tile_bytes(call, rows + padded_keys, depth) + tile_bytes(call, rows, keys) + 4 * rows * (padded_keys + 8));
+          2 * tile_bytes(call, rows + padded_keys, depth) + tile_bytes(call, rows, keys) +
+              4 * rows * (padded_keys + 8));
     return keys <= MOST_KEYS && (!backward || add_key_gradients(call, recipe, &d_scores, &mean));
 }
 

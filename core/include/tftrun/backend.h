@@ -57,8 +57,9 @@ typedef struct tft_device_info {
     const char *description; /* lives until `close` */
     uint64_t features;
     tft_dtype mixed_type; /* f16 or bf16; 0 when mixed precision is not offered */
-    /* How many later steps may overlap a step. Memory is not reused within this distance. */
-    int32_t overlap_steps;
+    /* 0 when steps run one after another. Otherwise memory is reused only by a step that would start later
+     * anyway, by the time that it takes to move this many bytes. */
+    int64_t overlap_bytes;
 } tft_device_info;
 
 /* The prepared calls of a plan, in an order in which they may run. All of it outlives the program. */

@@ -22,7 +22,8 @@ typedef enum tft_error_kind {
 } tft_error_kind;
 
 /* None of these returns NULL. Whoever ends up with an error destroys it. All are thread-safe. */
-TFT_API TFT_CHECKED __attribute__((returns_nonnull)) tft_error *tft_error_new(tft_error_kind kind, const char *format, ...) TFT_PRINTF(2);
+TFT_API TFT_CHECKED __attribute__((returns_nonnull)) tft_error *tft_error_new(tft_error_kind kind, const char *format,
+                                                                              ...) TFT_PRINTF(2);
 TFT_API TFT_CHECKED __attribute__((returns_nonnull)) tft_error *tft_error_no_memory(void);
 
 /* Takes `error` and returns it with "context: " in front. NULL stays NULL. */
@@ -37,9 +38,9 @@ TFT_API void tft_error_destroy(tft_error *error);
 #define tft_failure(...) tft_error_new(TFT_ERROR_FAILURE, __VA_ARGS__)
 
 /* Returns from the calling function when `call` fails. For functions with nothing to clean up. */
-#define TFT_TRY(call) \
-    do { \
-        tft_error *tft_try_error = (call); \
+#define TFT_TRY(call)                            \
+    do {                                         \
+        tft_error *tft_try_error = (call);       \
         if (tft_try_error) return tft_try_error; \
     } while (0)
 

@@ -18,8 +18,8 @@ TFT_API TFT_CHECKED tft_error *tft_graph_load(const tft_registry *registry, cons
 
 /* Loads a model graph from text that may come from a stranger: it can import nothing, and can hold pure
  * operators only. `name` stands for the file in messages. */
-TFT_API TFT_CHECKED tft_error *tft_graph_load_model(const tft_registry *registry, const char *name,
-                                                    const char *text, tft_graph **out_graph);
+TFT_API TFT_CHECKED tft_error *tft_graph_load_model(const tft_registry *registry, const char *name, const char *text,
+                                                    tft_graph **out_graph);
 TFT_API void tft_graph_destroy(tft_graph *graph);
 
 /* Appends a model graph as JSON with every default written out, for tft_graph_load_model. */
@@ -40,7 +40,7 @@ typedef struct tft_binding {
 /* Emits the nodes of a model graph that the named `outputs` need, and fills in their values. An output that
  * is absent, or that the graph does not have, stays NULL. Inputs that the graph does not declare are
  * ignored. The graph must outlive the builder. */
-TFT_API void tft_graph_emit(const tft_graph *graph, tft_builder *builder, const tft_binding *inputs,
-                            int input_count, tft_binding *outputs, int output_count);
+TFT_API void tft_graph_emit(const tft_graph *graph, tft_builder *builder, const tft_binding *inputs, int input_count,
+                            tft_binding *outputs, int output_count);
 
 #endif

@@ -36,8 +36,15 @@ typedef struct tft_port {
 } tft_port;
 
 typedef enum tft_attr_type {
-    TFT_ATTR_INT = 1, TFT_ATTR_FLOAT, TFT_ATTR_BOOL, TFT_ATTR_STRING, TFT_ATTR_PATH, TFT_ATTR_INTS, TFT_ATTR_FLOATS,
-    TFT_ATTR_STRINGS, TFT_ATTR_GRAPH,
+    TFT_ATTR_INT = 1,
+    TFT_ATTR_FLOAT,
+    TFT_ATTR_BOOL,
+    TFT_ATTR_STRING,
+    TFT_ATTR_PATH,
+    TFT_ATTR_INTS,
+    TFT_ATTR_FLOATS,
+    TFT_ATTR_STRINGS,
+    TFT_ATTR_GRAPH,
 } tft_attr_type;
 
 enum {

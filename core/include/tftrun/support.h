@@ -6,10 +6,22 @@
 
 #define TFT_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
-static inline int64_t tft_min(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t tft_max(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t tft_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-static inline int64_t tft_round_up(int64_t a, int64_t b) { return tft_divide_up(a, b) * b; }
+static inline int64_t tft_min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+static inline int64_t tft_max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+static inline int64_t tft_divide_up(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
+static inline int64_t tft_round_up(int64_t a, int64_t b)
+{
+    return tft_divide_up(a, b) * b;
+}
 
 /* Memory that is freed all at once. A zeroed arena is ready for use. */
 typedef struct tft_arena {

@@ -7,7 +7,17 @@
 #define TFT_MAX_RANK 8
 
 typedef enum tft_dtype {
-    TFT_BOOL = 1, TFT_U8, TFT_I8, TFT_I32, TFT_I64, TFT_F16, TFT_BF16, TFT_F32, TFT_F64, TFT_C64, TFT_C128,
+    TFT_BOOL = 1,
+    TFT_U8,
+    TFT_I8,
+    TFT_I32,
+    TFT_I64,
+    TFT_F16,
+    TFT_BF16,
+    TFT_F32,
+    TFT_F64,
+    TFT_C64,
+    TFT_C128,
 } tft_dtype;
 
 /* This struct never grows. */
@@ -29,8 +39,7 @@ TFT_API bool tft_dtype_is_float(tft_dtype dtype);
 
 /* A row-major tensor with no buffer. */
 TFT_API tft_tensor tft_tensor_make(tft_dtype dtype, int rank, const int64_t *shape);
-#define TFT_TENSOR(dtype, ...) \
-    tft_tensor_make((dtype), TFT_COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})
+#define TFT_TENSOR(dtype, ...) tft_tensor_make((dtype), TFT_COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})
 
 /* A row-major tensor with the shape and axis names of `like`. */
 TFT_API tft_tensor tft_tensor_like(const tft_tensor *like, tft_dtype dtype);

@@ -11,7 +11,7 @@ typedef struct tft_model {
     uint32_t struct_size;
     const char *name; /* for messages: its file, or the node that trained it */
     const tft_graph *graph;
-    int32_t member_count; /* sets of weights: more than one in an ensemble */
+    int32_t member_count;    /* sets of weights: more than one in an ensemble */
     int64_t parameter_count; /* of one member */
     int64_t steps;           /* optimiser steps that trained it */
 

@@ -52,10 +52,11 @@ static inline tft_time_text tft_time_format(int64_t time, tft_time_kind kind)
     struct tm fields = tft_time_fields(time);
     char fraction[16] = "";
     if (tft_phase(time, TFT_SECOND)) snprintf(fraction, sizeof fraction, ".%06d", (int)tft_phase(time, TFT_SECOND));
-    int length = snprintf(out.text, sizeof out.text, "%04d-%02d-%02d", fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday);
+    int length =
+        snprintf(out.text, sizeof out.text, "%04d-%02d-%02d", fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday);
     if (kind == TFT_TIME_DATE) return out;
-    snprintf(out.text + length, sizeof out.text - (size_t)length, "T%02d:%02d:%02d%s%s", fields.tm_hour, fields.tm_min, fields.tm_sec,
-             fraction, kind == TFT_TIME_UTC ? "Z" : "");
+    snprintf(out.text + length, sizeof out.text - (size_t)length, "T%02d:%02d:%02d%s%s", fields.tm_hour, fields.tm_min,
+             fields.tm_sec, fraction, kind == TFT_TIME_UTC ? "Z" : "");
     return out;
 }
 

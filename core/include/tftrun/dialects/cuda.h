@@ -94,11 +94,26 @@ static inline void tft_cuda_ports(const tft_call *call, tft_cuda_recipe *recipe)
     }
 }
 
-static inline bool tft_cuda_supports(const tft_call *call) { return tft_cuda(call)->supports(call); }
-static inline int64_t tft_cuda_workspace_bytes(const tft_call *call) { return tft_cuda(call)->workspace_bytes(call); }
-static inline tft_error *tft_cuda_prepare(tft_call *call) { return tft_cuda(call)->prepare(call); }
-static inline tft_error *tft_cuda_launch(const tft_call *call) { return tft_cuda(call)->launch(call); }
-static inline void tft_cuda_release(tft_call *call) { tft_cuda(call)->release(call); }
+static inline bool tft_cuda_supports(const tft_call *call)
+{
+    return tft_cuda(call)->supports(call);
+}
+static inline int64_t tft_cuda_workspace_bytes(const tft_call *call)
+{
+    return tft_cuda(call)->workspace_bytes(call);
+}
+static inline tft_error *tft_cuda_prepare(tft_call *call)
+{
+    return tft_cuda(call)->prepare(call);
+}
+static inline tft_error *tft_cuda_launch(const tft_call *call)
+{
+    return tft_cuda(call)->launch(call);
+}
+static inline void tft_cuda_release(tft_call *call)
+{
+    tft_cuda(call)->release(call);
+}
 
 /* Registers a recipe for `op`. `recipe` must live as long as the plugin is loaded. */
 static inline tft_error *tft_cuda_add_kernel(tft_registry *registry, const char *op, const char *name, uint32_t flags,

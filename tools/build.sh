@@ -1,0 +1,7 @@
+#!/bin/sh
+# Installs what the build needs, and builds into build/. Arguments go to CMake.
+set -eu
+root=$(cd "$(dirname "$0")/.." && pwd)
+"$root/tools/install-packages.sh" gcc libc6-dev make cmake pkg-config libyaml-dev libjansson-dev zlib1g-dev libopenblas0-pthread
+cmake -S "$root" -B "$root/build" --log-level=WARNING "$@"
+cmake --build "$root/build" --parallel "$(nproc)"
