@@ -11,17 +11,17 @@ DEVICE int first_unit()
 /* Which of the batch a lane's first or second sequence is. Those past the end read the last, and write nothing. */
 DEVICE index_t sequence(int which)
 {
-    return blockIdx.x / CLUSTER * 8 + lane() % 4 * 2 + which;
+    return blockIdx.x / CLUSTER * SEQUENCES + lane() % 4 * OWN + which;
 }
 
 DEVICE index_t readable_sequence(int which)
 {
-    return BATCH % 8 == 0 ? sequence(which) : smaller(sequence(which), BATCH - 1);
+    return BATCH % SEQUENCES == 0 ? sequence(which) : smaller(sequence(which), BATCH - 1);
 }
 
 DEVICE bool is_real_sequence(int which)
 {
-    return BATCH % 8 == 0 || sequence(which) < BATCH;
+    return BATCH % SEQUENCES == 0 || sequence(which) < BATCH;
 }
 
 template <class Tensor>
@@ -53,12 +53,12 @@ struct step_inputs {
     float valid;
 };
 
-/* A warp's ring holds, for each of AHEAD steps, some planes of 8 sequences by its 16 units. A lane's pair
+/* A warp's ring holds, for each of AHEAD steps, some planes of the sequences by its 16 units. A lane's pair
  * of sequences lie four rows apart, which keeps the lanes of one load in different banks. */
 DEVICE real *ring_row(int number, int plane, int which, int pair)
 {
     return (real *)(shared_memory() + RING_OFFSET) +
-           (((warp() * AHEAD + number % AHEAD) * PLANES + plane) * 8 + which * 4 + pair) * 16;
+           (((warp() * AHEAD + (unsigned)number % AHEAD) * PLANES + plane) * SEQUENCES + which * 4 + pair) * 16;
 }
 
 /* Starts to copy COUNT planes. A sequence's rows of the tensor are COUNT for each step. */
@@ -67,13 +67,13 @@ template <int COUNT, class Tensor> DEVICE void fetch_planes(Tensor tensor, int n
     constexpr int CHUNK = 16 / sizeof(real);
     constexpr int CHUNKS = 16 / CHUNK;
 #pragma unroll
-    for (int first = 0; Tensor::present && first < COUNT * 8 * CHUNKS; first += 32) {
-        const int row = (first + lane()) / CHUNKS;
+    for (int first = 0; Tensor::present && first < COUNT * SEQUENCES * CHUNKS; first += 32) {
+        const unsigned row = (first + lane()) / (unsigned)CHUNKS;
         const int column = 16 * unit_block() + lane() % CHUNKS * CHUNK;
-        if (COUNT * 8 * CHUNKS < 32 && row >= 8) continue;
+        if (COUNT * SEQUENCES * CHUNKS < 32 && row >= SEQUENCES) continue;
         const index_t source =
-            (smaller(blockIdx.x / CLUSTER * 8 + row % 4 * 2 + row / 4 % 2, BATCH - 1) * STEPS + step) * COUNT + row / 8;
-        real *to = ring_row(number, first_plane + row / 8, row / 4 % 2, row % 4) + lane() % CHUNKS * CHUNK;
+            (smaller(blockIdx.x / CLUSTER * SEQUENCES + row % 4 * OWN + row / 4 % OWN, BATCH - 1) * STEPS + step) * COUNT + row / SEQUENCES;
+        real *to = ring_row(number, first_plane + row / SEQUENCES, row / 4 % OWN, row % 4) + lane() % CHUNKS * CHUNK;
         if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
             const bool valid = WIDTH % 16 == 0 || column < WIDTH;
             copy_async(to, tensor.data + Tensor::row(source) + (valid ? column : 0), valid);
@@ -123,7 +123,7 @@ template <class Body> DEVICE void each_step(const Args &args, Body body)
         __syncwarp();
         step_inputs inputs[2] = {};
 #pragma unroll
-        for (int which = 0; which < 2; which++) {
+        for (int which = 0; which < OWN; which++) {
 #pragma unroll
             for (int gate = 0; gate < 4; gate++) inputs[which].gates[gate] = from_ring(number, gate, which);
 #if BACKWARD
@@ -146,7 +146,7 @@ DEVICE void scan(const Args &args)
     float h[2][2];
     float c[2][2];
 #pragma unroll
-    for (int which = 0; which < 2; which++) {
+    for (int which = 0; which < OWN; which++) {
         read_run<2>(args.h, readable_sequence(which), first_unit(), h[which]);
         read_run<2>(args.c, readable_sequence(which), first_unit(), c[which]);
         const real_pair first = real_pair::of(h[which][0], h[which][1]);
@@ -160,7 +160,7 @@ DEVICE void scan(const Args &args)
         weights.multiply(buffer, sums);
         real_pair y[2];
 #pragma unroll
-        for (int which = 0; which < 2; which++) {
+        for (int which = 0; which < OWN; which++) {
 #pragma unroll
             for (int unit = 0; unit < 2; unit++) {
                 float input = of_sequence(sums[0][unit], which) = sigmoid(of_sequence(sums[0][unit], which));
@@ -175,7 +175,7 @@ DEVICE void scan(const Args &args)
             exchange_send(1 - buffer, which, &y[which]);
         }
 #pragma unroll
-        for (int which = 0; which < 2; which++) {
+        for (int which = 0; which < OWN; which++) {
             if (!is_real_sequence(which)) continue;
             index_t row = sequence(which) * STEPS + step;
             store_units(args.y, row, y[which]);
@@ -189,7 +189,7 @@ DEVICE void scan(const Args &args)
     });
     exchange_wait(STEPS % 2, STEPS);
 #pragma unroll
-    for (int which = 0; which < 2; which++) {
+    for (int which = 0; which < OWN; which++) {
         if (is_real_sequence(which)) write_run<2>(args.last_h, sequence(which), first_unit(), h[which]);
         if (is_real_sequence(which)) write_run<2>(args.last_c, sequence(which), first_unit(), c[which]);
     }
@@ -204,7 +204,7 @@ DEVICE void add_product(const recurrent_weights &weights, int buffer, int number
     exchange_wait(buffer, number);
     weights.multiply(buffer, sums);
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < 2 * OWN; i++) {
         d_h[i / 2][i % 2] += (of_sequence(sums[0][i % 2], i / 2) + of_sequence(sums[1][i % 2], i / 2)) +
                              (of_sequence(sums[2][i % 2], i / 2) + of_sequence(sums[3][i % 2], i / 2));
     }
@@ -239,7 +239,7 @@ DEVICE void scan(const Args &args)
     real_pair cells[2];
     real_pair first_cells[2];
 #pragma unroll
-    for (int which = 0; which < 2; which++) {
+    for (int which = 0; which < OWN; which++) {
         read_run<2>(args.d_last_h, readable_sequence(which), first_unit(), d_h[which]);
         read_run<2>(args.d_last_c, readable_sequence(which), first_unit(), d_c[which]);
         cells[which] = fetch_units(args.cells, readable_sequence(which) * STEPS + STEPS - 1);
@@ -248,7 +248,7 @@ DEVICE void scan(const Args &args)
     each_step(args, [&](int number, int buffer, step_inputs *in) {
         slopes by[2][2];
 #pragma unroll
-        for (int which = 0; which < 2; which++) {
+        for (int which = 0; which < OWN; which++) {
             if (number == STEPS - 1) in[which].earlier_cell = first_cells[which];
 #pragma unroll
             for (int unit = 0; unit < 2; unit++) {
@@ -260,7 +260,7 @@ DEVICE void scan(const Args &args)
         if (number > 0) add_product(weights, 1 - buffer, number - 1, d_h);
         real_pair deltas[2][4];
 #pragma unroll
-        for (int which = 0; which < 2; which++) {
+        for (int which = 0; which < OWN; which++) {
             const bool valid = in[which].valid != 0;
             float delta[4][2];
 #pragma unroll
@@ -278,7 +278,7 @@ DEVICE void scan(const Args &args)
             exchange_send(buffer, which, deltas[which]);
         }
 #pragma unroll
-        for (int i = 0; i < 8; i++) {
+        for (int i = 0; i < 4 * OWN; i++) {
             if (is_real_sequence(i / 4))
                 store_units(args.d_projected, (sequence(i / 4) * STEPS + STEPS - 1 - number) * 4 + i % 4,
                             deltas[i / 4][i % 4]);
@@ -286,7 +286,7 @@ DEVICE void scan(const Args &args)
     });
     add_product(weights, (STEPS - 1) % 2, STEPS - 1, d_h);
 #pragma unroll
-    for (int which = 0; which < 2; which++) {
+    for (int which = 0; which < OWN; which++) {
         if (is_real_sequence(which)) write_run<2>(args.d_h, sequence(which), first_unit(), d_h[which]);
         if (is_real_sequence(which)) write_run<2>(args.d_c, sequence(which), first_unit(), d_c[which]);
     }

@@ -1,12 +1,12 @@
 /* The recurrent product of the LSTM kernels, and how its operand travels between warps.
  *
- * A cluster of blocks owns 8 sequences, and each warp 16 units of all four gates. Lane 4 g + t holds units
- * 2 g and 2 g + 1 of sequences 2 t and 2 t + 1. At each step every warp sends its part of the operand to all
+ * A cluster of blocks owns 4 OWN sequences, and each warp 16 units of all four gates. Lane 4 g + t holds units 2 g and 2 g + 1 of the OWN sequences from OWN t on. With OWN 1 half of each product is wasted, but a warp has half as much else to do. At each step every warp sends its part of the operand to all
  * blocks: one pair of units forward, and one for each gate backward. Operands alternate between two buffers.
  *
  * The first REGISTER_STEPS blocks of 16 along k keep their weights in registers and the next SHARED_STEPS in
  * shared memory. The rest come from L2 at each step. */
 
+constexpr int SEQUENCES = 4 * OWN;
 constexpr int STEPS_K = padded(WIDTH) / 16;
 constexpr int PARTS = BACKWARD ? 4 : 1;
 constexpr int PAIR_WORDS = MIXED ? 1 : 2;
@@ -79,7 +79,7 @@ DEVICE void exchange_send(int buffer, int which, const real_pair *parts)
 {
     /* Forward, a lane's two words of the B operand are made neighbours. */
     int pair = MIXED && !BACKWARD ? lane() / 4 % 4 * 2 + lane() / 16 : lane() / 4;
-    uint32_t *to = operand(buffer, lane() % 4 * 2 + which) + (8 * unit_block() + pair) * MESSAGE_WORDS;
+    uint32_t *to = operand(buffer, lane() % 4 * OWN + which) + (8 * unit_block() + pair) * MESSAGE_WORDS;
     constexpr int WORDS = BACKWARD ? 4 : 1;
 #pragma unroll
     for (int first = 0; first < MESSAGE_WORDS; first += WORDS) {
@@ -101,7 +101,7 @@ DEVICE void exchange_send(int buffer, int which, const real_pair *parts)
 DEVICE void exchange_wait(int buffer, int number)
 {
 #if CLUSTER > 1
-    if (threadIdx.x == 0) mailbox_expect(mailbox(buffer), 8 * 8 * STEPS_K * MESSAGE_WORDS * 4);
+    if (threadIdx.x == 0) mailbox_expect(mailbox(buffer), SEQUENCES * 8 * STEPS_K * MESSAGE_WORDS * 4);
     mailbox_wait(mailbox(buffer), number / 2 % 2);
 #else
     __syncthreads();
@@ -155,7 +155,7 @@ struct recurrent_weights {
     DEVICE void multiply(int buffer, float2 (&sums)[4][2]) const
     {
 #if MIXED
-        const uint32_t *words = operand(buffer, lane() / 4);
+        const uint32_t *words = operand(buffer, lane() / 4 * OWN / 2);
 #pragma unroll
         for (int step = 0; step < STEPS_K; step++) {
             bundle<uint32_t, PARTS> low;
@@ -185,8 +185,8 @@ struct recurrent_weights {
                 const float4 *rows =
                     step < SHARED_STEPS ? (const float4 *)shared_block(gate, step) : (const float4 *)block(gate, step);
                 const int at = (8 * step + i / 4 * 2) * PARTS + gate % PARTS;
-                const float2 *first = (const float2 *)operand(buffer, lane() % 4 * 2) + at;
-                const float2 *second = (const float2 *)operand(buffer, lane() % 4 * 2 + 1) + at;
+                const float2 *first = (const float2 *)operand(buffer, lane() % 4 * OWN) + at;
+                const float2 *second = (const float2 *)operand(buffer, lane() % 4 * OWN + OWN - 1) + at;
 #pragma unroll
                 for (int unit = 0; unit < 2; unit++) {
                     float4 w = rows[i / 4 * 16 + lane() / 4 * 2 + unit];

@@ -15,8 +15,9 @@ static const tiling tilings[] = {
     {64, 16, 4, 1}, {160, 16, 10, 1}, {128, 32, 4, 2}, {16, 160, 1, 10}, {64, 48, 4, 1},
 };
 
-/* Each split writes a whole tile of partial sums, so a short one would move more than it multiplies. */
-enum { SHORTEST_SPLIT = 512 };
+/* Each split writes a whole tile of partial sums, so a short one would move more than it multiplies. Long
+ * ones cost little, and several waves of them even out the load and let urgent kernels in between. */
+enum { SHORTEST_SPLIT = 512, LONG_SPLIT = 2048 };
 
 static int64_t tile_depth(const tft_call *call)
 {
@@ -34,8 +35,9 @@ static int64_t tile_count(problem size, tiling tile)
 
 static int64_t split_count(const tft_call *call, problem size, tiling tile)
 {
-    int64_t wanted =
-        tft_max(1, tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile)));
+    int64_t to_fill = tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile));
+    int64_t to_even_out = tft_min(size.k / LONG_SPLIT, tft_divide_up(4 * tft_cuda(call)->multiprocessors, tile_count(size, tile)));
+    int64_t wanted = tft_max(1, tft_max(to_fill, to_even_out));
     int64_t steps = tft_divide_up(size.k, tile_depth(call));
     return tft_divide_up(steps, tft_divide_up(steps, wanted));
 }

@@ -5,7 +5,7 @@
 
 extern const char lstm_source[], attention_source[];
 
-enum { LSTM_SEQUENCES = 8, MOST_CLUSTER = 8 };
+enum { MOST_CLUSTER = 8 };
 
 /* How many steps of inputs a warp keeps under way. */
 static int64_t steps_ahead(int64_t warps)
@@ -25,7 +25,7 @@ static int64_t buffer_bytes(const tft_call *call, int64_t steps_k, int64_t warps
 static int64_t guess_cluster(const tft_call *call, int64_t steps_k, int64_t batch)
 {
     if (!(tft_cuda(call)->features & TFT_CUDA_CLUSTERS) || steps_k <= 4) return 1;
-    int64_t room = tft_cuda(call)->multiprocessors / 2 / tft_divide_up(batch, LSTM_SEQUENCES);
+    int64_t room = tft_cuda(call)->multiprocessors / 2 / tft_divide_up(batch, 8);
     /* Weights that do not fit one block would come from L2 at every step. */
     int64_t needed =
         tft_divide_up(steps_k * steps_k * 4 * 256 * real_bytes(call), real_bytes(call) == 2 ? 280 << 10 : 140 << 10);
@@ -33,7 +33,7 @@ static int64_t guess_cluster(const tft_call *call, int64_t steps_k, int64_t batc
     return tft_divide_up(steps_k, tft_divide_up(steps_k, wanted));
 }
 
-/* The variants after the guess are the sizes of the cluster. */
+/* The variants after the guess are the sizes of the cluster, with one sequence for each lane and then two. */
 static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *recipe)
 {
     const tft_cuda_services *cuda = tft_cuda(call);
@@ -41,7 +41,9 @@ static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *re
     bool backward = port_tensor(call, "d_projected") != NULL;
     int64_t width = first->shape[2] / 4;
     int64_t steps_k = tft_divide_up(width, 16);
-    int64_t cluster = variant ? variant : guess_cluster(call, steps_k, first->shape[0]);
+    int64_t cluster = variant ? (variant - 1) % MOST_CLUSTER + 1 : guess_cluster(call, steps_k, first->shape[0]);
+    bool has_room = tft_divide_up(first->shape[0], 4) * cluster <= cuda->multiprocessors;
+    int64_t own = (variant ? variant <= MOST_CLUSTER : has_room) ? 1 : 2;
     int64_t warps = tft_divide_up(steps_k, cluster);
     /* Each step along k takes 16 registers, and the rest of the kernel about this many. */
     int64_t spare_registers = tft_min(255, 512 / tft_divide_up(warps, 4)) - (backward ? 92 : 76);
@@ -55,10 +57,11 @@ static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *re
     DEFINE("BATCH", first->shape[0]);
     DEFINE("STEPS", first->shape[1]);
     DEFINE("WIDTH", width);
+    DEFINE("OWN", own);
     DEFINE("AHEAD", steps_ahead(warps));
     DEFINE("REGISTER_STEPS", register_steps);
     DEFINE("SHARED_STEPS", shared_steps);
-    cuda->shape(recipe, tft_divide_up(first->shape[0], LSTM_SEQUENCES) * cluster, (int)tft_min(32 * warps, 2048),
+    cuda->shape(recipe, tft_divide_up(first->shape[0], 4 * own) * cluster, (int)tft_min(32 * warps, 2048),
                 buffer_bytes(call, steps_k, warps, backward) + shared_steps * step_bytes, (int)cluster);
     return (cluster - 1) * warps < steps_k && buffer_bytes(call, steps_k, warps, true) <= cuda->shared_limit_bytes;
 }
@@ -138,7 +141,7 @@ static bool describe_attention(const tft_call *call, int variant, tft_cuda_recip
 
 tft_error *register_sequence_blocks(tft_registry *registry)
 {
-    static const tft_cuda_kernel lstm = {describe_lstm, 1 + MOST_CLUSTER};
+    static const tft_cuda_kernel lstm = {describe_lstm, 1 + 2 * MOST_CLUSTER};
     static const tft_cuda_kernel attention = {describe_attention, 4};
     const uint32_t flags = TFT_KERNEL_TUNED | TFT_KERNEL_ANY_STRIDES;
     TFT_TRY(tft_cuda_add_kernel(registry, "lstm_scan", "time_loop", flags, &lstm));
