@@ -30,7 +30,7 @@ params:
   heads:         {type: int, default: 4, min: 1, doc: Attention heads; they must divide hidden}
   dropout:       {type: float, default: 0.1, min: 0, max: 0.99, doc: The dropout rate}
   batch:         {type: int, default: 64, min: 1, doc: Windows in each step}
-  steps:         {type: int, default: 1500, min: 1, doc: The most optimiser steps}
+  steps:         {type: int, default: 1000, min: 1, doc: The most optimiser steps}
   learning_rate: {type: float, default: 0.002, min: 0, doc: The highest learning rate}
   schedule:      {type: string, default: cosine, choices: [constant, cosine], doc: How the learning rate changes}
   clip:          {type: float, default: 1, min: 0, doc: The largest gradient norm; 0 for no clipping}
@@ -79,6 +79,7 @@ nodes:
     season: $season
     calendar: $calendar
     scaling: $scaling
+    stale: $stale
   fitted:
     op: train
     in: windows

@@ -192,7 +192,7 @@ static const struct {
     const char *assignments;
     const char *expected;
 } wrong[] = {
-    {"", "", "data=sales.csv time=day target=untis", "sales.csv: unknown column \"untis\"; the nearest is \"units\""},
+    {"", "", "data=sales.csv time=day target=untis", "sales.csv:1: unknown column \"untis\"; the nearest is \"units\""},
     {"", "", "data=sales.csv time=day", "data is given, so target must be given too"},
     {"", "", "target=units", "target is given, so data must be given too"},
     {"", "", "data=sales.csv time=day target=units",
@@ -218,6 +218,70 @@ START_TEST(wrong_input_is_refused)
 }
 END_TEST
 
+START_TEST(a_series_that_was_flat_in_training_is_followed)
+{
+    const char *text = "t,y\n";
+    for (int t = 0; t < 300; t++)
+        text = tft_arena_format(&scratch, "%s%d,%g\n", text, t, t < 270 ? 0 : 5000 + 100 * next_random());
+    write_file("t.csv", text);
+    MUST(run_pipeline("forecast.yaml", "data=t.csv time=t target=y horizon=7 hidden=8 steps=30", NULL));
+    ck_assert_double_eq_tol(cell(next_line(read_file("result/forecast.csv")), 4), 5000, 200);
+}
+END_TEST
+
+START_TEST(a_series_that_has_ended_holds_nothing_up)
+{
+    write_file("sales.csv", tft_arena_format(&scratch, "%s9,0,5,0,0\n9,1,6,1,0\n", sales(60, false)));
+    MUST(run_pipeline("forecast.yaml", SMALL, NULL));
+    ck_assert_ptr_null(strstr(read_file("result/forecast.csv"), "\n9,"));
+    ck_assert_ptr_nonnull(strstr(read_file("result/metrics.json"), "stale, as the table goes on to 59, and left out"));
+    must_refuse(run_pipeline("forecast.yaml", SMALL "stale=error", NULL),
+                "stale, as the table goes on to 59: series \"9\"");
+}
+END_TEST
+
+static const struct {
+    const char *old;
+    const char *replacement;
+    const char *expected;
+} wrong_edits[] = {
+    {"  forecast: head\n", "",
+     "the model's output \"forecast\" must come from a quantile_head over 6 steps, but is absent"},
+    {"known_future", "known_futur", "the source has no \"known_futur\" for the model; the nearest is \"known_future\""},
+};
+
+/* With so many steps, only a refusal before the training could end in time. */
+START_TEST(a_wrongly_edited_model_is_refused_before_training)
+{
+    const char *directory = tft_registry_graph_directory(registry);
+    const char *model = read_file(tft_arena_format(&scratch, "%s/models/tft.yaml", directory));
+    while (strstr(model, wrong_edits[_i].old))
+        model = replaced(model, wrong_edits[_i].old, wrong_edits[_i].replacement);
+    write_file("models/tft.yaml", model);
+    write_file("mine.yaml", read_file(tft_arena_format(&scratch, "%s/forecast.yaml", directory)));
+    write_file("sales.csv", sales(60, false));
+    must_refuse(run_pipeline("mine.yaml", ROLES "horizon=6 steps=1e9 patience=0", NULL), wrong_edits[_i].expected);
+}
+END_TEST
+
+START_TEST(data_that_does_not_fit_the_model_is_refused)
+{
+    const char *assignments = tft_arena_format(&scratch, "model=%s data=t.csv", fixture("model_format_1.safetensors"));
+    write_file("t.csv",
+               "shop,day,units,promo,weather\na,2024-01-01,1,0,dry\na,2024-01-08,1,0,dry\na,2024-01-15,1,0,dry\n");
+    must_refuse(run_pipeline("predict.yaml", assignments, NULL),
+                "the model was trained on steps of 1 day, and no two rows here are that close");
+    write_file(
+        "t.csv",
+        "shop,day,units,promo,weather\na,2024-01-01,1,0,\na,2024-01-02,,0,\na,2024-01-03,,0,\na,2024-01-04,,0,\n");
+    must_refuse(run_pipeline("predict.yaml", assignments, NULL),
+                "the column \"weather\" is empty, and the model needs it");
+    write_file("result/backtest.csv", sales(60, false));
+    must_refuse(run_pipeline("forecast.yaml", "data=result/backtest.csv series=shop time=day target=units", NULL),
+                "is read by this run and is also one of its results");
+}
+END_TEST
+
 START_TEST(known_inputs_need_a_future)
 {
     char *table = sales(60, false);
@@ -234,7 +298,9 @@ START_TEST(known_inputs_need_a_future)
                 "the model needs \"promo\" for the 6 steps after the last target");
     MUST(run_pipeline("predict.yaml", "data=sales.csv future=future.csv out=apart", NULL));
     MUST(run_pipeline("predict.yaml", "data=whole.csv out=together", NULL));
+    MUST(run_pipeline("predict.yaml", "data=sales.csv future=whole.csv out=overlapping", NULL));
     ck_assert_str_eq(read_file("apart/forecast.csv"), read_file("together/forecast.csv"));
+    ck_assert_str_eq(read_file("overlapping/forecast.csv"), read_file("together/forecast.csv"));
 }
 END_TEST
 
@@ -334,5 +400,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_time_step_is_inferred, 0, TFT_COUNT(calendars));
     tcase_add_loop_test(tests, wrong_input_is_refused, 0, TFT_COUNT(wrong));
     tcase_add_test(tests, known_inputs_need_a_future);
+    tcase_add_test(tests, a_series_that_was_flat_in_training_is_followed);
+    tcase_add_test(tests, a_series_that_has_ended_holds_nothing_up);
+    tcase_add_loop_test(tests, a_wrongly_edited_model_is_refused_before_training, 0, TFT_COUNT(wrong_edits));
+    tcase_add_test(tests, data_that_does_not_fit_the_model_is_refused);
     tcase_add_test(tests, a_damaged_or_newer_model_is_refused);
 }

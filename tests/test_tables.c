@@ -43,6 +43,10 @@ typedef struct sample {
 } sample;
 
 static const sample readable[] = {
+    {"name,day,x\n,-,-\nZoë,20240113,1234.5\nb,20240201,-2\n", CLEAN},
+    {"name,day,x\nZoë,24-Jan-13,1234.5\nb,24-Feb-01,-2\n", CLEAN, "date_order: ymd"},
+    {"name,day,x\na,201312,1\na,201401,2\n", "a|2013-12-01|1;a|2014-01-01|2;"},
+    {"name,day,x\na,201312,1\na,201313,2\n", "a|201312|1;a|201313|2;"},
     {"name,day,x\nZoë,2024-01-13,1234.5\nb,2024-02-01,-2\n", CLEAN},
     {"\xEF\xBB\xBFname,day,x\r\nZoë,2024-01-13,1234.5\r\n\r\nb,2024-02-01,-2", CLEAN},
     {"name\tday\tx\rZo\xEB\t2024/1/13\t1.2345e3\rb\t2024/2/1\t-2.0\r", CLEAN},
@@ -70,6 +74,8 @@ START_TEST(a_file_is_read)
 END_TEST
 
 static const sample unreadable[] = {
+    {"name;day;x\na;1;950\na;2;1.050\n",
+     "t.csv:3: column \"x\": the point in \"1.050\" may mark decimals or thousands"},
     {"", "t.csv:1: the file is empty"},
     {"name,day,x\na,1,2\nb,2,abc\n", "t.csv:3: column \"x\": \"abc\" is not a number"},
     {"name,day,x\na,1,2\nb,2,inf\n", "t.csv:3: column \"x\": \"inf\" is not a number"},

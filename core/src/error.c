@@ -11,7 +11,7 @@ struct tft_error {
 /* Never written or freed, so that running out of memory can always be reported. */
 static const tft_error no_memory = {TFT_ERROR_NO_MEMORY, "out of memory"};
 
-tft_error *tft_error_no_memory(void)
+tft_error *(tft_error_no_memory)(void)
 {
     return (tft_error *)&no_memory;
 }
@@ -24,7 +24,7 @@ static void blank_control_characters(char *text)
     }
 }
 
-tft_error *tft_error_new(tft_error_kind kind, const char *format, ...)
+tft_error *(tft_error_new)(tft_error_kind kind, const char *format, ...)
 {
     tft_error *error = malloc(sizeof *error);
     if (!error) return tft_error_no_memory();

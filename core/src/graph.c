@@ -84,6 +84,13 @@ void tft_graph_destroy(tft_graph *graph)
     free(graph);
 }
 
+/* A graph's inputs are its first nodes. */
+const char *tft_graph_input_name(const tft_graph *graph, int index)
+{
+    const graph_node *node = index >= 0 && index < graph->nodes.count ? graph->nodes.items[index] : NULL;
+    return node && !node->op ? node->name : NULL;
+}
+
 const char *tft_graph_output_name(const tft_graph *graph, int index)
 {
     return index >= 0 && index < graph->outputs.count ? ((const graph_output *)graph->outputs.items[index])->name

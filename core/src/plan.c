@@ -99,8 +99,8 @@ static tft_error *prepare(tft_plan *plan)
     TFT_TRY(prepare_steps(&plan->setup));
     TFT_TRY(prepare_steps(&plan->main));
     const tft_device *devices[] = {plan->builder->device, plan->pools[1].device};
-    for (int i = 0; i < TFT_COUNT(devices); i++) {
-        if (devices[i] && devices[i]->backend->commit) TFT_TRY(devices[i]->backend->commit(devices[i]->info.handle));
+    for (int i = 0; i < (plan->pools[1].device ? 2 : 1); i++) {
+        if (devices[i]->backend->commit) TFT_TRY(devices[i]->backend->commit(devices[i]->info.handle));
     }
     TFT_TRY(create_program(plan, &plan->setup, 1));
     return create_program(plan, &plan->main, plan->options.expected_runs);

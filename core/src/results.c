@@ -16,6 +16,13 @@ typedef struct result {
     bool placed;
 } result;
 
+bool is_same_file(const char *first, const char *second)
+{
+    struct stat a;
+    struct stat b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 tft_error *results_check(const char *path)
 {
     struct stat status;

@@ -10,6 +10,7 @@ typedef struct results {
     tft_list files;
 } results;
 
+bool is_same_file(const char *first, const char *second);
 /* Fails when `path` could not be written. It creates nothing. */
 tft_error *results_check(const char *path);
 tft_error *results_stage(results *set, const char *path, FILE **out_file);

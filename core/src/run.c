@@ -167,6 +167,21 @@ static const char *result_path(const graph_node *source, int attr)
     return is_result ? source->settings[attr].strings[0] : NULL;
 }
 
+static tft_error *check_not_an_input(const tft_graph *graph, const char *result)
+{
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const graph_node *reader = graph->nodes.items[i];
+        for (int attr = 0; reader->op && reader->op->attrs[attr].name; attr++) {
+            bool is_input = reader->op->attrs[attr].type == TFT_ATTR_PATH && reader->settings[attr].present &&
+                            !result_path(reader, attr);
+            if (!is_input || !is_same_file(result, reader->settings[attr].strings[0])) continue;
+            return tft_bad_input(
+                "%s is read by this run and is also one of its results; put the results somewhere else", result);
+        }
+    }
+    return NULL;
+}
+
 static tft_error *check_node(const tft_run *run, const graph_node *source)
 {
     if (!source->op && !source->required) return NULL;
@@ -176,7 +191,9 @@ static tft_error *check_node(const tft_run *run, const graph_node *source)
                                                   source->name));
     }
     for (int i = 0; source->op->attrs[i].name; i++) {
-        if (result_path(source, i) && !tft_run_is_dry(run)) TFT_TRY(results_check(result_path(source, i)));
+        if (!result_path(source, i) || tft_run_is_dry(run)) continue;
+        TFT_TRY(results_check(result_path(source, i)));
+        TFT_TRY(check_not_an_input(run->graph, result_path(source, i)));
     }
     return NULL;
 }

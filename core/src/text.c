@@ -87,7 +87,7 @@ static int edit_distance(const char *a, const char *b)
 void tft_hint_offer(tft_hint *hint, const char *valid)
 {
     int distance = edit_distance(hint->wrong, valid);
-    if (hint->nearest && distance >= hint->distance) return;
+    if (!*valid || (hint->nearest && distance >= hint->distance)) return;
     hint->nearest = valid;
     hint->distance = distance;
 }

@@ -1,6 +1,7 @@
 /* The operator that cuts a batch of windows from series on the device, and its kernels. */
 #include <tftrun/dialects/cpu.h>
 #include <tftrun/dialects/cuda.h>
+#include <tftrun/emit.h>
 
 #include "forecast.h"
 
@@ -12,8 +13,17 @@ static tft_value *with_levels(tft_value *value, const int64_t *levels)
     return value;
 }
 
+/* The tag lets operators leave out a mask that hides nothing. */
+static tft_value *all_valid(tft_builder *builder, int64_t lookback)
+{
+    tft_value *ones = tft_broadcast(builder, tft_scalar(builder, 1),
+                                    TFT_TENSOR(TFT_F32, tft_builder_get_options(builder)->batch, lookback));
+    tft_value_set_tag(ones, "all_ones", &(int64_t){1}, 1);
+    return ones;
+}
+
 int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder,
-                 tft_binding *out_values)
+                 tft_binding *out_values, tft_value **out_scale)
 {
     if (list->spans.failed) tft_builder_fail(builder, tft_error_no_memory());
     int temporal = data->observed + data->known;
@@ -32,15 +42,16 @@ int emit_windows(const encoded_series *data, const window_list *list, bool rando
     int64_t targets = data->targets.shape[1];
     tft_value_set_tag(tft_node_output(cut, "observed"), "targets", &targets, 1);
     const tft_binding values[] = {
-        {"scale", tft_node_output(cut, "scale")},
+
         {"observed", with_levels(tft_node_output(cut, "observed"), data->levels)},
         {"known_past", with_levels(tft_node_output(cut, "known_past"), data->levels + data->observed)},
         {"known_future", with_levels(tft_node_output(cut, "known_future"), data->levels + data->observed)},
         {"static", with_levels(tft_node_output(cut, "constant"), data->levels + temporal)},
-        {"valid", list->padded ? tft_node_output(cut, "valid") : NULL},
+        {"valid", list->padded ? tft_node_output(cut, "valid") : all_valid(builder, data->fit->lookback)},
         {"target", tft_node_output(cut, "target")},
     };
     memcpy(out_values, values, sizeof values);
+    *out_scale = tft_node_output(cut, "scale");
     return TFT_COUNT(values);
 }
 
@@ -100,7 +111,7 @@ static void copy_step(const cutter *c, const window_scale *scales, int64_t row, 
                       int64_t end, float *out)
 {
     for (int64_t i = first; i < end; i++)
-        out[i - first] = padding ? 0 : (c->values[row * c->columns + i] - scales[i].centre) * scales[i].factor;
+        out[i - first] = padding ? 0 : window_value(c->values[row * c->columns + i], scales[i], c->treatments[i]);
 }
 
 static void cut_sample(const void *argument, int64_t sample, int worker)
@@ -120,19 +131,20 @@ static void cut_sample(const void *argument, int64_t sample, int worker)
         if (c->observed) copy_step(c, scales, row, padding, 0, c->observed_count, c->observed + at * c->observed_count);
         if (c->known_past)
             copy_step(c, scales, row, padding, c->observed_count, c->columns, c->known_past + at * known);
-        if (c->valid) c->valid[at] = !padding;
+        if (c->valid) c->valid[at] = padding ? 0.0F : 1.0F;
     }
     for (int64_t at = sample * c->horizon, row = window.origin; row < window.origin + c->horizon; at++, row++) {
         if (c->known_future)
             copy_step(c, scales, row, false, c->observed_count, c->columns, c->known_future + at * known);
         for (int64_t i = 0; c->target && i < c->target_count; i++) {
             float value = row < window.limit ? c->targets[row * c->target_count + i] : NAN;
-            c->target[at * c->target_count + i] = (value - scales[i].centre) * scales[i].factor;
+            c->target[at * c->target_count + i] = window_value(value, scales[i], TREAT_PLAIN);
         }
     }
     int64_t statics = c->variables - c->columns;
     for (int64_t i = 0; c->constant && i < statics; i++) {
-        c->constant[sample * statics + i] = c->statics[window.series * statics + i] * scales[c->columns + i].factor;
+        c->constant[sample * statics + i] = window_value(c->statics[window.series * statics + i],
+                                                         scales[c->columns + i], c->treatments[c->columns + i]);
     }
     if (c->scale) memcpy(c->scale + sample * c->target_count, scales, (size_t)c->target_count * sizeof *scales);
 }

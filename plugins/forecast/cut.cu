@@ -24,9 +24,9 @@ DEVICE void copy_rows(const Args &args, Out out, const window_span &window, int6
     for (int i = threadIdx.x; Out::present && i < steps * Out::width; i += THREADS) {
         int64_t row = start + i / Out::width;
         int column = first_column + i % Out::width;
-        float value = row < window.first_row
-                          ? 0
-                          : (args.values.data[row * COLUMNS + column] - scales[column].centre) * scales[column].factor;
+        float value = row < window.first_row ? 0
+                                             : window_value(args.values.data[row * COLUMNS + column], scales[column],
+                                                            args.treatments.data[column]);
         out.data[(index_t)blockIdx.x * steps * Out::width + i] = value;
     }
 }
@@ -56,14 +56,15 @@ DEVICE void run(const Args &args)
     }
     for (int i = threadIdx.x; constant_type::present && i < constant_type::width; i += THREADS) {
         args.constant.data[sample * constant_type::width + i] =
-            args.statics.data[window.series * constant_type::width + i] * scales[COLUMNS + i].factor;
+            window_value(args.statics.data[window.series * constant_type::width + i], scales[COLUMNS + i],
+                         args.treatments.data[COLUMNS + i]);
     }
     constexpr int TARGETS = targets_type::width;
     for (int i = threadIdx.x; target_type::present && i < HORIZON * TARGETS; i += THREADS) {
         float value = window.origin + i / TARGETS < window.limit ? args.targets.data[window.origin * TARGETS + i]
                                                                  : not_a_number();
         args.target.data[(index_t)sample * HORIZON * TARGETS + i] =
-            (value - scales[i % TARGETS].centre) * scales[i % TARGETS].factor;
+            window_value(value, scales[i % TARGETS], TREAT_PLAIN);
     }
     for (int i = threadIdx.x; scale_type::present && i < TARGETS; i += THREADS)
         ((window_scale *)args.scale.data)[sample * TARGETS + i] = scales[i];

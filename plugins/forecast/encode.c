@@ -3,8 +3,8 @@
 
 #include "forecast.h"
 
-/* A value this many deviations out is a fault in the data, and would overflow 16-bit arithmetic. */
-#define WILD_DEVIATIONS 1000.0
+/* Keeps a window's sum of squares finite in FP32. */
+#define LARGEST_SCALED 1e15
 
 typedef struct encoder {
     encoded_series *data;
@@ -36,8 +36,8 @@ static float encode_value(const encoder *e, int column, double value, scaler by)
         return (float)level;
     }
     double scaled = (value - by.centre) / by.scale;
-    e->wild[column] += fabs(scaled) > WILD_DEVIATIONS;
-    return (float)fmax(-WILD_DEVIATIONS, fmin(scaled, WILD_DEVIATIONS));
+    e->wild[column] += fabs(scaled) > WINDOW_LIMIT;
+    return (float)fmax(-LARGEST_SCALED, fmin(scaled, LARGEST_SCALED));
 }
 
 /* A missing value repeats the one before it. Before the first there is the mean, or the unseen level. */
@@ -98,28 +98,24 @@ static tft_error *put_on_device(encoded_series *data, tft_tensor *tensor, const 
 static void give_notices(const encoder *e, tft_run *run)
 {
     const series_set *set = e->data->set;
+    const fitting *fit = e->data->fit;
     for (int column = 0; column < set->columns.starts[ROLE_COUNT]; column++) {
         const char *name = set->columns.variables[column].name;
+        bool rescaled = fit->method == SCALING_WINDOW && column < e->data->observed;
         if (e->unseen[column])
-            tft_run_notice(run,
-                           "column \"%s\": %lld values are levels that training does not see, and count as unknown",
-                           name, (long long)e->unseen[column]);
-        if (e->wild[column]) {
-            tft_run_notice(
-                run,
-                "column \"%s\": %lld values lie over %.0f deviations from the training mean, and are clipped there",
-                name, (long long)e->wild[column], WILD_DEVIATIONS);
-        }
+            tft_run_notice(run, "column \"%s\": levels that training did not see count as unknown (cells: %lld)", name,
+                           (long long)e->unseen[column]);
+        if (!e->wild[column]) continue;
+        tft_run_notice(
+            run, "column \"%s\": some values lie over %.0f deviations from the training mean%s (cells: %lld)", name,
+            WINDOW_LIMIT, rescaled ? "" : ", and the model sees them only up to there", (long long)e->wild[column]);
     }
-    int new_count = 0;
-    const series *first_new = NULL;
-    for (int i = set->count - 1; i >= 0; i--) {
-        if (!set->series[i].history || dictionary_find(&e->data->fit->keys, set->series[i].key) >= 0) continue;
-        first_new = &set->series[i];
-        new_count++;
+    series_tally unknown = {0};
+    for (int i = 0; i < set->count; i++) {
+        if (set->series[i].history && dictionary_find(&fit->keys, set->series[i].key) < 0)
+            tally_series(&unknown, &set->series[i]);
     }
-    if (first_new)
-        tft_run_notice(run, "%s and %d more are new to the model", label_of(first_new->key).text, new_count - 1);
+    if (unknown.count) tft_run_notice(run, "new to the model: %s", tally_label(unknown).text);
 }
 
 static tft_error *encode_all(encoded_series *data, int64_t unseen_rows, tft_arena *scratch, tft_run *run)

@@ -132,57 +132,26 @@ static tft_error *start(tft_node *node, tft_run *run, forecaster **out_forecaste
     return fitting_of_model(&f->arena, tft_node_object(node, "model"), &f->fit);
 }
 
-static int64_t last_target_time(const series_set *set, const series *one)
-{
-    return one->history ? step_time(&set->columns.step, one->first_time, one->history - 1) : INT64_MIN;
-}
-
-static tft_error *list_last_origins(forecaster *f)
-{
-    const series_set *set = f->set;
-    const char *policy = tft_node_string(f->node, "stale");
-    int64_t latest = INT64_MIN;
-    for (int i = 0; i < set->count; i++) latest = tft_max(latest, last_target_time(set, &set->series[i]));
-    const series *first_stale = NULL;
-    int stale_count = 0;
-    f->list.stride = 1;
-    for (int i = 0; i < set->count; i++) {
-        const series *one = &set->series[i];
-        bool stale = one->history && step_time(&set->columns.step, one->first_time, one->history) <= latest;
-        if (stale && !stale_count++) first_stale = one;
-        if (one->history && !(stale && strcmp(policy, "skip") == 0))
-            add_windows(&f->list, &f->data, i, one->history, 1, 0);
-    }
-    if (f->list.padded)
-        tft_run_notice(f->run, "some series are shorter than the lookback of %lld steps, and are padded",
-                       (long long)f->fit.lookback);
-    if (!first_stale) return NULL;
-    tft_error *problem =
-        tft_bad_input("%s ends at %s, and it and %d more are stale: the table goes on to %s",
-                      label_of(first_stale->key).text, row_time_text(set, first_stale, first_stale->history - 1).text,
-                      stale_count - 1, tft_time_format(latest, set->columns.step.kind).text);
-    if (strcmp(policy, "error") == 0) return problem;
-    tft_run_notice(f->run, "%s; they are %s", tft_error_message(problem),
-                   strcmp(policy, "skip") == 0 ? "left out" : "forecast from where they end");
-    tft_error_destroy(problem);
-    return NULL;
-}
-
 static tft_error *run_forecast(tft_node *node, tft_run *run)
 {
     forecaster *f = NULL;
-    bool has_future = false;
+    bool *chosen = NULL;
     TFT_TRY(start(node, run, &f));
-    TFT_TRY(check_future(f->set, f->fit.horizon, &has_future));
-    if (!has_future && !tft_node_int(node, "need_future")) return NULL;
-    if (!has_future) {
+    TFT_TRY(choose_future(node, run, f->set, f->fit.horizon, &chosen));
+    if (!chosen && !tft_node_int(node, "need_future")) return NULL;
+    if (!chosen) {
         return tft_bad_input("%s: the model needs \"%s\" for the %lld steps after the last target; add rows with an "
                              "empty target, or give them as future",
-                             f->set->name, f->fit.columns.variables[f->fit.columns.starts[ROLE_KNOWN]].name,
+                             f->set->name, f->set->columns.variables[f->set->columns.starts[ROLE_KNOWN]].name,
                              (long long)f->fit.horizon);
     }
+    TFT_TRY(check_recent_values(run, f->set, f->fit.lookback, chosen));
     TFT_TRY(encode_series(&f->data, f->set, &f->fit, 0, run));
-    TFT_TRY(list_last_origins(f));
+    f->list.stride = 1;
+    for (int i = 0; i < f->set->count; i++) add_windows(&f->list, &f->data, i, f->set->series[i].history, chosen[i], 0);
+    if (f->list.padded)
+        tft_run_notice(run, "some series are shorter than the lookback of %lld steps, and are padded",
+                       (long long)f->fit.lookback);
     TFT_TRY(predict_into_table(f));
     const tft_model *model = tft_node_object(node, "model");
     return tft_node_set_report(node, "report",
@@ -203,19 +172,19 @@ static tft_error *run_backtest(tft_node *node, tft_run *run)
     TFT_TRY(encode_series(&f->data, f->set, &f->fit, holdout, run));
     f->is_backtest = true;
     f->list.stride = tft_node_has(node, "stride") ? tft_node_int(node, "stride") : f->fit.horizon;
-    int left_out = 0;
+    series_tally left_out = {0};
     for (int i = 0; i < f->set->count; i++) {
         int64_t history = f->set->series[i].history;
         if (history > holdout)
             add_windows(&f->list, &f->data, i, history - holdout, tft_divide_up(holdout, f->list.stride), 0);
-        left_out += history && history <= holdout;
+        if (history && history <= holdout) tally_series(&left_out, &f->set->series[i]);
     }
     if (!f->list.count)
         return tft_bad_input("%s: no series is longer than the holdout of %lld steps", f->set->name,
                              (long long)holdout);
-    if (left_out)
-        tft_run_notice(run, "%d series are no longer than the holdout of %lld steps, and are left out of the backtest",
-                       left_out, (long long)holdout);
+    if (left_out.count)
+        tft_run_notice(run, "no longer than the holdout of %lld steps, and left out of the backtest: %s",
+                       (long long)holdout, tally_label(left_out).text);
     TFT_TRY(predict_into_table(f));
     return f->made.values ? report_scores(node, run, &f->data, &f->list, &f->made) : NULL;
 }
@@ -235,8 +204,7 @@ const tft_op forecast_op = {
     "Forecasts the steps after each series' last target",
     MODEL_AND_SERIES,
     TABLE_AND_REPORT,
-    TFT_ATTRS({"stale", TFT_ATTR_STRING, .fallback = "warn", .limits = "warn|skip|error",
-               .doc = "What to do with a series that ends before the others"},
+    TFT_ATTRS(STALE_ATTR,
               {"need_future", TFT_ATTR_BOOL, .fallback = "true",
                .doc = "With known inputs but no future rows: fail if true, be absent if false"},
               PRECISION_ATTR),

@@ -106,7 +106,7 @@ void add_windows(window_list *list, const encoded_series *data, int index, int64
 
 /* cut.c. Emits one batch, of random windows or of the next ones in order, and names the model's inputs. */
 int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder,
-                 tft_binding *out_values);
+                 tft_binding *out_values, tft_value **out_scale);
 tft_error *register_cut(tft_registry *registry);
 
 /* predict.c. The forecasts of a list of windows, in the data's units, with quantiles that never cross. */
@@ -121,8 +121,21 @@ typedef struct prediction {
 tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
                    prediction *out);
 
-/* future.c. Whether the rows after the last targets give the known inputs. Only having none at all is no error. */
-tft_error *check_future(const series_set *set, int64_t horizon, bool *out_has_future);
+/* Fails unless the graph's output "forecast" is what `predict` needs. */
+tft_error *check_forecast_graph(const tft_graph *graph, const encoded_series *data, const window_list *list);
+
+#define STALE_ATTR                                                                              \
+    {                                                                                           \
+        "stale", TFT_ATTR_STRING, .fallback = "warn", .limits = "warn|skip|error",              \
+                                  .doc = "What to do with a series that ends before the others" \
+    }
+
+/* future.c. Says which series can be forecast past their end, by the node's attribute `stale`, with a notice
+ * for any that cannot. *out_chosen lives as long as the node, and is NULL when known inputs have no future rows at all.
+ */
+tft_error *choose_future(const tft_node *node, tft_run *run, const series_set *set, int64_t horizon, bool **out_chosen);
+/* Tells of inputs that are mostly missing from what the forecasts start from. */
+tft_error *check_recent_values(tft_run *run, const series_set *set, int64_t lookback, const bool *chosen);
 
 /* scores.c. Scores a backtest beside the naive forecasts, as a report and as lines for the user. */
 tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,

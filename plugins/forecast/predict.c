@@ -16,38 +16,46 @@ typedef struct predictor {
     tft_value *forecast, *scale, *clock;
 } predictor;
 
-static tft_error *read_quantiles(const tft_node *node, const predictor *p, const tft_value *forecast, prediction *out)
+static tft_error *emit_forecast(predictor *p, const tft_graph *graph, bool mixed)
 {
-    const int64_t *billionths = tft_value_tag(forecast, "quantile_billionths", &out->quantile_count);
-    tft_tensor expected =
-        TFT_TENSOR(TFT_F32, p->batch, p->data->fit->horizon, p->data->targets.shape[1], out->quantile_count);
-    const tft_tensor *given = tft_value_tensor(forecast);
-    if (!billionths || given->dtype != TFT_F32 || !tft_tensor_same_shape(given, &expected)) {
-        return tft_bad_input(
-            "%s: the model's output \"forecast\" must come from a quantile_head over %lld steps, but is %s",
-            p->model->name, (long long)p->data->fit->horizon, forecast ? tft_tensor_text(given).text : "absent");
-    }
-    out->quantiles = tft_node_alloc(node, out->quantile_count, sizeof(double));
-    if (!out->quantiles) return tft_error_no_memory();
-    for (int i = 0; i < out->quantile_count; i++) out->quantiles[i] = (double)billionths[i] / 1e9;
-    return NULL;
-}
-
-static tft_error *emit_model(const tft_node *node, predictor *p, prediction *out)
-{
-    tft_builder_options options = {sizeof options, .mixed = strcmp(tft_node_string(node, "precision"), "mixed") == 0,
-                                   .batch = p->batch};
+    tft_builder_options options = {sizeof options, .mixed = mixed, .batch = p->batch};
     TFT_TRY(tft_builder_create(p->data->device, &options, &p->builder));
     tft_binding inputs[TFT_SOURCE_MAX_VALUES];
     tft_binding output = {"forecast"};
     tft_builder_label(p->builder, "source");
-    int count = emit_windows(p->data, p->list, false, p->builder, inputs);
+    int count = emit_windows(p->data, p->list, false, p->builder, inputs, &p->scale);
     /* The last input is the target, which a forecast must not see. */
-    tft_graph_emit(p->model->graph, p->builder, inputs, count - 1, &output, 1);
+    tft_graph_emit(graph, p->builder, inputs, count - 1, &output, 1);
     TFT_TRY(tft_builder_error(p->builder));
-    TFT_TRY(read_quantiles(node, p, output.value, out));
-    p->forecast = tft_builder_keep(p->builder, output.value);
-    p->scale = tft_builder_keep(p->builder, inputs[0].value);
+    p->forecast = output.value;
+    int quantile_count = 0;
+    tft_value_tag(p->forecast, "quantile_billionths", &quantile_count);
+    tft_tensor expected =
+        TFT_TENSOR(TFT_F32, p->batch, p->data->fit->horizon, p->data->targets.shape[1], quantile_count);
+    const tft_tensor *given = tft_value_tensor(p->forecast);
+    if (given->dtype == TFT_F32 && tft_tensor_same_shape(given, &expected)) return NULL;
+    return tft_bad_input("the model's output \"forecast\" must come from a quantile_head over %lld steps, but is %s",
+                         (long long)p->data->fit->horizon, p->forecast ? tft_tensor_text(given).text : "absent");
+}
+
+tft_error *check_forecast_graph(const tft_graph *graph, const encoded_series *data, const window_list *list)
+{
+    predictor p = {.data = data, .list = list, .batch = 1};
+    tft_error *error = emit_forecast(&p, graph, false);
+    tft_builder_destroy(p.builder);
+    return error;
+}
+
+static tft_error *emit_model(const tft_node *node, predictor *p, prediction *out)
+{
+    bool mixed = strcmp(tft_node_string(node, "precision"), "mixed") == 0;
+    TFT_TRY(tft_error_context(emit_forecast(p, p->model->graph, mixed), "%s", p->model->name));
+    const int64_t *billionths = tft_value_tag(p->forecast, "quantile_billionths", &out->quantile_count);
+    out->quantiles = tft_node_alloc(node, out->quantile_count, sizeof(double));
+    if (!out->quantiles) return tft_error_no_memory();
+    for (int i = 0; i < out->quantile_count; i++) out->quantiles[i] = (double)billionths[i] / 1e9;
+    p->forecast = tft_builder_keep(p->builder, p->forecast);
+    p->scale = tft_builder_keep(p->builder, p->scale);
     p->clock = tft_builder_clock(p->builder);
     out->backend = tft_device_backend_name(p->data->device);
     out->compute_type = tft_builder_compute_type(p->builder);

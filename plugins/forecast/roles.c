@@ -15,6 +15,14 @@ series_label label_of(const char *key)
     return label;
 }
 
+series_label tally_label(series_tally tally)
+{
+    series_label label = label_of(tally.first->key);
+    size_t used = strlen(label.text);
+    if (tally.count > 1) snprintf(label.text + used, sizeof label.text - used, " and %d more", tally.count - 1);
+    return label;
+}
+
 static int count_matches(const tft_table *table, const char *name, int (*compare)(const char *, const char *),
                          int *out_index)
 {
@@ -42,7 +50,8 @@ tft_error *find_column(const tft_table *table, const char *name, int *out_index)
     if (position >= 1 && position <= table->column_count && !*end) return NULL;
     tft_hint hint = {.wrong = name};
     for (int i = 0; i < table->column_count; i++) tft_hint_offer(&hint, table->column_names[i]);
-    return tft_error_context(tft_hint_error(&hint, "column"), "%s", table->name);
+    return tft_error_context(tft_hint_error(&hint, "column"), "%s:%lld", table->name,
+                             (long long)tft_max(table->header_line, 1));
 }
 
 /* The name under which find_column finds a column again: its position, if its own is empty or repeated. */

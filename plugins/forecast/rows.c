@@ -82,6 +82,17 @@ static tft_error *merge_time_kind(time_step *step, tft_time_kind kind, const tft
     return NULL;
 }
 
+static tft_error *suggest_categorical(tft_error *error)
+{
+    const char *ending = error ? strrchr(tft_error_message(error), '"') : NULL;
+    if (!ending || strcmp(ending, "\" is not a number") != 0) return error;
+    tft_error *longer =
+        tft_bad_input("%s; an input that is a category belongs in categorical, and a marker in missing_values",
+                      tft_error_message(error));
+    tft_error_destroy(error);
+    return longer;
+}
+
 static tft_error *scan_table(collector *c)
 {
     const tft_table *table = c->rows->tables[c->table];
@@ -101,7 +112,7 @@ static tft_error *scan_table(collector *c)
                                   : roles->time_name,
                             &columns[i].index));
     }
-    TFT_TRY(table->scan(table, columns, count, read_batch, c));
+    TFT_TRY(suggest_categorical(table->scan(table, columns, count, read_batch, c)));
     return merge_time_kind(&roles->step, columns[0].time_kind, table);
 }
 
@@ -134,6 +145,25 @@ static tft_error *sort_rows(table_rows *rows, series_set *set)
     return NULL;
 }
 
+/* A row of the future table adds to the data's row of that time: where it has no value, or no target yet. */
+static void merge_future(table_rows *rows, const schema *roles)
+{
+    int64_t kept = 0;
+    for (int64_t i = 0; i < rows->count; i++) {
+        const table_row *row = row_at(rows, i);
+        table_row *last = kept ? row_at(rows, kept - 1) : NULL;
+        if (!last || last->series != row->series || last->time != row->time || last->table == row->table) {
+            memmove(row_at(rows, kept++), row, rows->row_bytes);
+            continue;
+        }
+        for (int column = roles->starts[ROLE_KNOWN]; column < roles->starts[ROLE_STATIC]; column++) {
+            if (!isnan(row->values[column]) && (isnan(last->values[column]) || isnan(last->values[0])))
+                last->values[column] = row->values[column];
+        }
+    }
+    rows->count = kept;
+}
+
 tft_error *rows_read(table_rows *rows, series_set *set, tft_run *run)
 {
     const schema *roles = &set->columns;
@@ -150,5 +180,7 @@ tft_error *rows_read(table_rows *rows, series_set *set, tft_run *run)
         TFT_TRY(error);
         if (!rows->count) return tft_bad_input("%s: the table has no rows", set->name);
     }
-    return sort_rows(rows, set);
+    TFT_TRY(sort_rows(rows, set));
+    if (rows->tables[1]) merge_future(rows, roles);
+    return NULL;
 }

@@ -91,21 +91,34 @@ static void notice_missing(const series_set *set, int64_t table_row_count, tft_r
         tft_run_notice(run, "%lld times have no row, and are taken as missing values",
                        (long long)(set->row_count - table_row_count));
     }
+    series_tally empty = {0};
     for (int i = 0; i < set->count; i++) {
-        if (set->series[i].history) continue;
-        int others = 0;
-        for (int j = i + 1; j < set->count; j++) others += !set->series[j].history;
-        tft_run_notice(run, "%s and %d more have no target value, and get no forecast",
-                       label_of(set->series[i].key).text, others);
-        break;
+        if (!set->series[i].history) tally_series(&empty, &set->series[i]);
     }
+    if (empty.count) tft_run_notice(run, "no target value, and so no forecast: %s", tally_label(empty).text);
+}
+
+/* A model's step stays, but rows that are all further apart are other data, and not data with gaps. */
+static tft_error *settle_step(series_set *set, const table_rows *rows)
+{
+    time_step *step = &set->columns.step;
+    if (!step->size) return infer_step(rows, step);
+    int far_count = 0;
+    for (int64_t i = 1; i < rows->count; i++) {
+        if (row_at(rows, i)->series != row_at(rows, i - 1)->series || row_at(rows, i)->table) continue;
+        if (steps_between(step, row_at(rows, i - 1)->time, row_at(rows, i)->time) <= 1) return NULL;
+        far_count++;
+    }
+    if (far_count < 2) return NULL;
+    return tft_bad_input("%s: the model was trained on steps of %s, and no two rows here are that close", set->name,
+                         step_text(step).text);
 }
 
 static tft_error *lay_out(series_set *set, table_rows *rows, tft_run *run)
 {
     schema *columns = &set->columns;
     TFT_TRY(rows_read(rows, set, run));
-    if (!columns->step.size) TFT_TRY(infer_step(rows, &columns->step));
+    TFT_TRY(settle_step(set, rows));
     set->count = rows->keys.texts.count;
     set->series = tft_arena_array(&set->arena, set->count, sizeof *set->series);
     if (!set->series) return tft_error_no_memory();

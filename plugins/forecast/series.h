@@ -78,9 +78,23 @@ static inline double series_value(const series_set *set, const series *one, int6
 
 /* Such as `series "north, 12"`, or "the series" when the table has only the one. */
 typedef struct series_label {
-    char text[160];
+    char text[192];
 } series_label;
 series_label label_of(const char *key);
+
+/* Counts the series that one notice is about. */
+typedef struct series_tally {
+    const series *first;
+    int count;
+} series_tally;
+
+static inline void tally_series(series_tally *tally, const series *one)
+{
+    if (!tally->count++) tally->first = one;
+}
+
+/* Such as `series "north" and 3 more`. */
+series_label tally_label(series_tally tally);
 
 /* roles.c */
 /* Reads the roles from a node's attributes, with each name and pattern resolved in the table. */

@@ -15,6 +15,8 @@ enum {
 
 /* Added to a window's variance, in units of its series' variance, so that a flat past is not blown up. */
 #define WINDOW_VARIANCE_FLOOR 0.01F
+/* A scaled value is cut off here, since 16-bit arithmetic could not carry more. */
+#define WINDOW_LIMIT 1000.0F
 #define UNSEEN_RATE 0.02F
 #define WINDOW_STREAM 0x77696e64U
 
@@ -60,6 +62,14 @@ typedef struct window_scale {
     float centre;
     float factor;
 } window_scale;
+
+/* NaN stays NaN, and a category's number passes whole. */
+TFT_INLINE float window_value(float value, window_scale scale, int treatment)
+{
+    float scaled = (value - scale.centre) * scale.factor;
+    if (treatment == TREAT_CATEGORY) return scaled;
+    return scaled > WINDOW_LIMIT ? WINDOW_LIMIT : scaled < -WINDOW_LIMIT ? -WINDOW_LIMIT : scaled;
+}
 
 TFT_INLINE window_scale unscaled_or_hidden(const int64_t *clock, int sample, int random, int column, int treatment)
 {

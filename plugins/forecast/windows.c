@@ -25,7 +25,14 @@ static int emit(tft_source *public, tft_builder *builder, tft_device *device TFT
                 tft_binding *out_values)
 {
     const windows *self = (const windows *)public;
-    return emit_windows(&self->data, &self->lists[split], split == TFT_SPLIT_TRAINING, builder, out_values);
+    tft_value *scale = NULL;
+    return emit_windows(&self->data, &self->lists[split], split == TFT_SPLIT_TRAINING, builder, out_values, &scale);
+}
+
+static tft_error *check_model(tft_source *public, const tft_graph *graph)
+{
+    const windows *self = (const windows *)public;
+    return check_forecast_graph(graph, &self->data, &self->lists[TFT_SPLIT_TRAINING]);
 }
 
 /* By default a tenth of a series, and one horizon at least, unless that would leave it too little to train on. */
@@ -70,8 +77,7 @@ static tft_error *split_series(windows *self, const tft_node *node, const series
 static void list_training_windows(windows *self, const series_set *set, tft_run *run)
 {
     const fitting *fit = &self->fit;
-    int short_count = 0;
-    int first_short = 0;
+    series_tally padded = {0};
     self->lists[TFT_SPLIT_TRAINING].stride = 1;
     for (int i = 0; i < set->count; i++) {
         int64_t end = self->training_ends[i];
@@ -79,12 +85,13 @@ static void list_training_windows(windows *self, const series_set *set, tft_run 
         int64_t first = is_short ? tft_max(tft_min(end / 2, fit->lookback), 1) : fit->lookback;
         int64_t last = is_short ? end - 1 : end - fit->horizon;
         add_windows(&self->lists[TFT_SPLIT_TRAINING], &self->data, i, first, last - first + 1, end);
-        if (is_short && set->series[i].history && !short_count++) first_short = i;
+        if (is_short && set->series[i].history) tally_series(&padded, &set->series[i]);
     }
-    if (!short_count) return;
-    tft_run_notice(run, "%s has %lld steps to train on, and a whole window needs %lld; it and %d more are padded",
-                   label_of(set->series[first_short].key).text, (long long)self->training_ends[first_short],
-                   (long long)(fit->lookback + fit->horizon), short_count - 1);
+    if (!padded.count) return;
+    int64_t needed = fit->lookback + fit->horizon;
+    tft_run_notice(run, "padded, since a whole window needs %lld steps to train on: %s (the first has %lld)",
+                   (long long)needed, tally_label(padded).text,
+                   (long long)self->training_ends[padded.first - set->series]);
 }
 
 static int64_t validation_origins(const windows *self, int index)
@@ -119,10 +126,11 @@ static tft_error *fit_windows(windows *self, const tft_node *node, const series_
     fit->season = tft_node_has(node, "season") ? tft_node_int(node, "season")
                                                : tft_min(usual_season(&set->columns.step), INT32_MAX);
     while (strcmp(scaling_names[fit->method], tft_node_string(node, "scaling")) != 0) fit->method++;
-    bool has_future = false;
+    bool *to_forecast = NULL;
     TFT_TRY(split_series(self, node, set));
-    TFT_TRY(check_future(set, fit->horizon, &has_future));
-    if (!has_future) {
+    /* What would stop the forecast is better known before the training. */
+    TFT_TRY(choose_future(node, run, set, fit->horizon, &to_forecast));
+    if (!to_forecast) {
         tft_run_notice(run, "there are known inputs but no rows after the last target, so there will be no forecast of "
                             "the future; add such rows, or give them as future");
     }
@@ -144,7 +152,8 @@ static tft_error *run_windows(tft_node *node, tft_run *run)
     const series_set *set = tft_node_object(node, "series");
     windows *self = tft_node_alloc(node, 1, sizeof *self);
     if (!self) return tft_error_no_memory();
-    self->public = (tft_source){sizeof self->public, .fitted_name = FITTED_NAME, .emit = emit};
+    self->public =
+        (tft_source){sizeof self->public, .fitted_name = FITTED_NAME, .emit = emit, .check_model = check_model};
     TFT_TRY(tft_node_set_object(node, "source", self, destroy));
     TFT_TRY(fit_windows(self, node, set, run));
     TFT_TRY(encode_series(&self->data, set, &self->fit, 0, run));
@@ -182,6 +191,7 @@ const tft_op windows_op = {
                .doc = "Steps in a cycle; by default a day, a week or a year of steps"},
               {"calendar", TFT_ATTR_STRINGS, .fallback = "auto", .limits = "auto|none|hour|weekday|year|season",
                .doc = "Known inputs to make from the time"},
+              STALE_ATTR,
               {"scaling", TFT_ATTR_STRING, .fallback = "window", .limits = "window|series|global",
                .doc = "Scale each series and then each window, each series only, or all series alike"}),
     .run = run_windows,

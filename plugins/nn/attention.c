@@ -73,7 +73,7 @@ static tft_value *visibility(const tft_node *node, tft_builder *builder)
             tft_binary(builder, "greater", positions(builder, TFT_TENSOR(TFT_F32, queries, 1), keys - queries + 1),
                        positions(builder, TFT_TENSOR(TFT_F32, keys), 0));
     }
-    tft_value *mask = tft_node_input(node, "mask");
+    tft_value *mask = mask_of(node);
     if (!mask) return visible;
     int64_t uncovered = keys - tft_size(mask, 1);
     tft_tensor rest = TFT_TENSOR(TFT_F32, tft_size(mask, 0), uncovered);
@@ -123,7 +123,7 @@ static bool fuse_attention(tft_node *node, tft_builder *builder)
         dense(builder, tft_node_input(node, "memory"), tft_concat(builder, parts, TFT_COUNT(parts), 0), NULL);
     tft_value *query = project(node, "query", "query_weight");
     tft_value *attended = TFT_APPLY(builder, "attend", TFT_IN("query", query), TFT_IN("key_value", key_value),
-                                    PASS(node, "mask"), PASS_INT(node, "heads"), PASS_INT(node, "causal"));
+                                    TFT_IN("mask", mask_of(node)), PASS_INT(node, "heads"), PASS_INT(node, "causal"));
     tft_node_define(node, "y", dense(builder, attended, tft_node_input(node, "output_weight"), NULL));
     tft_value *mean = NULL;
     head_weights(node, builder, query, tft_slice(builder, key_value, 2, 0, tft_size(query, 2)), &mean);

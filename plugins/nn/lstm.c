@@ -75,7 +75,7 @@ static lstm_state step(tft_builder *builder, tft_value *gates, lstm_state state,
 static void decompose_lstm(tft_node *node, tft_builder *builder)
 {
     int64_t steps = tft_size(tft_node_input(node, "x"), 1);
-    tft_value *mask = tft_node_input(node, "mask");
+    tft_value *mask = mask_of(node);
     tft_value *const *projected = split(builder, project_input(node, builder), 1, steps);
     tft_value **outputs = tft_builder_alloc(builder, steps, sizeof(tft_value *));
     if (!projected || !outputs) return;
@@ -106,7 +106,7 @@ static bool fuse_lstm(tft_node *node, tft_builder *builder)
     tft_value *packed = pack_gates(builder, weight, false);
     tft_node *scan =
         TFT_EMIT(builder, "lstm_scan", TFT_IN("projected", project_input(node, builder)), TFT_IN("weight", weight),
-                 TFT_IN("packed", packed), PASS(node, "h"), PASS(node, "c"), PASS(node, "mask"));
+                 TFT_IN("packed", packed), PASS(node, "h"), PASS(node, "c"), TFT_IN("mask", mask_of(node)));
     tft_node_define(node, "y", tft_node_output(scan, "y"));
     tft_node_define(node, "h", tft_node_output(scan, "last_h"));
     tft_node_define(node, "c", tft_node_output(scan, "last_c"));
@@ -135,7 +135,7 @@ static void scan_gradient(tft_node *node, tft_builder *builder)
     tft_value *previous = tft_concat(builder, parts, TFT_COUNT(parts), 1);
     tft_node *backward = TFT_EMIT(builder, "lstm_scan_backward", TFT_IN("gates", tft_node_output(node, "gates")),
                                   TFT_IN("cells", tft_node_output(node, "cells")), TFT_IN("packed", packed),
-                                  PASS(node, "c"), PASS(node, "mask"), TFT_IN("d_y", tft_gradient_of(y)),
+                                  PASS(node, "c"), TFT_IN("mask", mask_of(node)), TFT_IN("d_y", tft_gradient_of(y)),
                                   TFT_IN("d_last_h", tft_output_gradient(node, "last_h")),
                                   TFT_IN("d_last_c", tft_output_gradient(node, "last_c")));
     tft_value *d_projected = tft_node_output(backward, "d_projected");

@@ -71,6 +71,13 @@ tft_error *need_filled(tft_node *node, const char *port, int64_t groups, int64_t
 /* `like` with another size along its last axis, row-major. */
 tft_tensor with_width(const tft_tensor *like, int64_t width, tft_dtype dtype);
 
+/* The node's mask, or NULL when its source says that it hides nothing. */
+static inline tft_value *mask_of(const tft_node *node)
+{
+    int count = 0;
+    return tft_value_tag(tft_node_input(node, "mask"), "all_ones", &count) ? NULL : tft_node_input(node, "mask");
+}
+
 /* x W^T + bias, where a weight of three axes is grouped. `bias` may be NULL. */
 tft_value *dense(tft_builder *builder, tft_value *x, tft_value *weight, tft_value *bias);
 /* The rows of x as [groups, rows, width]. */

@@ -10,7 +10,10 @@
 
 enum { MAX_RECORD_BYTES = 16 << 20, MAX_COLUMNS = 100000, STREAM_BLOCK_BYTES = 1 << 16 };
 
-typedef enum date_order { ORDER_UNKNOWN, ORDER_YMD, ORDER_DMY, ORDER_MDY } date_order;
+typedef enum date_order { ORDER_UNKNOWN, ORDER_YMD, ORDER_DMY, ORDER_MDY, ORDER_COMPACT } date_order;
+
+/* A decimal mark that nothing has shown, in a file whose semicolons suggest that 1.050 may be over a thousand. */
+#define DECIMAL_IN_DOUBT '?'
 
 typedef struct csv_table {
     tft_table public;
@@ -71,6 +74,9 @@ bool is_missing_marker(const csv_table *table, const char *text);
 tft_error *parse_time(const char *text, date_order order, int64_t *out_time, tft_time_kind *out_kind);
 /* Whether a date has its day and month as numbers before the year; then *out_order is what it shows. */
 bool needs_date_order(const char *text, date_order *out_order);
+
+/* Whether a number could be YYYYMMDD or YYYYMM. A column is read so only when all of it could. */
+bool is_compact_date(const char *text);
 
 extern const tft_op read_table_op;
 extern const tft_op write_table_op;

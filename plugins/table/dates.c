@@ -93,7 +93,9 @@ static bool date_value(const written_date *date, date_order order, int64_t *out_
         parts[1] = date->parts[year_first];
         parts[2] = (date_part){1, 1};
     }
-    if (!is_all_short_numbers(date)) order = parts[0].digits == 4 ? ORDER_YMD : parts[0].digits ? ORDER_DMY : ORDER_MDY;
+    bool short_year_first = order == ORDER_YMD && date->count == 3 && parts[0].digits && parts[2].digits != 4;
+    if (!is_all_short_numbers(date) && !short_year_first)
+        order = parts[0].digits == 4 ? ORDER_YMD : parts[0].digits ? ORDER_DMY : ORDER_MDY;
     if (order == ORDER_UNKNOWN) return false;
     date_part year = parts[positions[order][0]];
     int month = parts[positions[order][1]].value;
@@ -149,8 +151,26 @@ static bool parse_integer(const char *text, int64_t *out_value)
     return !*end || ((*end == '.' || *end == ',') && end[1 + strspn(end + 1, "0")] == 0);
 }
 
+static bool compact_value(const char *text, int64_t *out_time)
+{
+    written_date date = {.parts[2] = {1, 1}, .count = 3};
+    date.parts[0].digits = take_digits(&text, 4, &date.parts[0].value);
+    date.parts[1].digits = take_digits(&text, 2, &date.parts[1].value);
+    bool whole = date.parts[1].digits == 2 && (!*text || take_digits(&text, 2, &date.parts[2].value) == 2) && !*text;
+    return whole && date.parts[0].value >= 1800 && date.parts[0].value < 2200 && date_value(&date, ORDER_YMD, out_time);
+}
+
+bool is_compact_date(const char *text)
+{
+    int64_t time = 0;
+    return compact_value(text, &time);
+}
+
 tft_error *parse_time(const char *text, date_order order, int64_t *out_time, tft_time_kind *out_kind)
 {
+    *out_kind = TFT_TIME_DATE;
+    if (order == ORDER_COMPACT)
+        return compact_value(text, out_time) ? NULL : tft_bad_input("\"%.80s\" is not a valid date", text);
     *out_kind = TFT_TIME_INTEGER;
     if (parse_integer(text, out_time)) return NULL;
     written_date date = split_date(text);

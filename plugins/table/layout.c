@@ -1,4 +1,5 @@
 /* Finds the separator, the header and the decimal mark from the first records. */
+#include <math.h>
 #include <string.h>
 
 #include "csv.h"
@@ -64,7 +65,7 @@ static bool is_value(const char *cell)
     date_order order = ORDER_UNKNOWN;
     tft_error *not_number = parse_number(cell, decimal_shown_by(cell) == ',' ? ',' : '.', &number);
     tft_error *not_time = parse_time(cell, ORDER_UNKNOWN, &time, &kind);
-    bool value = !not_number || !not_time || needs_date_order(cell, &order);
+    bool value = (!not_number && !isnan(number)) || !not_time || needs_date_order(cell, &order);
     tft_error_destroy(not_number);
     tft_error_destroy(not_time);
     return value;
@@ -102,6 +103,7 @@ static tft_error *take_names(csv_table *table, const records *in)
     table->public.column_count = in->count;
     table->public.column_names = names;
     table->public.column_types = types;
+    table->public.header_line = in->line;
     table->last_header_line = in->line;
     return NULL;
 }
@@ -149,6 +151,7 @@ static tft_error *find_decimal(csv_table *table, records *in)
         }
         TFT_TRY(records_next(in));
     }
+    if (table->separator == ';') table->decimal = DECIMAL_IN_DOUBT;
     if (points + commas) table->decimal = commas > points ? ',' : '.';
     return NULL;
 }

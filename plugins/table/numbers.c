@@ -103,7 +103,13 @@ static bool parse_word(const char *text, double *out_value)
 
 tft_error *parse_number(const char *text, char decimal, double *out_value)
 {
-    char mark = decimal ? decimal : '.';
+    if (decimal == DECIMAL_IN_DOUBT) {
+        if (strchr(text, '.') && parse_grouped(text, ',', out_value))
+            return tft_bad_input("the point in \"%.80s\" may mark decimals or thousands; set decimal=. or decimal=,",
+                                 text);
+        decimal = 0;
+    }
+    char mark = decimal == ',' ? ',' : '.';
     if (parse_plain(text, mark, out_value)) return NULL;
     bool has_comma = strchr(text, ',') != NULL;
     if ((decimal || !has_comma) && (parse_grouped(text, mark, out_value) || parse_word(text, out_value))) return NULL;

@@ -66,16 +66,21 @@ static const char *field_of(const records *in, int index)
     return index < in->count ? in->fields[index] : "";
 }
 
-/* Reads on until some date shows which of day and month comes first. */
+/* Reads on until some date shows which of day and month comes first, or some number that it is no date. */
 static tft_error *find_date_order(const csv_table *table, int index, date_order *out_order)
 {
     records *in = NULL;
+    bool all_compact = true;
     tft_error *error = records_open(table, table->separator, &in);
-    while (!error && *out_order == ORDER_UNKNOWN) {
+    while (!error) {
         error = next_row(table, in);
         if (error || !in->count) break;
-        if (*field_of(in, index) && !needs_date_order(field_of(in, index), out_order)) break;
+        const char *text = field_of(in, index);
+        if (is_missing_marker(table, text)) continue;
+        all_compact = all_compact && is_compact_date(text);
+        if (!all_compact && (*out_order != ORDER_UNKNOWN || !needs_date_order(text, out_order))) break;
     }
+    if (all_compact) *out_order = ORDER_COMPACT;
     error = at_line(table, in, error);
     records_close(in);
     return error;

@@ -77,7 +77,7 @@ static void show(const trainer *t, const progress *p, int64_t total)
 {
     char validation[48] = "";
     char detail[128];
-    if (isfinite(p->validation_loss)) snprintf(validation, sizeof validation, ", validation %.4f", p->validation_loss);
+    if (isfinite(p->validation_loss)) snprintf(validation, sizeof validation, " (val %.4f)", p->validation_loss);
     snprintf(detail, sizeof detail, "loss %.4f%s, %.0f samples/s", p->loss, validation, samples_per_second(t, p));
     tft_progress(tft_run_runtime(t->run), "step", p->step, total, detail);
 }
@@ -138,8 +138,8 @@ static tft_error *set_report(tft_node *node, const trainer *t, const progress *p
 {
     json_t *by_rank = json_array();
     for (int rank = 0; rank < (t->collective ? t->collective->rank_count : 1); rank++) {
-        json_array_append_new(
-            by_rank, json_integer(p->step * (trainer_first_sample(t, rank + 1) - trainer_first_sample(t, rank))));
+        int64_t samples = p->step * (trainer_first_sample(t, rank + 1) - trainer_first_sample(t, rank));
+        json_array_append_new(by_rank, json_integer(samples));
     }
     tft_dtype compute_type = tft_builder_compute_type(t->training.builder);
     int64_t state_bytes = tft_value_tensor(t->state)->offset_bytes + tft_tensor_span_bytes(tft_value_tensor(t->state));
@@ -149,7 +149,7 @@ static tft_error *set_report(tft_node *node, const trainer *t, const progress *p
         "parameters", (json_int_t)fitted->public.parameter_count, "steps", (json_int_t)p->step, "kept_step",
         (json_int_t)p->best_step, "samples_by_rank", by_rank, "samples_per_second",
         number_or_null(samples_per_second(t, p)), "step_memory_bytes",
-        (json_int_t)(tft_plan_bytes(t->training.plan) + state_bytes), "training_loss", number_or_null(p->loss),
+        (json_int_t)tft_plan_bytes(t->training.plan) + state_bytes, "training_loss", number_or_null(p->loss),
         "validation_loss", number_or_null(p->best_step == p->step ? p->validation_loss : p->best_loss));
     return tft_node_set_report(node, "report", facts);
 }

@@ -16,6 +16,35 @@ static tft_value *sum_over_ranks(const trainer *t, tft_builder *builder, tft_val
     return t->collective ? t->collective->sum(t->collective, builder, x) : x;
 }
 
+static bool is_offered(const char *name, const tft_binding *inputs, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (strcmp(inputs[i].name, name) == 0) return true;
+    }
+    return false;
+}
+
+/* A value that the model does not take, beside an input that the source does not know, is a misspelling. */
+static tft_error *check_inputs(const trainer *t, const tft_binding *inputs, int count)
+{
+    const tft_graph *graph = tft_node_graph(t->node, "model");
+    for (int i = 0; i < count; i++) {
+        tft_hint hint = {.wrong = inputs[i].name};
+        bool taken = !inputs[i].value;
+        for (int j = 0; tft_graph_input_name(graph, j); j++) {
+            taken |= strcmp(tft_graph_input_name(graph, j), inputs[i].name) == 0;
+            if (!is_offered(tft_graph_input_name(graph, j), inputs, count))
+                tft_hint_offer(&hint, tft_graph_input_name(graph, j));
+        }
+        if (taken) continue;
+        if (hint.nearest)
+            return tft_bad_input("node \"%s\": the source has no \"%s\" for the model; the nearest is \"%s\"",
+                                 tft_node_name(t->node), hint.nearest, inputs[i].name);
+        tft_run_notice(t->run, "the model has no input \"%s\", so that part of the data is not used", inputs[i].name);
+    }
+    return NULL;
+}
+
 /* Emits a batch and the model, and gives the loss's sum and its count as scalars. */
 static tft_error *emit_loss(trainer *t, trainer_pass *pass, tft_split split, tft_value **out_loss)
 {
@@ -27,6 +56,7 @@ static tft_error *emit_loss(trainer *t, trainer_pass *pass, tft_split split, tft
     tft_binding inputs[TFT_SOURCE_MAX_VALUES] = {0};
     tft_builder_label(builder, "source");
     int input_count = t->source->emit(t->source, builder, t->device, split, inputs);
+    TFT_TRY(check_inputs(t, inputs, input_count));
     tft_binding outputs[] = {{"loss"}, {"count"}};
     tft_graph_emit(tft_node_graph(t->node, "model"), builder, inputs, input_count, outputs, TFT_COUNT(outputs));
     TFT_TRY(tft_builder_error(builder));
@@ -103,17 +133,32 @@ static tft_error *emit_training(trainer *t)
     return tft_builder_error(builder);
 }
 
+static bool have_same_weights(const tft_builder *first, const tft_builder *second)
+{
+    bool same = tft_builder_weight_count(first) == tft_builder_weight_count(second);
+    for (int i = 0; same && i < tft_builder_weight_count(first); i++) {
+        const tft_value *a = tft_builder_weight(first, i);
+        const tft_value *b = tft_builder_weight(second, i);
+        same = strcmp(tft_weight_name(a), tft_weight_name(b)) == 0 &&
+               tft_tensor_same_shape(tft_value_tensor(a), tft_value_tensor(b));
+    }
+    return same;
+}
+
 static tft_error *emit_validation(trainer *t)
 {
     tft_value *loss[2] = {0};
     TFT_TRY(emit_loss(t, &t->validation, TFT_SPLIT_VALIDATION, loss));
     tft_builder *builder = t->validation.builder;
+    if (!have_same_weights(builder, t->training.builder))
+        return tft_bad_input(
+            "node \"%s\": the source's validation samples need other weights than its training samples",
+            tft_node_name(t->node));
     for (int i = 0; i < 2; i++) loss[i] = TFT_RESHAPE(builder, loss[i], 1);
     t->validation.loss = tft_builder_keep(builder, sum_over_ranks(t, builder, tft_concat(builder, loss, 2, 0)));
     return tft_builder_error(builder);
 }
 
-/* Both passes emit the same graph, so they ask for the same weights in the same order. */
 static void bind_all(trainer *t)
 {
     const tft_builder *builder = t->training.builder;
@@ -191,6 +236,7 @@ tft_error *trainer_open(trainer *t, const tft_node *node, tft_run *run)
     TFT_TRY(share_batch(t));
     TFT_TRY(tft_runtime_device(runtime, &t->device));
     TFT_TRY(emit_training(t));
+    if (t->source->check_model) TFT_TRY(t->source->check_model(t->source, tft_node_graph(node, "model")));
     tft_plan_options options = {sizeof options, tft_run_is_dry(run), tft_node_int(node, "steps")};
     if (options.describe_only) return tft_plan_create(t->training.builder, &options, &t->training.plan);
 

@@ -1,7 +1,8 @@
 /* A stand-in for libcuda.so.1, with one card, for one thread at a time.
  *
- * EMULATED_COMPUTE sets the card (90 by default). EMULATED_FAIL=NAME makes each call of that function fail.
- * Real machine code loads but does not run, which lets a real NVRTC be tried without a card. */
+ * EMULATED_COMPUTE sets the card (90 by default), and EMULATED_MULTIPROCESSORS its size. EMULATED_FAIL=NAME makes each
+ * call of that function fail. Real machine code loads but does not run, which lets a real NVRTC be tried without a
+ * card. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,7 +81,8 @@ static int attribute_value(int attribute)
     if (attribute == 75) return compute() / 10;
     if (attribute == 76) return compute() % 10;
     if (attribute == 97) return (compute() >= 90 ? 227 : compute() == 80 ? 163 : compute() > 80 ? 99 : 64) << 10;
-    return getenv("EMULATED_MULTIPROCESSORS") ? (int)strtol(getenv("EMULATED_MULTIPROCESSORS"), NULL, 10) : 8;
+    const char *count = getenv("EMULATED_MULTIPROCESSORS");
+    return count ? (int)strtol(count, NULL, 10) : 8;
 }
 
 SIMPLE(cuDriverGetVersion, (int *version), *version = 13000)

@@ -23,7 +23,7 @@ static float input_value(const case_input *input, int64_t index, int64_t width)
     int64_t row = index / width;
     if (input->kind == POSITIVE) return 1 + random / 2;
     if (input->kind == LEVELS || (input->kind == CODED && index % width % 2 == 0)) return floorf(2.5F * (random + 1));
-    if (input->kind == MASK) return row > 0 && index % width >= (row - 1) * 3 % width;
+    if (input->kind == MASK) return row > 0 && index % width >= (row - 1) * 3 % width ? 1.0F : 0.0F;
     return input->kind == GAPPY && index % 5 == 3 ? NAN : random;
 }
 

@@ -5,7 +5,7 @@
 
 #include "command.h"
 
-enum { BAR_WIDTH = 16 };
+enum { BAR_WIDTH = 16, NARROWEST_BAR = 4 };
 #define SECONDS_BETWEEN_FRAMES 0.1
 #define SECONDS_BETWEEN_LINES 10.0
 
@@ -54,14 +54,11 @@ static void draw_bar(int64_t done, int64_t total, const char *line, bool finishe
 {
     struct winsize size = {0};
     int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
-    char bar[3 * BAR_WIDTH] = "";
-    int filled = (int)(done * BAR_WIDTH / total);
-    int room = columns - 1 - (int)strlen(line);
-    if (room >= BAR_WIDTH + 3)
-        snprintf(bar, sizeof bar, "[%.*s%*s] ", filled, "================", BAR_WIDTH - filled, "");
-    if (room < BAR_WIDTH + 3 && room >= 11)
-        snprintf(bar, sizeof bar, "[%.*s%*s] ", filled / 2, "========", (BAR_WIDTH - filled + 1) / 2, "");
-    fprintf(stderr, "\r\033[K%s%.*s%s", bar, columns - 1, line, finished ? "\n" : "");
+    /* On a narrow terminal the bar shrinks, but stays. */
+    int width = (int)tft_max(tft_min(columns - 4 - (int)strlen(line), BAR_WIDTH), NARROWEST_BAR);
+    int filled = (int)(done * width / total);
+    fprintf(stderr, "\r\033[K[%.*s%*s] %.*s%s", filled, "================", width - filled, "",
+            (int)tft_max(columns - 4 - width, 0), line, finished ? "\n" : "");
     console.bar_is_shown = !finished;
 }
 

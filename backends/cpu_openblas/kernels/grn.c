@@ -76,7 +76,7 @@ static void drop(const state *s, const tiles *t)
         uint32_t indices[BATCH] = {0};
         float *targets[BATCH];
         int count = 0;
-        for (; count < BATCH && row < t->span.count; row += run == runs, run %= runs) {
+        for (; count < BATCH && row < t->span.count; row += run == runs, run = run == runs ? 0 : run) {
             uint32_t position = (uint32_t)(t->span.first + row * t->span.step);
             for (uint32_t sample = position / sample_span; count < BATCH && run < runs; run++, count++) {
                 samples[count] = sample;

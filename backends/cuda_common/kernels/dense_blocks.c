@@ -48,16 +48,17 @@ typedef struct row_tiling {
     int64_t warps;
 } row_tiling;
 
-/* Taller tiles read the weights less often, and shorter ones spread over more of the card. The variants
- * after the guess are each height, with a warp for each block of columns and then for every two. */
-static row_tiling choose_rows(const tft_call *call, int variant, int64_t row_count, int64_t width,
-                              int64_t tallest_guess)
+/* Taller tiles read the weights less often, so the guess is the shortest with which all blocks run at once.
+ * With many more rows than that it is `crowded_variant`. The variants after the guess are each height, with a
+ * warp for each block of columns and then for every two. */
+static row_tiling choose_rows(const tft_call *call, int variant, int64_t row_count, int64_t width, int crowded_variant)
 {
     int64_t blocks = tft_divide_up(width, 16);
+    int64_t resident = tft_cuda(call)->multiprocessors * (blocks > 10 ? 1 : 2);
+    int64_t shortest = tft_divide_up(row_count, 16 * resident);
+    if (!variant) variant = shortest <= 4 ? (int)shortest : shortest <= 12 ? 3 : crowded_variant;
     int64_t turns = tft_divide_up(blocks, MOST_WARPS) * (variant > 4 ? 2 : 1);
-    int64_t guess =
-        tft_min(tft_divide_up(row_count, 2 * 16 * (int64_t)tft_cuda(call)->multiprocessors) * 16, tallest_guess);
-    return (row_tiling){variant ? 16 * ((variant - 1) % 4 + 1) : guess, tft_max(tft_divide_up(blocks, turns), 2)};
+    return (row_tiling){16 * ((variant - 1) % 4 + 1), tft_max(tft_divide_up(blocks, turns), 2)};
 }
 
 /* Asks the compiler to leave registers for as many blocks as shared memory admits, down to a floor. */
@@ -79,7 +80,8 @@ static bool describe_linear(const tft_call *call, int variant, tft_cuda_recipe *
     int64_t blocks = tft_divide_up(tft_tensor_size(port_tensor(call, "y"), -1), 16);
     int64_t spans = tft_divide_up(blocks, MOST_WARPS);
     int64_t span = 16 * tft_divide_up(blocks, spans);
-    row_tiling tile = choose_rows(call, variant, tft_tensor_rows(x) * spans, span, 64);
+    row_tiling tile =
+        choose_rows(call, variant, tft_tensor_rows(x) * spans, span, span >= tft_tensor_size(x, -1) ? 8 : 4);
     BEGIN("linear", linear_source);
     tft_cuda_ports(call, recipe);
     DEFINE("SPAN", span);
@@ -112,7 +114,8 @@ static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *rec
                       tft_tensor_size(gain, -1), port_tensor(call, "skip_packed") != NULL};
     int64_t groups = tft_tensor_size(gain, -2);
     int64_t group_rows = tft_tensor_rows(residual) / groups;
-    row_tiling tile = choose_rows(call, variant, tft_tensor_rows(residual), tft_max(size.hidden, size.out), 48);
+    row_tiling tile =
+        choose_rows(call, variant, tft_tensor_rows(residual), tft_max(size.hidden, size.out), backward ? 3 : 8);
     BEGIN(backward ? "grn_backward" : "grn", grn_source);
     add_ports_split(call, recipe, " glu_bias d_glu ", 2);
     if (!backward) TENSOR("residual", residual);

@@ -72,7 +72,9 @@ template <int COUNT, class Tensor> DEVICE void fetch_planes(Tensor tensor, int n
         const int column = 16 * unit_block() + lane() % CHUNKS * CHUNK;
         if (COUNT * SEQUENCES * CHUNKS < 32 && row >= SEQUENCES) continue;
         const index_t source =
-            (smaller(blockIdx.x / CLUSTER * SEQUENCES + row % 4 * OWN + row / 4 % OWN, BATCH - 1) * STEPS + step) * COUNT + row / SEQUENCES;
+            (smaller(blockIdx.x / CLUSTER * SEQUENCES + row % 4 * OWN + row / 4 % OWN, BATCH - 1) * STEPS + step) *
+                COUNT +
+            row / SEQUENCES;
         real *to = ring_row(number, first_plane + row / SEQUENCES, row / 4 % OWN, row % 4) + lane() % CHUNKS * CHUNK;
         if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
             const bool valid = WIDTH % 16 == 0 || column < WIDTH;

@@ -1,7 +1,9 @@
 /* The recurrent product of the LSTM kernels, and how its operand travels between warps.
  *
- * A cluster of blocks owns 4 OWN sequences, and each warp 16 units of all four gates. Lane 4 g + t holds units 2 g and 2 g + 1 of the OWN sequences from OWN t on. With OWN 1 half of each product is wasted, but a warp has half as much else to do. At each step every warp sends its part of the operand to all
- * blocks: one pair of units forward, and one for each gate backward. Operands alternate between two buffers.
+ * A cluster of blocks owns 4 OWN sequences, and each warp 16 units of all four gates. Lane 4 g + t holds units 2 g and
+ * 2 g + 1 of the OWN sequences from OWN t on. With OWN 1 half of each product is wasted, but a warp has half as much
+ * else to do. At each step every warp sends its part of the operand to all blocks: one pair of units forward, and one
+ * for each gate backward. Operands alternate between two buffers.
  *
  * The first REGISTER_STEPS blocks of 16 along k keep their weights in registers and the next SHARED_STEPS in
  * shared memory. The rest come from L2 at each step. */

@@ -36,7 +36,8 @@ static int64_t tile_count(problem size, tiling tile)
 static int64_t split_count(const tft_call *call, problem size, tiling tile)
 {
     int64_t to_fill = tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile));
-    int64_t to_even_out = tft_min(size.k / LONG_SPLIT, tft_divide_up(4 * tft_cuda(call)->multiprocessors, tile_count(size, tile)));
+    int64_t to_even_out =
+        tft_min(size.k / LONG_SPLIT, tft_divide_up(4 * tft_cuda(call)->multiprocessors, tile_count(size, tile)));
     int64_t wanted = tft_max(1, tft_max(to_fill, to_even_out));
     int64_t steps = tft_divide_up(size.k, tile_depth(call));
     return tft_divide_up(steps, tft_divide_up(steps, wanted));

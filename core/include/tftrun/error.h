@@ -34,6 +34,13 @@ TFT_API tft_error_kind tft_error_get_kind(const tft_error *error);
 TFT_API const char *tft_error_message(const tft_error *error);
 TFT_API void tft_error_destroy(tft_error *error);
 
+/* Clang's analyser does not read returns_nonnull, and would follow failures that look like success. */
+#ifdef __clang_analyzer__
+#define TFT_NEVER_NULL(call) ((call) ?: (__builtin_unreachable(), (tft_error *)NULL))
+#define tft_error_new(...) TFT_NEVER_NULL(tft_error_new(__VA_ARGS__))
+#define tft_error_no_memory() TFT_NEVER_NULL(tft_error_no_memory())
+#endif
+
 #define tft_bad_input(...) tft_error_new(TFT_ERROR_INPUT, __VA_ARGS__)
 #define tft_failure(...) tft_error_new(TFT_ERROR_FAILURE, __VA_ARGS__)
 

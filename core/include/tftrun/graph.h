@@ -29,6 +29,7 @@ TFT_API TFT_CHECKED tft_error *tft_graph_write(const tft_graph *graph, tft_text 
 TFT_API TFT_CHECKED tft_error *tft_graph_help(const tft_registry *registry, const char *path, tft_text *text);
 
 /* NULL past the last. */
+TFT_API const char *tft_graph_input_name(const tft_graph *graph, int index);
 TFT_API const char *tft_graph_output_name(const tft_graph *graph, int index);
 
 /* Values by name. This struct never grows. */

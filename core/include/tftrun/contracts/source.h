@@ -27,6 +27,8 @@ typedef struct tft_source {
      * inputs. Returns how many. The source outlives the builder. */
     int (*emit)(struct tft_source *source, tft_builder *builder, tft_device *device, tft_split split,
                 tft_binding *out_values);
+    /* Optional. Fails, before any training, if the model could not be put to the use that the source is for. */
+    tft_error *(*check_model)(struct tft_source *source, const tft_graph *model);
 } tft_source;
 
 #endif

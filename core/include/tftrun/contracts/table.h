@@ -51,6 +51,7 @@ typedef struct tft_table {
     /* Passes each batch to `read`, and stops at the first error. */
     tft_error *(*scan)(const struct tft_table *table, tft_column *columns, int column_count, tft_batch_reader *read,
                        void *reader);
+    int64_t header_line; /* where its file names the columns, for messages; 0 when it has none */
 } tft_table;
 
 #endif
