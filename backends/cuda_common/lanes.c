@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-/* On an H100 a TFT step was fastest with four lanes, of three to eight. */
-enum { LANES = 4, MOST_PLACED_CALLS = 4096 };
+enum { MOST_PLACED_CALLS = 4096 };
 
 /* A call shorter than this takes little from others, and one with less slack is as good as critical. */
 #define BRIEF_SECONDS 8e-6
@@ -20,7 +19,8 @@ typedef struct layout {
     const tft_schedule *schedule;
     const double *seconds;
     timing *calls;
-    int tails[LANES];
+    int lane_count;
+    int tails[MOST_LANES];
 } layout;
 
 /* Returns the length of the critical path. */
@@ -71,7 +71,7 @@ static int choose_lane(const layout *l, int index, double ready)
 {
     if (l->calls[index].critical) return 0;
     int best = 1;
-    for (int lane = 2; lane < LANES; lane++) {
+    for (int lane = 2; lane < l->lane_count; lane++) {
         if (lane_end(l, best) != ready && (lane_end(l, lane) == ready || lane_end(l, lane) < lane_end(l, best)))
             best = lane;
     }
@@ -102,12 +102,12 @@ static placed_call place_next(layout *l)
     return placed;
 }
 
-placed_call *place_in_lanes(tft_arena *arena, const tft_schedule *schedule, const double *seconds)
+placed_call *place_in_lanes(tft_arena *arena, const tft_schedule *schedule, const double *seconds, int lane_count)
 {
     placed_call *order = tft_arena_array(arena, schedule->count, sizeof *order);
-    layout l = {schedule, seconds, tft_arena_array(arena, schedule->count, sizeof(timing))};
+    layout l = {schedule, seconds, tft_arena_array(arena, schedule->count, sizeof(timing)), lane_count};
     if (!order || !l.calls) return NULL;
-    for (int lane = 0; lane < LANES; lane++) l.tails[lane] = -1;
+    for (int lane = 0; lane < MOST_LANES; lane++) l.tails[lane] = -1;
     double length = find_critical_path(&l);
     for (int i = 0; i < schedule->count; i++) {
         order[i] = schedule->count <= MOST_PLACED_CALLS ? place_next(&l) : (placed_call){i, -1};

@@ -8,6 +8,8 @@
 
 #include <tftrun/backend.h>
 
+enum { MOST_LANES = 8 };
+
 typedef struct placed_call {
     int index;     /* in the schedule */
     int after;     /* the call before it in its lane, or -1 */
@@ -16,6 +18,6 @@ typedef struct placed_call {
 
 /* `seconds` is how long each call takes. Returns the calls in an order that they may run in, or NULL when out of
  * memory. */
-placed_call *place_in_lanes(tft_arena *arena, const tft_schedule *schedule, const double *seconds);
+placed_call *place_in_lanes(tft_arena *arena, const tft_schedule *schedule, const double *seconds, int lane_count);
 
 #endif

@@ -1,5 +1,5 @@
-/* A program runs a schedule. Its first run decides what to tune, its second tunes and times, and from then on it is
- * one CUDA graph. */
+/* A program runs a schedule. Its first run decides what to tune, its second tunes and times, and from then on
+ * it is one CUDA graph. A long job first tries a few layouts of that graph, each on some of its real steps. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,13 +8,22 @@
 
 typedef enum program_stage { STAGE_CONSIDER, STAGE_TUNE, STAGE_RECORD, STAGE_REPLAY } program_stage;
 
+static const int lane_counts[] = {4, 5, 3, 6, 8};
+enum { RUNS_PER_TRIAL = 3, LONG_JOB_RUNS = 500 };
+
+typedef struct recording {
+    void *graph;
+    void *executable;
+    double seconds; /* of its fastest run */
+} recording;
+
 typedef struct program {
     cuda_device *device;
     tft_schedule schedule;
     program_stage stage;
     bool wants_graph;
-    void *graph;
-    void *executable;
+    recording best, trial;
+    int trial_runs;
     uint64_t *times;  /* on the device, when profiling: for each call the complement of its start, and its end */
     double seconds[]; /* that each call takes */
 } program;
@@ -24,14 +33,21 @@ static size_t times_bytes(const program *p)
     return 2 * (size_t)p->schedule.count * sizeof *p->times;
 }
 
+static void discard(const cuda_driver *driver, recording *recorded)
+{
+    if (recorded->executable) driver->cuGraphExecDestroy(recorded->executable);
+    if (recorded->graph) driver->cuGraphDestroy(recorded->graph);
+    *recorded = (recording){0};
+}
+
 static void destroy(void *handle)
 {
     program *p = handle;
     const cuda_driver *driver = &p->device->driver;
     driver->cuCtxSetCurrent(p->device->context);
     driver->cuStreamSynchronize(p->device->stream);
-    if (p->executable) driver->cuGraphExecDestroy(p->executable);
-    if (p->graph) driver->cuGraphDestroy(p->graph);
+    discard(driver, &p->best);
+    discard(driver, &p->trial);
     if (p->times) driver->cuMemFree_v2(p->times);
     free(p);
 }
@@ -141,7 +157,8 @@ static tft_error *capture_call(capture *c, placed_call placed)
 static tft_error *capture_calls(capture *c)
 {
     const tft_schedule *schedule = &c->p->schedule;
-    const placed_call *order = place_in_lanes(&c->arena, schedule, c->p->seconds);
+    const placed_call *order =
+        place_in_lanes(&c->arena, schedule, c->p->seconds, lane_counts[c->p->trial_runs / RUNS_PER_TRIAL]);
     c->ends = tft_arena_array(&c->arena, schedule->count, sizeof *c->ends);
     c->is_awaited = tft_arena_array(&c->arena, schedule->count, sizeof *c->is_awaited);
     if (!order || !c->ends || !c->is_awaited) return tft_error_no_memory();
@@ -162,11 +179,31 @@ static tft_error *record(program *p)
     TFT_TRY(DRIVER_CALL(driver, cuStreamBeginCapture_v2, p->device->stream, CUDA_CAPTURE_THREAD_LOCAL));
     tft_error *error = capture_calls(&c);
     tft_arena_clear(&c.arena);
-    int status = driver->cuStreamEndCapture(p->device->stream, &p->graph);
+    int status = driver->cuStreamEndCapture(p->device->stream, &p->trial.graph);
     TFT_TRY(error ? error : driver_error(driver, "cuStreamEndCapture", status));
     unsigned flags = driver->version >= FIRST_VERSION_WITH_PRIORITIES ? CUDA_USE_NODE_PRIORITY : 0;
-    TFT_TRY(DRIVER_CALL(driver, cuGraphInstantiateWithFlags, &p->executable, p->graph, flags));
-    p->stage = STAGE_REPLAY;
+    p->trial.seconds = INFINITY;
+    return DRIVER_CALL(driver, cuGraphInstantiateWithFlags, &p->trial.executable, p->trial.graph, flags);
+}
+
+static tft_error *run_trial(program *p)
+{
+    const cuda_device *device = p->device;
+    double seconds = 0;
+    if (!p->trial.executable) TFT_TRY(record(p));
+    TFT_TRY(cuda_timer_start(device));
+    TFT_TRY(DRIVER_CALL(&device->driver, cuGraphLaunch, p->trial.executable, device->stream));
+    TFT_TRY(cuda_timer_stop(device, &seconds));
+    p->trial.seconds = fmin(p->trial.seconds, seconds);
+    bool is_long = p->schedule.expected_runs >= LONG_JOB_RUNS;
+    if (is_long && ++p->trial_runs % RUNS_PER_TRIAL) return NULL;
+    if (!p->best.executable || p->trial.seconds < p->best.seconds) {
+        recording beaten = p->best;
+        p->best = p->trial;
+        p->trial = beaten;
+    }
+    discard(&device->driver, &p->trial);
+    if (!is_long || p->trial_runs == RUNS_PER_TRIAL * TFT_COUNT(lane_counts)) p->stage = STAGE_REPLAY;
     return NULL;
 }
 
@@ -176,8 +213,8 @@ static tft_error *run(void *handle)
     const cuda_device *device = p->device;
     TFT_TRY(cuda_enter(device));
     if (p->times) TFT_TRY(DRIVER_CALL(&device->driver, cuMemsetD8Async, p->times, 0, times_bytes(p), device->stream));
-    if (p->stage == STAGE_RECORD && p->wants_graph) TFT_TRY(record(p));
-    return p->stage == STAGE_REPLAY ? DRIVER_CALL(&device->driver, cuGraphLaunch, p->executable, device->stream)
+    if (p->stage == STAGE_RECORD && p->wants_graph) return run_trial(p);
+    return p->stage == STAGE_REPLAY ? DRIVER_CALL(&device->driver, cuGraphLaunch, p->best.executable, device->stream)
                                     : run_in_order(p);
 }
 

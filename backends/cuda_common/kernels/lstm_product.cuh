@@ -18,9 +18,10 @@ constexpr int MESSAGE_WORDS = PARTS * PAIR_WORDS;
 constexpr int OPERAND_WORDS = divide_up(8 * STEPS_K * MESSAGE_WORDS, 32) * 32 + (!MIXED ? 4 : BACKWARD ? 16 : 8);
 constexpr int BLOCK_WORDS = 128 * PAIR_WORDS;
 constexpr int MAILBOX_BYTES = 16;
-constexpr int RING_OFFSET = MAILBOX_BYTES + 4 * (16 * OPERAND_WORDS + WARPS * SHARED_STEPS * 4 * BLOCK_WORDS);
+constexpr int RING_OFFSET =
+    MAILBOX_BYTES + 4 * (2 * SEQUENCES * OPERAND_WORDS + WARPS * SHARED_STEPS * 4 * BLOCK_WORDS);
 constexpr int PLANES = BACKWARD ? 6 : 4;
-static_assert(RING_OFFSET + WARPS * AHEAD * PLANES * 128 * sizeof(real) <= SHARED_BYTES, "the buffers fit");
+static_assert(RING_OFFSET + WARPS * AHEAD * PLANES * SEQUENCES * 16 * sizeof(real) <= SHARED_BYTES, "the buffers fit");
 
 /* Two neighbouring values in the compute type. */
 struct alignas(4 * PAIR_WORDS) real_pair {
@@ -57,7 +58,7 @@ DEVICE uint64_t *mailbox(int buffer)
 
 DEVICE uint32_t *operand(int buffer, int sequence)
 {
-    return (uint32_t *)(shared_memory() + MAILBOX_BYTES) + (8 * buffer + sequence) * OPERAND_WORDS;
+    return (uint32_t *)(shared_memory() + MAILBOX_BYTES) + (SEQUENCES * buffer + sequence) * OPERAND_WORDS;
 }
 
 DEVICE void exchange_start()

@@ -11,8 +11,9 @@ typedef struct tiling {
 } tiling;
 
 static const tiling tilings[] = {
-    {32, 32, 2, 2}, {64, 64, 2, 2},   {128, 64, 4, 2}, {128, 128, 2, 4}, {160, 160, 2, 5}, {160, 80, 5, 1},
-    {64, 16, 4, 1}, {160, 16, 10, 1}, {128, 32, 4, 2}, {16, 160, 1, 10}, {64, 48, 4, 1},
+    {32, 32, 2, 2},  {64, 64, 2, 2},   {128, 64, 4, 2},  {128, 128, 2, 4}, {160, 160, 2, 5},
+    {160, 80, 5, 1}, {64, 16, 4, 1},   {160, 16, 10, 1}, {128, 32, 4, 2},  {16, 160, 1, 10},
+    {64, 48, 4, 1},  {128, 256, 2, 4}, {256, 128, 4, 2}, {256, 32, 8, 1},
 };
 
 /* Each split writes a whole tile of partial sums, so a short one would move more than it multiplies. Long
@@ -55,8 +56,9 @@ static double guess_cost(const tft_call *call, problem size, tiling tile)
 {
     if (2 * stage_bytes(call, tile) > tft_cuda(call)->shared_limit_bytes) return INFINITY;
     double splits = (double)split_count(call, size, tile);
-    double per_k = fmax(tile.m * tile.n / (real_bytes(call) == 2 ? 1024.0 : 96.0),
-                        (double)((tile.m + tile.n) * real_bytes(call)) / 32);
+    double products = tile.m * tile.n / (real_bytes(call) == 2 ? 1280.0 : 96.0);
+    double shared_reads = (tile.m * tile.warps_n + tile.n * tile.warps_m) / 64.0;
+    double per_k = fmax(products + shared_reads / 2, (double)((tile.m + tile.n) * real_bytes(call)) / 32);
     double block = per_k * (double)tft_round_up(size.k, tile_depth(call)) / splits + tile.m * tile.n / 8.0 + 400;
     return block * (0.25 + (double)tile_count(size, tile) * splits / tft_cuda(call)->multiprocessors);
 }
@@ -128,6 +130,9 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     DEFINE("TILE_N", tile.n);
     DEFINE("TILE_K", tile_depth(call));
     DEFINE("WARPS_M", tile.warps_m);
+    bool two_fit = tile.m * tile.n <= 128 * 128 &&
+                   2 * (stages * stage_bytes(call, tile) + 1024) <= tft_cuda(call)->shared_limit_bytes;
+    DEFINE("RESIDENT_BLOCKS", two_fit && tile.warps_m * tile.warps_n <= 8 ? 2 : 1);
     SHAPE(tile_count(size, tile) * splits, 32 * tile.warps_m * tile.warps_n, stages * stage_bytes(call, tile));
     if (splits > 1) add_join(call, recipe, partials, product, row_sum);
     return stages >= 2;

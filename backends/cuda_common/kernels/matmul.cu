@@ -52,13 +52,27 @@ DEVICE b_tile b_stage(int step)
     return {(real *)((char *)a_stage(step).data + a_tile::bytes)};
 }
 
+/* One matrix of a batch. Its rows are evenly spaced, which spares each load a division. */
+template <class Tensor, index_t ROW_COUNT> struct matrix_of : Tensor {
+    DEVICE matrix_of(Tensor all, index_t batch)
+    {
+        this->data = all.data + Tensor::row(batch * ROW_COUNT);
+    }
+
+    static DEVICE index_t row(index_t r)
+    {
+        return ROW_COUNT > 1 ? r * Tensor::row(1) : 0;
+    }
+};
+
 template <bool K_INNER, index_t EXTENT, class Tile, class Tensor>
 DEVICE void load_operand(Tile to, Tensor from, index_t batch, index_t outer, index_t k)
 {
+    const matrix_of<Tensor, K_INNER ? EXTENT : SIZE_K> matrix(from, batch);
     if (K_INNER) {
-        load_tile(to, from, {batch * EXTENT + outer, 1, (int)smaller(EXTENT - outer, 1024)}, k);
+        load_tile(to, matrix, {outer, 1, (int)smaller(EXTENT - outer, 1024)}, k);
     } else {
-        load_tile(to, from, {batch * SIZE_K + k, 1, (int)smaller(SIZE_K - k, TILE_K)}, outer);
+        load_tile(to, matrix, {k, 1, SIZE_K % TILE_K ? (int)smaller(SIZE_K - k, TILE_K) : TILE_K}, outer);
     }
 }
 

@@ -7,17 +7,17 @@ extern const char lstm_source[], attention_source[];
 
 enum { MOST_CLUSTER = 8 };
 
-/* How many steps of inputs a warp keeps under way. */
-static int64_t steps_ahead(int64_t warps)
-{
-    return warps <= 8 ? 4 : 2;
-}
+typedef struct lstm_shape {
+    int64_t steps_k, warps, own;
+    int64_t ahead; /* how many steps of inputs a warp keeps under way */
+} lstm_shape;
 
 /* The shared memory for all but the weights: mailboxes, operands, and each warp's ring of inputs. */
-static int64_t buffer_bytes(const tft_call *call, int64_t steps_k, int64_t warps, bool backward)
+static int64_t buffer_bytes(const tft_call *call, lstm_shape shape, bool backward)
 {
-    int64_t operands = 16 * (tft_round_up(16 * steps_k * real_bytes(call) * (backward ? 4 : 1), 128) + 64);
-    return 16 + operands + warps * steps_ahead(warps) * (backward ? 6 : 4) * 128 * real_bytes(call);
+    int64_t operand = tft_round_up(16 * shape.steps_k * real_bytes(call) * (backward ? 4 : 1), 128) + 64;
+    int64_t ring = shape.warps * shape.ahead * (backward ? 6 : 4) * 16 * real_bytes(call);
+    return 16 + 4 * shape.own * (2 * operand + ring);
 }
 
 /* A step is shortest with few warps to a block, so a small batch is spread over clusters, on up to half of
@@ -45,11 +45,13 @@ static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *re
     bool has_room = tft_divide_up(first->shape[0], 4) * cluster <= cuda->multiprocessors;
     int64_t own = (variant ? variant <= MOST_CLUSTER : has_room) ? 1 : 2;
     int64_t warps = tft_divide_up(steps_k, cluster);
+    lstm_shape shape = {steps_k, warps, own, 4};
+    if (warps > 8 || 2 * buffer_bytes(call, shape, true) > cuda->shared_limit_bytes) shape.ahead = 2;
     /* Each step along k takes 16 registers, and the rest of the kernel about this many. */
     int64_t spare_registers = tft_min(255, 512 / tft_divide_up(warps, 4)) - (backward ? 92 : 76);
     int64_t register_steps = real_bytes(call) == 2 ? tft_max(0, tft_min(spare_registers / 16, steps_k)) : 0;
     int64_t step_bytes = warps * 4 * 256 * real_bytes(call);
-    int64_t spare_bytes = cuda->shared_limit_bytes - buffer_bytes(call, steps_k, warps, backward);
+    int64_t spare_bytes = cuda->shared_limit_bytes - buffer_bytes(call, shape, backward);
     int64_t shared_steps = tft_max(0, tft_min(spare_bytes / step_bytes, steps_k - register_steps));
     BEGIN(backward ? "lstm_backward" : "lstm", lstm_source);
     add_ports_split(call, recipe, " projected gates d_projected ", 4);
@@ -58,12 +60,12 @@ static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *re
     DEFINE("STEPS", first->shape[1]);
     DEFINE("WIDTH", width);
     DEFINE("OWN", own);
-    DEFINE("AHEAD", steps_ahead(warps));
+    DEFINE("AHEAD", shape.ahead);
     DEFINE("REGISTER_STEPS", register_steps);
     DEFINE("SHARED_STEPS", shared_steps);
     cuda->shape(recipe, tft_divide_up(first->shape[0], 4 * own) * cluster, (int)tft_min(32 * warps, 2048),
-                buffer_bytes(call, steps_k, warps, backward) + shared_steps * step_bytes, (int)cluster);
-    return (cluster - 1) * warps < steps_k && buffer_bytes(call, steps_k, warps, true) <= cuda->shared_limit_bytes;
+                buffer_bytes(call, shape, backward) + shared_steps * step_bytes, (int)cluster);
+    return (cluster - 1) * warps < steps_k && buffer_bytes(call, shape, true) <= cuda->shared_limit_bytes;
 }
 
 /* From [batch, time, heads, depth] to [batch, heads, time, depth]. */
