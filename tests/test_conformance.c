@@ -160,7 +160,7 @@ void add_tests(TCase *tests)
         if (tests_cpu() || !has_products) continue;
         if (wants("mixed")) tcase_add_loop_test(tests, mixed_training, i, i + 1);
         if (wants("variants") &&
-            (wants("large") || strstr(case_at(i)->nodes, "width: 48") || strstr(case_at(i)->nodes, "width: 80"))) {
+            (wants("large") || strstr(case_at(i)->nodes, "width: 50") || strstr(case_at(i)->nodes, "width: 80"))) {
             tcase_add_loop_test(tests, every_variant, i, i + 1);
         }
     }

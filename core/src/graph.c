@@ -115,7 +115,7 @@ tft_error *tft_graph_help(const tft_registry *registry, const char *path, tft_te
     loader from = {.arena = &arena, .registry = registry};
     module *source = NULL;
     tft_error *error = find_and_read(&from, path, &source);
-    if (!error) {
+    if (source && !error) {
         const tree *doc = tree_get(source->root, "doc");
         if (doc) tft_text_format(text, "%s\n", doc->text);
         tft_text_format(text, "%s\n",

@@ -63,7 +63,7 @@ static tft_error *add_result(results *set, const char *path, result **out_result
     }
     result added = {.path = tft_arena_format(&set->arena, "%s", path), .earlier = hidden_name(set, path, "old")};
     *out_result = added.path && added.earlier ? tft_arena_copy(&set->arena, &added, 1, sizeof added) : NULL;
-    return tft_list_push(&set->arena, &set->files, *out_result) ? NULL : tft_error_no_memory();
+    return *out_result && tft_list_push(&set->arena, &set->files, *out_result) ? NULL : tft_error_no_memory();
 }
 
 tft_error *results_stage(results *set, const char *path, FILE **out_file)

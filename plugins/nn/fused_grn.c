@@ -51,6 +51,20 @@ static void matrices_of(const tft_node *node, tft_builder *builder, tft_value **
     out_matrices[SKIP] = tft_node_input(node, "skip_weight");
 }
 
+/* A gradient that is a tensor times one factor for each row is read as those two. Returns the factors, or NULL. */
+static tft_value *split_row_factors(tft_value **gradient)
+{
+    const tft_node *product = tft_value_origin(*gradient);
+    if (!product || strcmp(tft_node_op(product)->name, "multiply") != 0) return NULL;
+    const tft_tensor *whole = tft_value_tensor(*gradient);
+    tft_tensor column = with_width(whole, 1, TFT_F32);
+    if (!tft_tensor_same_shape(tft_input_tensor(product, "x"), whole) ||
+        !tft_tensor_same_shape(tft_input_tensor(product, "y"), &column))
+        return NULL;
+    *gradient = tft_node_input(product, "x");
+    return tft_node_input(product, "y");
+}
+
 static tft_node *emit_backward(const tft_node *node, tft_builder *builder, tft_value *dropped)
 {
     tft_value *matrices[MAX_PACKED];
@@ -59,7 +73,9 @@ static tft_node *emit_backward(const tft_node *node, tft_builder *builder, tft_v
     for (int i = 0; i < MAX_PACKED; i++) matrices[i] = transposed(builder, matrices[i]);
     pack_weights(builder, matrices, MAX_PACKED, back);
     tft_value *skip = tft_node_input(node, "skip");
-    return TFT_EMIT(builder, "fused_grn_backward", TFT_IN("d_y", tft_output_gradient(node, "y")),
+    tft_value *d_y = tft_output_gradient(node, "y");
+    tft_value *factors = split_row_factors(&d_y);
+    return TFT_EMIT(builder, "fused_grn_backward", TFT_IN("d_y", d_y), TFT_IN("d_y_factor", factors),
                     TFT_IN("residual", skip ? skip : tft_node_input(node, "x")),
                     TFT_IN("activated", tft_node_output(node, "activated")), TFT_IN("dropped", dropped),
                     PASS(node, "glu_packed"), PASS(node, "glu_bias"), PASS(node, "skip_packed"),
@@ -137,8 +153,8 @@ static const tft_op ops[] = {
      .infer = infer_forward, .gradient = gradient},
     {sizeof(tft_op), FUSED_OP, "fused_grn_backward",
      "The deltas of fused_grn; `residual` is what feeds the skip connection",
-     TFT_PORTS({"d_y"}, {"residual"}, OPTIONAL("activated"), {"dropped"}, {"glu_packed"}, {"glu_bias"},
-               OPTIONAL("skip_packed"), OPTIONAL("skip_bias"), {"gain"}, OPTIONAL("input_back"),
+     TFT_PORTS({"d_y"}, OPTIONAL("d_y_factor"), {"residual"}, OPTIONAL("activated"), {"dropped"}, {"glu_packed"},
+               {"glu_bias"}, OPTIONAL("skip_packed"), OPTIONAL("skip_bias"), {"gain"}, OPTIONAL("input_back"),
                OPTIONAL("hidden_back"), {"glu_back"}, OPTIONAL("skip_back")),
      TFT_PORTS(OPTIONAL("d_x"), OPTIONAL("d_sum"), OPTIONAL("d_glu"), OPTIONAL("d_hidden"), OPTIONAL("d_inner"),
                OPTIONAL("d_norm")),

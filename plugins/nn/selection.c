@@ -143,14 +143,19 @@ static void mix_gradient(tft_node *node, tft_builder *builder)
 {
     tft_node *backward = TFT_EMIT(builder, "mix_backward", PASS(node, "values"), PASS(node, "logits"),
                                   TFT_IN("d_y", tft_output_gradient(node, NULL)));
-    tft_input_gradient(node, "values", tft_node_output(backward, "d_values"));
+    /* A fused GRN takes this product apart again, and then it is never stored. */
+    tft_tensor one_variable = *tft_input_tensor(node, "values");
+    one_variable.shape[one_variable.rank - 2] = 1;
+    tft_value *d_y = tft_broadcast(builder, tft_reshape(builder, tft_output_gradient(node, NULL), one_variable),
+                                   *tft_input_tensor(node, "values"));
+    tft_input_gradient(node, "values", tft_multiply(builder, d_y, tft_node_output(backward, "shares")));
     tft_input_gradient(node, "logits", tft_node_output(backward, "d_logits"));
 }
 
 static tft_error *infer_mix_backward(tft_node *node)
 {
     tft_dtype dtype = tft_node_compute_type(node);
-    TFT_TRY(tft_node_set_output(node, "d_values", tft_tensor_like(tft_input_tensor(node, "values"), dtype)));
+    TFT_TRY(tft_node_set_output(node, "shares", with_width(tft_input_tensor(node, "values"), 1, TFT_F32)));
     return tft_node_set_output(node, "d_logits", tft_tensor_like(tft_input_tensor(node, "logits"), dtype));
 }
 
@@ -166,8 +171,8 @@ static const tft_op ops[] = {
     {sizeof(tft_op), FUSED_OP, "mix", "The values [..., V, H] summed with the weights softmax(logits)",
      TFT_PORTS({"values"}, {"logits"}), TFT_PORTS({"y"}), .infer = infer_mix, .gradient = mix_gradient,
      .decompose = decompose_mix},
-    {sizeof(tft_op), FUSED_OP, "mix_backward", "The gradients of mix", TFT_PORTS({"values"}, {"logits"}, {"d_y"}),
-     TFT_PORTS({"d_values"}, {"d_logits"}), .infer = infer_mix_backward},
+    {sizeof(tft_op), FUSED_OP, "mix_backward", "The gradient of mix by its logits, and its weights",
+     TFT_PORTS({"values"}, {"logits"}, {"d_y"}), TFT_PORTS({"shares"}, {"d_logits"}), .infer = infer_mix_backward},
 };
 
 tft_error *register_selection(tft_registry *registry)

@@ -14,8 +14,8 @@ typedef struct state {
     const int64_t *clock;
     const tft_tensor *x, *residual, *context, *input_packed, *hidden_packed, *glu_packed, *skip_packed;
     const tft_tensor *input_bias, *hidden_bias, *glu_bias, *skip_bias, *gain, *bias, *activated, *dropped, *y;
-    const tft_tensor *d_y, *input_back, *hidden_back, *glu_back, *skip_back, *d_x, *d_sum, *d_glu, *d_hidden, *d_inner,
-        *d_norm;
+    const tft_tensor *d_y, *d_y_factor, *input_back, *hidden_back, *glu_back, *skip_back, *d_x, *d_sum, *d_glu,
+        *d_hidden, *d_inner, *d_norm;
 } state;
 
 typedef struct tiles {
@@ -156,10 +156,12 @@ static void gate_row_backward(const state *s, const tiles *t, int64_t row)
     float *value = tile_row(t->value, row);
     float *open = tile_row(t->gate, row);
     float *d_y = tile_row(t->d_y, row);
+    float factor = s->d_y_factor ? *row_of(s->d_y_factor, t->span.first + row * t->span.step) : 1;
     float scale = centre(s, sum, t->sum.width);
     vector total = {0};
     vector along = {0};
     for (int64_t i = 0; i < t->sum.width; i += LANES) {
+        store(d_y + i, load(d_y + i) * factor);
         vector normal = load(sum + i) * scale;
         vector d_normal = load(d_y + i) * load(tile_row(t->norm, 0) + i);
         store(tile_row(t->norm, 2) + i, load(tile_row(t->norm, 2) + i) + load(d_y + i) * normal);
@@ -244,9 +246,9 @@ static state describe(const tft_call *call)
     state s = {PORT(x),          PORT(residual),    PORT(context),    PORT(input_packed), PORT(hidden_packed),
                PORT(glu_packed), PORT(skip_packed), PORT(input_bias), PORT(hidden_bias),  PORT(glu_bias),
                PORT(skip_bias),  PORT(gain),        PORT(bias),       PORT(activated),    PORT(dropped),
-               PORT(y),          PORT(d_y),         PORT(input_back), PORT(hidden_back),  PORT(glu_back),
-               PORT(skip_back),  PORT(d_x),         PORT(d_sum),      PORT(d_glu),        PORT(d_hidden),
-               PORT(d_inner),    PORT(d_norm)};
+               PORT(y),          PORT(d_y),         PORT(d_y_factor), PORT(input_back),   PORT(hidden_back),
+               PORT(glu_back),   PORT(skip_back),   PORT(d_x),        PORT(d_sum),        PORT(d_glu),
+               PORT(d_hidden),   PORT(d_inner),     PORT(d_norm)};
     if (!s.residual) s.residual = tft_input_tensor(node, "skip") ? tft_input_tensor(node, "skip") : s.x;
     s.groups = tft_tensor_size(s.gain, -2);
     s.rows = tft_tensor_rows(s.residual) / s.groups;

@@ -5,7 +5,7 @@ typedef struct state {
     job work;
     const tft_tensor *d_y;
     const float *values, *logits;
-    float *y, *d_values, *d_logits;
+    float *y, *shares, *d_logits;
     int64_t rows, variables, width;
 } state;
 
@@ -25,9 +25,9 @@ static void backward_row(const state *s, int64_t row, const float *shares)
     float *d_logits = s->d_logits + row * s->variables;
     for (int64_t v = 0; v < s->variables; v++) {
         int64_t offset = (row * s->variables + v) * s->width;
-        float *restrict d_values = s->d_values + offset;
+
         d_logits[v] = dot(d_y, s->values + offset, s->width);
-        for (int64_t i = 0; i < s->width; i++) d_values[i] = shares[v] * d_y[i];
+        s->shares[row * s->variables + v] = shares[v];
     }
     float mean = dot(shares, d_logits, s->variables);
     for (int64_t v = 0; v < s->variables; v++) d_logits[v] = shares[v] * (d_logits[v] - mean);
@@ -56,7 +56,7 @@ static tft_error *prepare(tft_call *call)
                .values = tft_tensor_data(values),
                .logits = input_data(call, "logits"),
                .y = output_data(call, "y"),
-               .d_values = output_data(call, "d_values"),
+               .shares = output_data(call, "shares"),
                .d_logits = output_data(call, "d_logits"),
                .variables = tft_tensor_size(values, -2),
                .width = tft_tensor_size(values, -1)};

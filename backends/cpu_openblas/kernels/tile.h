@@ -38,18 +38,29 @@ static inline float *tile_row(tile of, int64_t row)
     return of.data + row * of.width;
 }
 
+/* Keeps the compiler from turning a loop into a library call, which costs more than a short row does. */
+#define KEEP_LOOP() __asm__ volatile("")
+
 static inline void copy_floats(float *restrict to, const float *restrict from, int64_t count)
 {
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) store(to + i, load(from + i));
-    for (; i < count; i++) to[i] = from[i];
+    for (; i + LANES <= count; i += LANES) {
+        store(to + i, load(from + i));
+        KEEP_LOOP();
+    }
+    for (; i < count; i++) {
+        to[i] = from[i];
+        KEEP_LOOP();
+    }
 }
 
 /* Copies `count` floats into a padded row. NULL gives zeros. */
 static inline void load_row(float *to, int64_t width, const float *from, int64_t count)
 {
-    for (int64_t i = from ? width - PANEL : 0; i < width && (!from || count < width); i += LANES)
+    for (int64_t i = from ? width - PANEL : 0; i < width && (!from || count < width); i += LANES) {
         store(to + i, splat(0));
+        KEEP_LOOP();
+    }
     if (from) copy_floats(to, from, count);
 }
 

@@ -21,16 +21,16 @@ static inline vector splat(float value)
     return value - (vector){0};
 }
 
+typedef float unaligned_vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
 static inline vector load(const float *from)
 {
-    vector value;
-    memcpy(&value, from, sizeof value);
-    return value;
+    return *(const unaligned_vector *)from;
 }
 
 static inline void store(float *to, vector value)
 {
-    memcpy(to, &value, sizeof value);
+    *(unaligned_vector *)to = value;
 }
 
 static inline vector choose(vector_mask mask, vector then, vector otherwise)

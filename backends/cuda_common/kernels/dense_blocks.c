@@ -100,7 +100,7 @@ static int64_t grn_bytes(const tft_call *call, grn_sizes size, int64_t rows, boo
 {
     int64_t shared = tile_bytes(call, rows, size.hidden) + tile_bytes(call, rows, tft_max(size.hidden, size.out));
     if (!backward) return shared + tile_bytes(call, rows, size.in);
-    return shared + 3 * tile_bytes(call, rows, size.out) + 16 * rows + size.projects * tile_bytes(call, rows, size.in);
+    return shared + 3 * tile_bytes(call, rows, size.out) + 20 * rows + size.projects * tile_bytes(call, rows, size.in);
 }
 
 static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *recipe)

@@ -182,6 +182,8 @@ struct tiles {
     in_tile residual;
     float4 *norms; /* for each row: its mean, its scale, and the two means that layer norm's gradient takes off */
 
+    float *factors; /* of d_y, for each row */
+
     DEVICE tiles()
     {
         char *next = shared_memory();
@@ -191,10 +193,11 @@ struct tiles {
         sum.data = (real *)(next += out_tile::bytes);
         d_y.data = (real *)(next += out_tile::bytes);
         norms = (float4 *)(next += EITHER_BYTES);
-        residual.data = PROJECTS ? (real *)(norms + ROWS) : sum.data;
+        factors = (float *)(norms + ROWS);
+        residual.data = PROJECTS ? (real *)(factors + ROWS) : sum.data;
     }
 };
-static_assert(hidden_tile::bytes + 3 * out_tile::bytes + EITHER_BYTES + 16 * ROWS + PROJECTS * in_tile::bytes <=
+static_assert(hidden_tile::bytes + 3 * out_tile::bytes + EITHER_BYTES + 20 * ROWS + PROJECTS * in_tile::bytes <=
                   SHARED_BYTES,
               "the tiles fit");
 
@@ -217,7 +220,8 @@ DEVICE void find_norms(const Args &args, const tiles &t)
         }
         total = lane_sum<ROW_LANES>(total) * (1.0F / OUT);
         along = lane_sum<ROW_LANES>(along) * (1.0F / OUT) * scale;
-        if (lane() % ROW_LANES == 0) t.norms[row] = {mean, scale, total, along};
+        const float factor = d_y_factor_type::present ? t.factors[row] : 1;
+        if (lane() % ROW_LANES == 0) t.norms[row] = {mean, scale, total * factor, along * factor};
     });
 }
 
@@ -242,6 +246,7 @@ DEVICE void gate_pair_backward(const tiles &t, int row, int column, float2 gain,
     const float4 norm = t.norms[row];
     float2 sum = t.sum.get(row, column);
     float2 d_y = t.d_y.get(row, column);
+    if (d_y_factor_type::present) d_y = {d_y.x * t.factors[row], d_y.y * t.factors[row]};
     float2 value = t.value.get(row, column);
     float2 opening = t.opening.get(row, column);
     float2 normal = {(sum.x - norm.x) * norm.y, (sum.y - norm.x) * norm.y};
@@ -318,6 +323,9 @@ DEVICE void run(const Args &args)
     load_tile(t.dropped, args.dropped, rows);
     load_tile(t.residual, args.residual, rows);
     load_tile(t.d_y, args.d_y, rows);
+    share_out<d_y_factor_type::present ? ROWS : 0>([&](int row) {
+        t.factors[row] = row < rows.count ? read_one(args.d_y_factor, rows.first + row * GROUPS, 0) : 0;
+    });
     await_tiles();
     gate(args, t.dropped, t.residual, [&](int row, int column, float2 value, float2 opening, float2 sum) {
         t.value.put(row, column, value.x, value.y);

@@ -42,7 +42,7 @@ DEVICE void run(const Args &args)
 #pragma unroll
     for (int r = 0; r < RUNS; r++) read_run<8>(args.d_y, row, column_of(r), own[r]);
 #endif
-#pragma unroll 2
+#pragma unroll 4
     for (int v = 0; v < VARIABLES; v++) {
         float share = weights.share(args, row, v);
         float values[RUNS][8];
@@ -51,14 +51,7 @@ DEVICE void run(const Args &args)
 #if BACKWARD
         float dot = 0;
 #pragma unroll
-        for (int i = 0; i < 8 * RUNS; i++) {
-            dot += own[i / 8][i % 8] * values[i / 8][i % 8];
-            values[i / 8][i % 8] = share * own[i / 8][i % 8];
-        }
-#pragma unroll
-        for (int r = 0; r < RUNS; r++) {
-            if (valid) write_run<8>(args.d_values, row * VARIABLES + v, column_of(r), values[r]);
-        }
+        for (int i = 0; i < 8 * RUNS; i++) dot += own[i / 8][i % 8] * values[i / 8][i % 8];
         dot = lane_sum<LANES>(dot);
         mean += share * dot;
         if (v % LANES == lane() % LANES) dots[v] = dot;
@@ -69,8 +62,11 @@ DEVICE void run(const Args &args)
     }
     if (!valid) return;
 #if BACKWARD
-    for (int v = lane() % LANES; v < VARIABLES; v += LANES)
-        write_one(args.d_logits, row, v, weights.share(args, row, v) * (dots[v] - mean));
+    for (int v = lane() % LANES; v < VARIABLES; v += LANES) {
+        float share = weights.share(args, row, v);
+        write_one(args.d_logits, row, v, share * (dots[v] - mean));
+        write_one(args.shares, row * VARIABLES + v, 0, share);
+    }
 #else
 #pragma unroll
     for (int r = 0; r < RUNS; r++) write_run<8>(args.y, row, column_of(r), own[r]);
