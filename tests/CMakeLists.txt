@@ -43,7 +43,8 @@ function(add_suite name suite)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(suite graphs tables gradients conformance reference plugins forecast)
+foreach(source ${suites})
+    string(REGEX REPLACE ".*/test_(.*)\\.c$" "\\1" suite ${source})
     add_suite(cpu_${suite} ${suite})
 endforeach()
 foreach(vectors portable avx2)
@@ -61,6 +62,11 @@ endforeach()
 
 foreach(suite conformance reference plugins forecast)
     add_suite(card_${suite} ${suite} TFTRUN_BACKEND=cuda_sm75plus TFTRUN_TEST_NEEDS_CARD=1)
+endforeach()
+
+file(GLOB more_tests CONFIGURE_DEPENDS *.cmake)
+foreach(file ${more_tests})
+    include(${file})
 endforeach()
 
 # A real NVRTC compiles the kernels, which the stand-in driver then loads but does not run.
