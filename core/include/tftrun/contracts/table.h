@@ -37,10 +37,29 @@ typedef struct tft_batch {
     uint32_t struct_size;
     int64_t row_count;
     const tft_column *columns; /* those that were asked for, in that order */
-    const int64_t *lines;      /* each row's line in its file, for messages; NULL when it has none */
+    const int64_t *lines;      /* each row's line, rising, for tft_table_place; NULL when it has none */
 } tft_batch;
 
 typedef tft_error *tft_batch_reader(void *reader, const tft_batch *batch);
+
+/* What goes with a scan whose first column is a time, for a reader that keeps its own calendar.
+ *
+ * Such a scan gives local times as the clock showed them, and names their zone. Only the reader knows which rows
+ * are one series, and so which of two rows in a repeated hour is the later. A plain scan of a table that has a
+ * zone gives UTC instead, and decides by the order of the rows. */
+typedef struct tft_reading {
+    uint32_t struct_size;
+    /* Set by the reader: a second column that holds the time of day, or -1. */
+    int32_t clock_index;
+    /* Set by the reader, or NULL: `learned` of an earlier scan. It settles what this table leaves in doubt, and
+     * stands in for settings that the user did not give. */
+    const char *remembered;
+    /* Set by the table, or left NULL: one line of JSON to store with a model, which holds the date order, the zone,
+     * the decimal mark, the markers of missing values and the like. It lives as long as the table. */
+    const char *learned;
+    /* Set by the table before the first batch, or left NULL: a name for tft_zone_load. Lives as long as the table. */
+    const char *zone;
+} tft_reading;
 
 typedef struct tft_table {
     uint32_t struct_size;
@@ -52,6 +71,40 @@ typedef struct tft_table {
     tft_error *(*scan)(const struct tft_table *table, tft_column *columns, int column_count, tft_batch_reader *read,
                        void *reader);
     int64_t header_line; /* where its file names the columns, for messages; 0 when it has none */
+
+    /* An older table lacks what follows, so readers go through the functions below. Each may be zero. */
+
+    /* Columns past `column_count` in the two arrays above, which only their exact name finds, such as "file". */
+    int32_t hidden_count;
+    tft_error *(*scan_times)(const struct tft_table *table, tft_reading *reading, tft_column *columns, int column_count,
+                             tft_batch_reader *read, void *reader);
+    /* Lines count on from one file to the next. This returns the file, and makes *line the line within it. */
+    const char *(*locate)(const struct tft_table *table, int64_t *line);
 } tft_table;
+
+/* One more than the highest index of a column, hidden ones included. */
+TFT_API int tft_table_width(const tft_table *table);
+
+/* `scan`, with a time as the first column. A table that has no `scan_times` is scanned plainly. */
+TFT_API TFT_CHECKED tft_error *tft_table_scan_times(const tft_table *table, tft_reading *reading, tft_column *columns,
+                                                    int column_count, tft_batch_reader *read, void *reader);
+
+typedef struct tft_place_text {
+    char text[320];
+} tft_place_text;
+
+/* "sales.csv:12", for a line that a batch has given. */
+TFT_API tft_place_text tft_table_place(const tft_table *table, int64_t line);
+
+/* The column that a user means: by its exact name, else in any case and spacing, else by a position such as #2.
+ * A name that fits no column, or several, is bad input. */
+TFT_API TFT_CHECKED tft_error *tft_table_find_column(const tft_table *table, const char *name, int *out_index);
+/* Whether `name` holds * or ?, and is not itself the name of a column. */
+TFT_API bool tft_table_is_pattern(const tft_table *table, const char *name);
+/* Whether a shell pattern, in any case, fits a column that is not hidden. */
+TFT_API bool tft_table_column_fits(const tft_table *table, int index, const char *pattern);
+/* The name under which tft_table_find_column finds a column again: its position, if its own name is empty or
+ * repeated. NULL when out of memory. */
+TFT_API const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int index);
 
 #endif

@@ -60,4 +60,21 @@ static inline tft_time_text tft_time_format(int64_t time, tft_time_kind kind)
     return out;
 }
 
+/* A time zone's rules. It never changes, so threads may share it. */
+typedef struct tft_zone tft_zone;
+
+/* Takes a name of the system's zoneinfo (under $TZDIR, if that is set) such as Europe/Copenhagen, or UTC, or a
+ * fixed offset such as +01:00 or UTC-5. The zone lives in `arena`. An unknown name is bad input. */
+TFT_API TFT_CHECKED tft_error *tft_zone_load(tft_arena *arena, const char *name, const tft_zone **out_zone);
+
+/* How far the zone's clocks are ahead of UTC at an instant: the local time is `utc` plus this. */
+TFT_API int64_t tft_zone_offset(const tft_zone *zone, int64_t utc);
+
+/* The instants at which the zone's clocks show `local`, earliest first, and their count. That is 2 in an hour
+ * that repeats. It is 0 in an hour that is skipped, and both are then the instant by the clock before the change. */
+TFT_API int tft_zone_to_utc(const tft_zone *zone, int64_t local, int64_t out_utc[2]);
+
+/* An instant as the zone's clocks show it, with their offset: 2024-03-31T03:00:00+02:00. */
+TFT_API tft_time_text tft_zone_format(const tft_zone *zone, int64_t utc);
+
 #endif

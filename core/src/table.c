@@ -1,0 +1,130 @@
+/* What every reader of a table needs: finding the columns that a user names, and the fields that old tables lack. */
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tftrun/contracts/table.h>
+
+#define HAS(table, field) \
+    ((table)->struct_size >= offsetof(tft_table, field) + sizeof((table)->field) && (table)->field)
+
+int tft_table_width(const tft_table *table)
+{
+    return table->column_count + (HAS(table, hidden_count) ? table->hidden_count : 0);
+}
+
+tft_error *tft_table_scan_times(const tft_table *table, tft_reading *reading, tft_column *columns, int column_count,
+                                tft_batch_reader *read, void *reader)
+{
+    if (HAS(table, scan_times)) return table->scan_times(table, reading, columns, column_count, read, reader);
+    if (reading->clock_index >= 0) return tft_bad_input("%s: this table cannot join a date and a time", table->name);
+    return table->scan(table, columns, column_count, read, reader);
+}
+
+tft_place_text tft_table_place(const tft_table *table, int64_t line)
+{
+    const char *file = HAS(table, locate) ? table->locate(table, &line) : table->name;
+    tft_place_text place;
+    snprintf(place.text, sizeof place.text, "%.290s:%lld", file, (long long)line);
+    return place;
+}
+
+/* The small letter of a capital, for Latin, Greek and Cyrillic. It must not depend on the process's locale. */
+static uint32_t fold_case(uint32_t letter)
+{
+    bool latin = (letter >= 'A' && letter <= 'Z') || (letter >= 0xC0 && letter <= 0xDE && letter != 0xD7);
+    if (latin || (letter >= 0x391 && letter <= 0x3AB) || (letter >= 0x410 && letter <= 0x42F)) return letter + 32;
+    if (letter >= 0x400 && letter <= 0x40F) return letter + 80;
+    if ((letter >= 0x100 && letter <= 0x137) || (letter >= 0x14A && letter <= 0x177)) return letter | 1;
+    if ((letter >= 0x139 && letter <= 0x148) || (letter >= 0x179 && letter <= 0x17E)) return letter + (letter & 1);
+    return letter;
+}
+
+static const char *past_spaces(const char *text)
+{
+    while (*text && (strchr(" \t\r\n", *text) || strncmp(text, "\xC2\xA0", 2) == 0)) text += *text == '\xC2' ? 2 : 1;
+    return text;
+}
+
+/* The next letter in its small form. A run of spaces reads as one, and as the end when nothing follows it. */
+static uint32_t next_letter(const char **text)
+{
+    const char *after = past_spaces(*text);
+    if (after != *text || !*after) {
+        *text = after;
+        return *after ? ' ' : 0;
+    }
+    const unsigned char *bytes = (const unsigned char *)*text;
+    bool two_bytes = (bytes[0] & 0xE0) == 0xC0 && (bytes[1] & 0xC0) == 0x80;
+    *text += 1 + two_bytes;
+    if (two_bytes) return fold_case((bytes[0] & 0x1Fu) << 6 | (bytes[1] & 0x3Fu));
+    return bytes[0] < 0x80 ? fold_case(bytes[0]) : 0x10000u + bytes[0];
+}
+
+static int compare_loosely(const char *left, const char *right)
+{
+    left = past_spaces(left);
+    right = past_spaces(right);
+    while (true) {
+        uint32_t letter = next_letter(&left);
+        if (letter != next_letter(&right)) return 1;
+        if (!letter) return 0;
+    }
+}
+
+static int count_matches(const tft_table *table, const char *name, int (*compare)(const char *, const char *),
+                         int *out_index)
+{
+    int count = 0;
+    for (int i = table->column_count - 1; i >= 0; i--) {
+        if (compare(table->column_names[i], name) != 0) continue;
+        *out_index = i;
+        count++;
+    }
+    return count;
+}
+
+tft_error *tft_table_find_column(const tft_table *table, const char *name, int *out_index)
+{
+    int count = count_matches(table, name, strcmp, out_index);
+    if (!count) count = count_matches(table, name, compare_loosely, out_index);
+    if (count == 1) return NULL;
+    if (count) {
+        return tft_bad_input("%s: %d columns are called \"%s\"; name one by position, such as #%d", table->name, count,
+                             name, *out_index + 1);
+    }
+    for (*out_index = table->column_count; *out_index < tft_table_width(table); ++*out_index) {
+        if (strcmp(table->column_names[*out_index], name) == 0) return NULL;
+    }
+    char *end = NULL;
+    long position = *name == '#' ? strtol(name + 1, &end, 10) : 0;
+    if (position >= 1 && position <= table->column_count && !*end) {
+        *out_index = (int)position - 1;
+        return NULL;
+    }
+    tft_hint hint = {.wrong = name};
+    for (int i = 0; i < table->column_count; i++) tft_hint_offer(&hint, table->column_names[i]);
+    tft_error *error = position && !*end
+                           ? tft_bad_input("unknown column \"%s\"; there are %d", name, table->column_count)
+                           : tft_hint_error(&hint, "column");
+    return tft_error_context(error, "%s", tft_table_place(table, tft_max(table->header_line, 1)).text);
+}
+
+bool tft_table_is_pattern(const tft_table *table, const char *name)
+{
+    int index = 0;
+    return strpbrk(name, "*?") && !count_matches(table, name, compare_loosely, &index);
+}
+
+bool tft_table_column_fits(const tft_table *table, int index, const char *pattern)
+{
+    return index < table->column_count && fnmatch(pattern, table->column_names[index], FNM_CASEFOLD) == 0;
+}
+
+const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int index)
+{
+    int first = 0;
+    const char *name = table->column_names[index];
+    bool unique = index >= table->column_count || (*name && count_matches(table, name, strcmp, &first) == 1);
+    return unique ? tft_arena_format(arena, "%s", name) : tft_arena_format(arena, "#%d", index + 1);
+}
