@@ -1,3 +1,4 @@
 add_subdirectory(cpu_openblas)
 add_subdirectory(cuda_common)
+add_subdirectory(cuda_sm52)
 add_subdirectory(cuda_sm75plus)

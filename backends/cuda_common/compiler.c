@@ -134,7 +134,7 @@ static bool fetch(void *program, sizer *get_size, getter *get, tft_text *text)
 tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const char *source, tft_text *cubin)
 {
     char target[32];
-    snprintf(target, sizeof target, "-arch=sm_%d", compiler->target);
+    snprintf(target, sizeof target, "-arch=sm_%d%s", compiler->target, compiler->is_specific ? "a" : "");
     const char *const options[] = {target, "-std=c++17", "-w"};
     void *program = NULL;
     int status = compiler->nvrtcCreateProgram(&program, source, name, 0, NULL, NULL);

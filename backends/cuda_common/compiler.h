@@ -19,6 +19,7 @@
 typedef struct cuda_compiler {
     int major, minor;
     int target;                                                   /* such as 90 */
+    bool is_specific;                                             /* to that very target, as sm_90a is */
 #define DECLARE_FUNCTION(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     NVRTC_FUNCTIONS(DECLARE_FUNCTION)
 #undef DECLARE_FUNCTION

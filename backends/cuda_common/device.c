@@ -23,16 +23,17 @@ static tft_error *find_card(const tft_runtime *runtime, cuda_driver *driver, int
     return NULL;
 }
 
-tft_error *cuda_probe(tft_runtime *runtime, int lowest_compute, int *out_score)
+static tft_error *probe(tft_runtime *runtime, int *out_score)
 {
     cuda_driver driver;
     int ordinal = 0;
     int compute = 0;
     TFT_TRY(find_card(runtime, &driver, &ordinal, &compute));
-    *out_score = lowest_compute;
-    if (compute >= lowest_compute) return NULL;
-    return tft_failure("the card has compute %d.%d, and this backend needs %d.%d", compute / 10, compute % 10,
-                       lowest_compute / 10, lowest_compute % 10);
+    compute = (int)tft_min(compute, (int64_t)tft_runtime_number(runtime, "cuda-generation", compute));
+    *out_score = compute <= this_family.highest_compute ? 100 : 50;
+    if (compute >= this_family.lowest_compute) return NULL;
+    return tft_error_new(TFT_ERROR_UNSUPPORTED, "the card has compute %d.%d, and this backend needs %d.%d",
+                         compute / 10, compute % 10, this_family.lowest_compute / 10, this_family.lowest_compute % 10);
 }
 
 tft_error *cuda_enter(const cuda_device *device)
@@ -94,14 +95,24 @@ static tft_error *describe_card(cuda_device *device, int compute)
                         device->ordinal));
     TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &services->shared_limit_bytes, CUDA_SHARED_BYTES_OPT_IN,
                         device->ordinal));
-    services->compute = (int32_t)tft_min(device->compiler.target,
-                                         (int64_t)tft_runtime_number(device->runtime, "cuda-generation", compute));
+    int watchdog = 0;
+    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &watchdog, CUDA_HAS_WATCHDOG, device->ordinal));
+    device->has_watchdog = watchdog;
+    int usual = compute > this_family.highest_compute ? this_family.generation_on_later_cards : compute;
+    int64_t wanted = (int64_t)tft_runtime_number(device->runtime, "cuda-generation", usual);
+    services->compute = (int32_t)tft_min(tft_min(device->compiler.target, this_family.highest_generation), wanted);
     if (services->compute >= 75) services->features |= TFT_CUDA_TENSOR_CORES;
     if (services->compute >= 80) services->features |= TFT_CUDA_BF16;
     if (services->compute >= 90) services->features |= TFT_CUDA_CLUSTERS;
+    device->compiler.is_specific = services->compute == 90 && compute == 90 && device->compiler.major >= 12;
+    if (device->compiler.is_specific) services->features |= TFT_CUDA_WARPGROUPS;
+    services->shared_limit_bytes =
+        (int32_t)tft_min(tft_max(services->shared_limit_bytes, 48 << 10), this_family.shared_limit_bytes);
     if (services->compute < 90)
-        services->shared_limit_bytes =
-            (int32_t)tft_min(services->shared_limit_bytes, (services->compute < 80 ? 64 : 163) << 10);
+        services->shared_limit_bytes = (int32_t)tft_min(services->shared_limit_bytes, (services->compute < 80   ? 64
+                                                                                       : services->compute < 86 ? 163
+                                                                                                                : 99)
+                                                                                          << 10);
     snprintf(device->description, sizeof device->description, "%s, compute %d.%d, NVRTC %d.%d", device->name,
              services->compute / 10, services->compute % 10, device->compiler.major, device->compiler.minor);
     return NULL;
@@ -185,7 +196,7 @@ tft_error *cuda_download(void *handle, void *buffer, int64_t offset_bytes, void 
     return DRIVER_CALL(&device->driver, cuStreamSynchronize, device->stream);
 }
 
-tft_error *cuda_register(tft_registry *registry, tft_backend backend)
+tft_error *cuda_register(tft_registry *registry)
 {
     static const tft_option options[] = {
         {sizeof(tft_option), {"device", TFT_ATTR_INT, .fallback = "0", .limits = "0..1023", .doc = "The card to use"}},
@@ -196,11 +207,12 @@ tft_error *cuda_register(tft_registry *registry, tft_backend backend)
          {"cuda-graphs", TFT_ATTR_BOOL, .fallback = "true", .doc = "Replay each step as one CUDA graph"},
          .alias = "use-cuda-graphs"},
         {sizeof(tft_option),
-         {"cuda-generation", TFT_ATTR_INT, .limits = "75..999",
-          .doc = "Use no instructions later than this compute capability, such as 75 or 80"},
+         {"cuda-generation", TFT_ATTR_INT, .limits = "35..999",
+          .doc = "Use no instructions later than this compute capability, such as 52, 75 or 80"},
          "TFTRUN_CUDA_GENERATION"},
     };
-    backend.struct_size = sizeof backend;
+    tft_backend backend = {sizeof backend, TFT_BACKEND_OWN_KERNELS, this_family.name};
+    backend.probe = probe;
     backend.dialect = TFT_DIALECT_CUDA;
     backend.open = open_device;
     backend.close = close_device;

@@ -11,6 +11,22 @@
 
 enum { MAX_ARGUMENTS = 40 };
 
+/* A feature bit: the code is for sm_90a, which has wgmma. */
+enum { TFT_CUDA_WARPGROUPS = 1 << 4 };
+
+/* The cards that a backend is made for. Compute capabilities are numbers such as 75 for 7.5. */
+typedef struct cuda_family {
+    const char *name;
+    int lowest_compute;
+    int highest_compute; /* it runs on later cards too, but is not the best for them */
+    int highest_generation;
+    int generation_on_later_cards; /* unless the option cuda-generation names another */
+    int shared_limit_bytes;
+} cuda_family;
+
+/* Each backend's own file defines this, and nothing else tells the backends apart. */
+extern const cuda_family this_family;
+
 /* One compiled kernel. Calls with the same text share it. */
 typedef struct cuda_module {
     cache_key key;
@@ -36,6 +52,7 @@ typedef struct cuda_device {
     void *stream;
     void *events[2];
     bool profiling;
+    bool has_watchdog; /* the card drives a display, and a launch of seconds would be stopped */
     tft_list modules;
     int loaded_count; /* the modules before this one are loaded */
 } cuda_device;
@@ -68,9 +85,8 @@ typedef struct cuda_call {
     bool may_tune; /* it has other variants, and no choice is on record */
 } cuda_call;
 
-/* device.c. Registers a backend's options and kernels, and fills in the functions that backends share. */
-tft_error *cuda_register(tft_registry *registry, tft_backend backend);
-tft_error *cuda_probe(tft_runtime *runtime, int lowest_compute, int *out_score);
+/* device.c. Registers the backend with its options and kernels. */
+tft_error *cuda_register(tft_registry *registry);
 tft_error *cuda_enter(const cuda_device *device);
 /* Time the work that is queued between them, and wait for it. */
 tft_error *cuda_timer_start(const cuda_device *device);

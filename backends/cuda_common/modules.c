@@ -12,8 +12,8 @@ tft_error *module_request(cuda_device *device, const char *name, tft_text *sourc
                           cuda_module **out_module)
 {
     char compiler[64];
-    snprintf(compiler, sizeof compiler, "NVRTC %d.%d sm_%d", device->compiler.major, device->compiler.minor,
-             device->compiler.target);
+    snprintf(compiler, sizeof compiler, "NVRTC %d.%d sm_%d%s", device->compiler.major, device->compiler.minor,
+             device->compiler.target, device->compiler.is_specific ? "a" : "");
     cache_key key = cache_key_add(cache_key_add((cache_key){{0, 0}}, compiler), source->failed ? "" : source->data);
     cuda_module wanted = {key, name, *source, .shared_bytes = shared_bytes};
     *out_module = NULL;

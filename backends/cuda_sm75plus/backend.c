@@ -1,14 +1,12 @@
 /* The backend for cards with tensor cores: compute 7.5 and later. */
 #include "device.h"
 
-static tft_error *probe(tft_runtime *runtime, int *out_score)
-{
-    return cuda_probe(runtime, 75, out_score);
-}
+const cuda_family this_family = {
+    .name = "cuda_sm75plus",
+    .lowest_compute = 75,
+    .highest_compute = INT32_MAX,
+    .highest_generation = INT32_MAX,
+    .shared_limit_bytes = INT32_MAX,
+};
 
-static tft_error *load(tft_registry *registry)
-{
-    return cuda_register(registry, (tft_backend){.name = "cuda_sm75plus", .probe = probe});
-}
-
-TFT_PLUGIN("cuda_sm75plus", load);
+TFT_PLUGIN("cuda_sm75plus", cuda_register);

@@ -3,13 +3,41 @@
 
 #include "runtime.h"
 
+static bool is_kept_from(const tft_registry *registry, const registry_kernel *kernel, const tft_backend *backend)
+{
+    if (kernel->plugin == ((const registry_backend *)backend)->plugin) return false;
+    for (int i = 0; i < registry->entries.backends.count; i++) {
+        const registry_backend *owner = registry->entries.backends.items[i];
+        if (owner->plugin == kernel->plugin && (owner->backend.flags & TFT_BACKEND_OWN_KERNELS) &&
+            same(owner->backend.dialect, kernel->kernel.dialect))
+            return true;
+    }
+    return false;
+}
+
+static tft_error *list_kernels(tft_device *device)
+{
+    const tft_registry *registry = device->runtime->registry;
+    device->kernels = (tft_list){0};
+    for (int i = 0; i < registry->entries.kernels.count; i++) {
+        const registry_kernel *entry = registry->entries.kernels.items[i];
+        bool fits =
+            same(entry->kernel.dialect, device->backend->dialect) && !(entry->kernel.features & ~device->info.features);
+        if (!fits || is_kept_from(registry, entry, device->backend)) continue;
+        if (!tft_list_push(&device->runtime->arena, &device->kernels, &entry->kernel)) return tft_error_no_memory();
+    }
+    return NULL;
+}
+
 static tft_error *open_backend(tft_runtime *runtime, const tft_backend *backend, tft_device *device)
 {
     device->runtime = runtime;
     device->info = (tft_device_info){.struct_size = sizeof device->info};
     TFT_TRY(backend->open(runtime, &device->info));
     device->backend = backend;
-    return NULL;
+    tft_error *error = list_kernels(device);
+    if (error) device_close(device);
+    return error;
 }
 
 void device_close(tft_device *device)

@@ -37,6 +37,7 @@ static tft_error *load_plugin(tft_registry *registry, const char *path)
     if (is_loaded(registry, plugin->name)) return NULL;
 
     registry_entries before = registry->entries;
+    registry->loading = plugin;
     tft_error *error = plugin->load(registry);
     if (!error && !tft_list_push(&registry->arena, &registry->plugins, plugin)) error = tft_error_no_memory();
     if (error) registry->entries = before;

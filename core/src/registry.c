@@ -52,7 +52,8 @@ tft_error *tft_registry_add_kernel(tft_registry *registry, const tft_kernel *ker
     if (!copy.name || !copy.op || !copy.dialect || !copy.launch) {
         return tft_failure("a kernel needs its struct_size, a name, an operator, a dialect and `launch`");
     }
-    return push_copy(registry, &registry->entries.kernels, &copy, sizeof copy);
+    registry_kernel entry = {copy, registry->loading};
+    return push_copy(registry, &registry->entries.kernels, &entry, sizeof entry);
 }
 
 tft_error *tft_registry_add_backend(tft_registry *registry, const tft_backend *backend)
@@ -63,7 +64,8 @@ tft_error *tft_registry_add_backend(tft_registry *registry, const tft_backend *b
     if (!opens || !copy.allocate || !copy.release || !copy.upload || !copy.download) {
         return tft_failure("a backend needs every field from its struct_size to `download`");
     }
-    return push_copy(registry, &registry->entries.backends, &copy, sizeof copy);
+    registry_backend entry = {copy, registry->loading};
+    return push_copy(registry, &registry->entries.backends, &entry, sizeof entry);
 }
 
 tft_error *tft_registry_add_option(tft_registry *registry, const tft_option *option)

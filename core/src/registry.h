@@ -8,6 +8,17 @@ typedef struct registry_role {
     const char *op;
 } registry_role;
 
+/* The lists of kernels and of backends hold these, so an item is also its first member. */
+typedef struct registry_kernel {
+    tft_kernel kernel;
+    const tft_plugin *plugin;
+} registry_kernel;
+
+typedef struct registry_backend {
+    tft_backend backend;
+    const tft_plugin *plugin;
+} registry_backend;
+
 /* What plugins have registered. It is one struct, so that a plugin that fails can be taken back whole. */
 typedef struct registry_entries {
     tft_list ops;
@@ -22,6 +33,7 @@ typedef struct registry_entries {
 struct tft_registry {
     tft_arena arena;
     registry_entries entries;
+    const tft_plugin *loading;
     tft_list plugins;
     tft_list libraries;
     tft_list refusals;

@@ -10,6 +10,7 @@ struct tft_device {
     tft_runtime *runtime;
     const tft_backend *backend; /* NULL until it is open */
     tft_device_info info;
+    tft_list kernels; /* those that it can run */
 };
 
 struct tft_runtime {

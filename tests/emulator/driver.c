@@ -80,6 +80,8 @@ static int attribute_value(int attribute)
 {
     if (attribute == 75) return compute() / 10;
     if (attribute == 76) return compute() % 10;
+    if (attribute == 17) return getenv("EMULATED_WATCHDOG") != NULL;
+    if (attribute == 97 && compute() < 70) return 48 << 10;
     if (attribute == 97) return (compute() >= 90 ? 227 : compute() == 80 ? 163 : compute() > 80 ? 99 : 64) << 10;
     const char *count = getenv("EMULATED_MULTIPROCESSORS");
     return count ? (int)strtol(count, NULL, 10) : 8;

@@ -16,7 +16,7 @@ typedef struct program {
     tft_text source, log, object;
 } program;
 
-static const int targets[] = {75, 80, 86, 89, 90};
+static const int targets[] = {35, 52, 61, 70, 75, 80, 86, 89, 90};
 
 /* The minor version stands for the prelude, so that a change to it empties the cache of kernels. */
 TFT_API int nvrtcVersion(int *major, int *minor)

@@ -76,6 +76,8 @@ typedef struct tft_schedule {
 enum {
     /* Buffers are host addresses. The best such backend also runs the nodes that another one lacks. */
     TFT_BACKEND_HOST_MEMORY = 1 << 0,
+    /* The kernels that its plugin registers in its dialect serve that plugin's backends alone. */
+    TFT_BACKEND_OWN_KERNELS = 1 << 1,
 };
 
 /* One thread at a time calls into an open device. Work runs in the order in which it was queued. */
