@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <tftrun/contracts/report.h>
 
-#include "forecast.h"
+#include "results.h"
 
 typedef struct forecaster {
     tft_node *node;

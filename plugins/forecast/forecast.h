@@ -5,6 +5,7 @@
 #include <tftrun/contracts/model.h>
 #include <tftrun/contracts/source.h>
 
+#include "memory_table.h"
 #include "series.h"
 #include "window.h"
 
@@ -109,19 +110,7 @@ int emit_windows(const encoded_series *data, const window_list *list, bool rando
                  tft_binding *out_values, tft_value **out_scale);
 tft_error *register_cut(tft_registry *registry);
 
-/* predict.c. The forecasts of a list of windows, in the data's units, with quantiles that never cross. */
-typedef struct prediction {
-    int quantile_count;
-    double *quantiles;
-    double *values; /* [window, horizon, target, quantile]; NULL in a dry run */
-    const char *backend;
-    tft_dtype compute_type;
-} prediction;
-
-tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
-                   prediction *out);
-
-/* Fails unless the graph's output "forecast" is what `predict` needs. */
+/* predict.c. Fails unless the graph's output "forecast" is what `predict` needs. */
 tft_error *check_forecast_graph(const tft_graph *graph, const encoded_series *data, const window_list *list);
 
 #define STALE_ATTR                                                                              \
@@ -137,29 +126,8 @@ tft_error *choose_future(const tft_node *node, tft_run *run, const series_set *s
 /* Tells of inputs that are mostly missing from what the forecasts start from. */
 tft_error *check_recent_values(tft_run *run, const series_set *set, int64_t lookback, const bool *chosen);
 
-/* scores.c. Scores a backtest beside the naive forecasts, as a report and as lines for the user. */
-tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
-                         const prediction *made);
-
-/* memory_table.c. A table whose columns the caller fills. It lives as long as the node. */
-typedef struct memory_table {
-    tft_table public;
-    int64_t row_count;
-    tft_time_kind time_kind;
-    const char **names;
-    tft_column_type *types;
-    void **cells;
-} memory_table;
-
-tft_error *memory_table_create(tft_node *node, const char *name, int most_columns, int64_t row_count,
-                               memory_table **out_table);
-/* Returns the cells, or NULL when out of memory or when `name` is NULL. */
-void *memory_table_add(tft_node *node, memory_table *table, const char *name, tft_column_type type);
-
 extern const tft_op time_series_op;
 extern const tft_op windows_op;
-extern const tft_op forecast_op;
-extern const tft_op backtest_op;
 extern const tft_op example_op;
 
 #endif

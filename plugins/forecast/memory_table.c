@@ -1,4 +1,4 @@
-#include "forecast.h"
+#include "memory_table.h"
 
 static tft_error *scan(const tft_table *public, tft_column *columns, int column_count, tft_batch_reader *read,
                        void *reader)

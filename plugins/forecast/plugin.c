@@ -1,4 +1,4 @@
-#include "forecast.h"
+#include "results.h"
 
 static tft_error *load(tft_registry *registry)
 {

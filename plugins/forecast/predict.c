@@ -1,7 +1,7 @@
 /* Runs a model over a list of windows, and brings its outputs back to the data's units. */
 #include <stdlib.h>
 
-#include "forecast.h"
+#include "results.h"
 
 enum { MOST_BATCH = 64 };
 

@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <tftrun/contracts/report.h>
 
-#include "forecast.h"
+#include "results.h"
 
 enum { MODEL, SEASONAL, LAST_VALUE, CONTENDERS };
 
