@@ -1,13 +1,5 @@
 #include "adamw.h"
 
-adamw_settings adamw_settings_of(const tft_node *node)
-{
-    return (adamw_settings){tft_node_float(node, "rate"),          tft_node_float(node, "weight_decay"),
-                            tft_node_float(node, "clip"),          tft_node_float(node, "steps"),
-                            tft_node_float(node, "warmup_steps"),  (int)tft_node_int(node, "cosine"),
-                            (int)tft_node_int(node, "scales_loss")};
-}
-
 static tft_error *infer_control(tft_node *node)
 {
     TFT_TRY(tft_node_set_output(node, "factors", TFT_TENSOR(TFT_F32, FACTOR_SIZE)));
@@ -26,11 +18,7 @@ static tft_error *infer_update(tft_node *node)
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_INTERNAL, "adamw_control", "Clips, schedules and counts one step",
      TFT_PORTS({"gradients"}, {"state"}, {"clock"}),
-     TFT_PORTS({"factors"}, {"next_state"}, {"next_clock"}, {"loss_scale"}),
-     TFT_ATTRS({"rate", TFT_ATTR_FLOAT}, {"weight_decay", TFT_ATTR_FLOAT}, {"clip", TFT_ATTR_FLOAT},
-               {"steps", TFT_ATTR_FLOAT}, {"warmup_steps", TFT_ATTR_FLOAT}, {"cosine", TFT_ATTR_BOOL},
-               {"scales_loss", TFT_ATTR_BOOL}),
-     .infer = infer_control},
+     TFT_PORTS({"factors"}, {"next_state"}, {"next_clock"}, {"loss_scale"}), .infer = infer_control},
     {sizeof(tft_op), TFT_OP_INTERNAL, "adamw_update", "Updates all weights and their two moments",
      TFT_PORTS({"factors"}, {"gradients"}, {"weights"}, {"moments"}), TFT_PORTS({"next_weights"}, {"next_moments"}),
      .infer = infer_update},

@@ -27,10 +27,8 @@ DEVICE void run(const Args &args)
     squares = block_sum(squares, (float *)shared_memory());
     if (threadIdx.x != 0) return;
 
-    const adamw_settings settings = SETTINGS;
     int64_t step = args.clock.data[1];
-    adamw_control(&settings, squares, args.gradients.data[0], args.gradients.data[1], (double)step, state,
-                  args.factors.data);
+    adamw_control(squares, args.gradients.data[0], args.gradients.data[1], (double)step, state, args.factors.data);
     for (int i = 0; i < STATE_SIZE; i++) args.next_state.data[i] = state[i];
     for (int i = 0; i < clock_type::width; i++) args.next_clock.data[i] = i == 1 ? step + 1 : args.clock.data[i];
     args.loss_scale.data[0] = (float)state[STATE_LOSS_SCALE];

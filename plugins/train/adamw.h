@@ -8,7 +8,6 @@
 /* The loss and its count travel with the gradients, so that ranks need one sum a step. */
 enum { HEADER_LOSS, HEADER_COUNT, GRADIENT_HEADER = 16 };
 
-adamw_settings adamw_settings_of(const tft_node *node);
 tft_error *register_adamw_cpu(tft_registry *registry);
 tft_error *register_adamw_cuda(tft_registry *registry);
 

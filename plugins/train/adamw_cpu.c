@@ -6,7 +6,6 @@
 enum { ITEM_FLOATS = 1 << 14 };
 
 typedef struct state {
-    adamw_settings settings;
     int64_t count;
     const float *gradients;
     double *partials;
@@ -25,7 +24,6 @@ static tft_error *prepare(tft_call *call)
     for (int i = 0; op->outputs[i].name; i++)
         s->outputs[i] = tft_tensor_data(tft_output_tensor(call->node, op->outputs[i].name));
     const tft_tensor *gradients = tft_input_tensor(call->node, "gradients");
-    s->settings = adamw_settings_of(call->node);
     s->count = tft_tensor_count(gradients) - GRADIENT_HEADER;
     s->gradients = (const float *)tft_tensor_data(gradients) + GRADIENT_HEADER;
     s->partials = tft_tensor_data(&call->workspace);
@@ -61,8 +59,8 @@ static tft_error *launch_control(const tft_call *call)
     const float *header = s->inputs[0];
     double *next_state = memmove(s->outputs[1], s->inputs[1], STATE_SIZE * sizeof(double));
     int64_t *clock = memmove(s->outputs[2], s->inputs[2], TFT_CLOCK_SIZE * sizeof(int64_t));
-    adamw_control(&s->settings, squares, header[HEADER_LOSS], header[HEADER_COUNT], (double)clock[TFT_CLOCK_STEP]++,
-                  next_state, s->outputs[0]);
+    adamw_control(squares, header[HEADER_LOSS], header[HEADER_COUNT], (double)clock[TFT_CLOCK_STEP]++, next_state,
+                  s->outputs[0]);
     *(float *)s->outputs[3] = (float)next_state[STATE_LOSS_SCALE];
     return NULL;
 }

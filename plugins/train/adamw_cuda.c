@@ -26,11 +26,8 @@ static bool describe_control(const tft_call *call, int variant TFT_UNUSED, tft_c
     cuda->tensor(recipe, "partials", &partials);
     cuda->shape(recipe, blocks, THREADS, SUM_SHARED_BYTES, 1);
 
-    adamw_settings s = adamw_settings_of(call->node);
     begin_stage(call, recipe, "adamw_control", 1);
     cuda->tensor(recipe, "partials", &partials);
-    cuda->define(recipe, "SETTINGS", "{%.17e, %.17e, %.17e, %.17e, %.17e, %d, %d}", s.rate, s.weight_decay, s.clip,
-                 s.steps, s.warmup_steps, s.cosine, s.scales_loss);
     cuda->shape(recipe, 1, THREADS, SUM_SHARED_BYTES, 1);
     return true;
 }

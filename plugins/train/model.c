@@ -76,6 +76,35 @@ static tft_error *bind_member(const tft_model *public, int member, tft_builder *
     return NULL;
 }
 
+static tft_error *copy_content(model *copy, const model *original, const char *left_out)
+{
+    copy->public.graph = original->public.graph;
+    copy->public.member_count = original->public.member_count;
+    copy->public.steps = original->public.steps;
+    copy->public.retrain = original->public.retrain;
+    copy->recipe = original->recipe;
+    for (int i = 0; i < original->weights.count; i++) {
+        const model_weight *weight = original->weights.items[i];
+        TFT_TRY(model_add_weight(copy, weight->member, weight->name, &weight->tensor, weight->tensor.buffer));
+    }
+    for (int i = 0; i < original->fitted.count; i++) {
+        const model_fitted *entry = original->fitted.items[i];
+        if (strcmp(entry->name, left_out) != 0) TFT_TRY(model_add_fitted(copy, entry->name, entry->json));
+    }
+    return NULL;
+}
+
+static tft_error *with_fitted(const tft_model *public, const char *name, const char *json, tft_model **out_model)
+{
+    model *copy = NULL;
+    tft_error *error = model_create(public->name, &copy);
+    if (!error) error = copy_content(copy, (const model *)public, name);
+    if (!error && json) error = model_add_fitted(copy, name, json);
+    if (error) model_destroy(copy);
+    *out_model = error ? NULL : &copy->public;
+    return error;
+}
+
 const model *model_from_public(const tft_model *public)
 {
     return public->weight == find_weight ? (const model *)public : NULL;
@@ -86,9 +115,10 @@ tft_error *model_create(const char *name, model **out_model)
     model *made = calloc(1, sizeof *made);
     *out_model = made;
     if (!made) return tft_error_no_memory();
-    made->public = (tft_model){sizeof made->public,   tft_arena_format(&made->arena, "%s", name),
-                               .member_count = 1,     .weight = find_weight,
-                               .fitted = find_fitted, .bind = bind_member};
+    made->public = (tft_model){sizeof made->public,        tft_arena_format(&made->arena, "%s", name),
+                               .member_count = 1,          .weight = find_weight,
+                               .fitted = find_fitted,      .bind = bind_member,
+                               .with_fitted = with_fitted, .destroy = model_destroy};
     return made->public.name ? NULL : tft_error_no_memory();
 }
 

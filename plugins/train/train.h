@@ -33,6 +33,7 @@ typedef struct model {
     tft_list weights;
     tft_list fitted;
     tft_graph *own_graph;
+    const struct recipe *recipe; /* what trained it; NULL for a model from a file */
 } model;
 
 tft_error *model_create(const char *name, model **out_model);

@@ -93,22 +93,14 @@ static void store_gradients(trainer *t, tft_value *const *loss)
 static void emit_optimiser(trainer *t)
 {
     tft_builder *builder = t->training.builder;
-    const tft_node *node = t->node;
     int64_t floats = total_weight_floats(builder);
     t->weights = tft_builder_input(builder, TFT_TENSOR(TFT_F32, floats));
     t->gradients = tft_builder_input(builder, TFT_TENSOR(TFT_F32, GRADIENT_HEADER + floats));
     t->moments = tft_builder_input(builder, TFT_TENSOR(TFT_F32, 2 * floats));
     t->state = tft_builder_input(builder, TFT_TENSOR(TFT_F64, STATE_SIZE));
     tft_value *gradients = sum_over_ranks(t, builder, t->gradients);
-    double steps = (double)tft_node_int(node, "steps");
-    tft_node *control =
-        TFT_EMIT(builder, "adamw_control", TFT_IN("gradients", gradients), TFT_IN("state", t->state),
-                 TFT_IN("clock", t->training.clock), TFT_FLOAT("rate", tft_node_float(node, "learning_rate")),
-                 TFT_FLOAT("weight_decay", tft_node_float(node, "weight_decay")),
-                 TFT_FLOAT("clip", tft_node_float(node, "clip")), TFT_FLOAT("steps", steps),
-                 TFT_FLOAT("warmup_steps", floor(steps * tft_node_float(node, "warmup"))),
-                 TFT_INT("cosine", strcmp(tft_node_string(node, "schedule"), "cosine") == 0),
-                 TFT_INT("scales_loss", scales_loss(t)));
+    tft_node *control = TFT_EMIT(builder, "adamw_control", TFT_IN("gradients", gradients), TFT_IN("state", t->state),
+                                 TFT_IN("clock", t->training.clock));
     tft_builder_store(builder, tft_node_output(control, "next_state"), t->state);
     tft_builder_store(builder, tft_node_output(control, "next_clock"), t->training.clock);
     tft_builder_store(builder, tft_node_output(control, "loss_scale"), t->loss_scale);
@@ -202,6 +194,13 @@ static tft_error *allocate_and_start(trainer *t)
     }
     double state[STATE_SIZE] = {
         [STATE_LOSS_SCALE] = scales_loss(t) ? FIRST_LOSS_SCALE : 1, [STATE_BETA1_POWER] = 1, [STATE_BETA2_POWER] = 1};
+    state[SETTING_RATE] = tft_node_float(t->node, "learning_rate");
+    state[SETTING_WEIGHT_DECAY] = tft_node_float(t->node, "weight_decay");
+    state[SETTING_CLIP] = tft_node_float(t->node, "clip");
+    state[SETTING_STEPS] = (double)tft_node_int(t->node, "steps");
+    state[SETTING_WARMUP_STEPS] = floor(state[SETTING_STEPS] * tft_node_float(t->node, "warmup"));
+    state[SETTING_SCHEDULE] = strcmp(tft_node_string(t->node, "schedule"), "cosine") == 0;
+    state[SETTING_SCALES_LOSS] = scales_loss(t);
     start[scale_offset] = (float)state[STATE_LOSS_SCALE];
     memcpy(start + scale_offset + SCALE_FLOATS, state, sizeof state);
     tft_error *error = tft_device_upload(t->device, &all, start);

@@ -2,7 +2,7 @@
 #ifndef TFTRUN_CONTRACTS_MODEL_H
 #define TFTRUN_CONTRACTS_MODEL_H
 
-#include <tftrun/graph.h>
+#include <tftrun/contracts/source.h>
 
 /* The kind of a port that passes a tft_model. */
 #define TFT_KIND_MODEL "model"
@@ -23,6 +23,17 @@ typedef struct tft_model {
      * releases *out_buffer, even after a failure. A weight that is missing or of another shape is bad input. */
     tft_error *(*bind)(const struct tft_model *model, int member, tft_builder *builder, tft_device *device,
                        void **out_buffer);
+
+    /* The rest may be NULL. The caller frees *out_model with its `destroy`. It borrows the graph of `model`. */
+
+    /* A copy that also keeps `json` under `name`, in place of any such entry, or that lacks it if `json` is NULL. */
+    tft_error *(*with_fitted)(const struct tft_model *model, const char *name, const char *json,
+                              struct tft_model **out_model);
+    /* Trains anew on another source, with the settings that trained this model, within the run that did. It
+     * searches nothing and writes no file. NULL for a model that was read from a file. */
+    tft_error *(*retrain)(const struct tft_model *model, tft_source *source, struct tft_model **out_model);
+    /* Only for a model that one of those two returned. It fits tft_node_set_object. */
+    void (*destroy)(void *model);
 } tft_model;
 
 #endif

@@ -14,6 +14,8 @@ typedef enum tft_split {
     TFT_SPLIT_TRAINING,
     /* Step s holds the samples from s times the global batch on. Those past the last add nothing to a loss. */
     TFT_SPLIT_VALIDATION,
+    /* Like training, but drawn from the validation data too. Asked only of a source that sets `offers_final`. */
+    TFT_SPLIT_FINAL,
 } tft_split;
 
 typedef struct tft_source {
@@ -29,6 +31,7 @@ typedef struct tft_source {
                 tft_binding *out_values);
     /* Optional. Fails, before any training, if the model could not be put to the use that the source is for. */
     tft_error *(*check_model)(struct tft_source *source, const tft_graph *model);
+    bool offers_final;
 } tft_source;
 
 #endif
