@@ -64,7 +64,7 @@ expect 0 'refused plugins/damaged.so' env TFTRUN_PLUGIN_PATH=:plugins "$tftrun" 
 
 expect 0 'backend cuda_sm75plus: Emulated card' emulated "$tftrun" plan forecast.yaml
 expect 0 'backend cpu_openblas' emulated env CUDA_VISIBLE_DEVICES= "$tftrun" plan forecast.yaml
-expect 0 'cuda_sm75plus is not used: the card has compute 6.1' emulated env EMULATED_COMPUTE=61 "$tftrun" plan forecast.yaml
+expect 0 'backend cuda_sm52' emulated env EMULATED_COMPUTE=61 "$tftrun" plan forecast.yaml
 expect 0 'no NVRTC was found' emulated env TFTRUN_NVRTC=lost.so "$tftrun" plan forecast.yaml
 expect 1 'cuMemAlloc failed' emulated env EMULATED_FAIL=cuMemAlloc_v2 "$tftrun" plan forecast.yaml
 expect 1 'cuInit failed' emulated env EMULATED_FAIL=cuInit "$tftrun" plan forecast.yaml --backend cuda_sm75plus

@@ -4,17 +4,20 @@
 
 #include <tftrun/support.h>
 
-#define NVRTC_FUNCTIONS(make)                                                                                 \
-    make(nvrtcVersion, (int *major, int *minor)) make(nvrtcGetNumSupportedArchs, (int *count))                \
-        make(nvrtcGetSupportedArchs, (int *targets))                                                          \
-            make(nvrtcCreateProgram, (void **program, const char *source, const char *name, int header_count, \
-                                      const char *const *headers, const char *const *header_names))           \
-                make(nvrtcDestroyProgram, (void **program))                                                   \
-                    make(nvrtcCompileProgram, (void *program, int option_count, const char *const *options))  \
-                        make(nvrtcGetProgramLogSize, (void *program, size_t *size_bytes))                     \
-                            make(nvrtcGetProgramLog, (void *program, char *log))                              \
-                                make(nvrtcGetCUBINSize, (void *program, size_t *size_bytes))                  \
-                                    make(nvrtcGetCUBIN, (void *program, char *cubin))
+/* clang-format off */
+#define NVRTC_FUNCTIONS(make) \
+    make(nvrtcVersion, (int *major, int *minor)) \
+    make(nvrtcGetNumSupportedArchs, (int *count)) \
+    make(nvrtcGetSupportedArchs, (int *targets)) \
+    make(nvrtcCreateProgram, (void **program, const char *source, const char *name, int header_count, const char \
+         *const *headers, const char *const *header_names)) \
+    make(nvrtcDestroyProgram, (void **program)) \
+    make(nvrtcCompileProgram, (void *program, int option_count, const char *const *options)) \
+    make(nvrtcGetProgramLogSize, (void *program, size_t *size_bytes)) \
+    make(nvrtcGetProgramLog, (void *program, char *log)) \
+    make(nvrtcGetCUBINSize, (void *program, size_t *size_bytes)) \
+    make(nvrtcGetCUBIN, (void *program, char *cubin))
+/* clang-format on */
 
 typedef struct cuda_compiler {
     int major, minor;

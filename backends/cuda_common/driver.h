@@ -6,48 +6,48 @@
 #include <tftrun/support.h>
 
 /* Device addresses are 64-bit integers to the driver, and are passed as pointers are. */
-#define DRIVER_FUNCTIONS(make)                                                                                         \
-    make(cuInit, (unsigned flags)) make(cuDriverGetVersion, (int *version))                                            \
-        make(cuGetErrorString, (int status, const char **text)) make(cuDeviceGetCount, (int *count)) make(             \
-            cuDeviceGet, (int *device, int ordinal)) make(cuDeviceGetName, (char *name, int length, int device))       \
-            make(cuDeviceGetAttribute, (int *value, int attribute, int device)) make(                                  \
-                cuDevicePrimaryCtxRetain, (void **context, int device)) make(cuDevicePrimaryCtxRelease_v2,             \
-                                                                             (int device)) make(cuCtxSetCurrent,       \
-                                                                                                (void *context))       \
-                make(cuMemGetInfo_v2, (size_t * free_bytes, size_t * total_bytes)) make(                               \
-                    cuMemAlloc_v2, (void **address, size_t size_bytes)) make(cuMemFree_v2, (void *address))            \
-                    make(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size_bytes, void *stream)) make(    \
-                        cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size_bytes, void *stream))           \
-                        make(cuMemsetD8Async, (void *to, unsigned char value, size_t size_bytes,                       \
-                                               void *stream)) make(cuStreamCreate, (void **stream, unsigned flags))    \
-                            make(cuStreamDestroy_v2, (void *stream)) make(cuStreamSynchronize, (void *stream)) make(   \
-                                cuEventCreate, (void **event, unsigned flags)) make(cuEventDestroy_v2, (void *event))  \
-                                make(cuEventRecord, (void *event, void *stream))                                       \
-                                    make(cuEventElapsedTime, (float *milliseconds, void *start, void *end)) make(      \
-                                        cuModuleLoadData,                                                              \
-                                        (void **module, const void *image)) make(cuModuleUnload, (void *module))       \
-                                        make(cuModuleGetFunction, (void **function, void *module, const char *name))   \
-                                            make(cuFuncSetAttribute, (void *function, int attribute, int value)) make( \
-                                                cuLaunchKernel,                                                        \
-                                                (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,    \
-                                                 unsigned block_x, unsigned block_y, unsigned block_z,                 \
-                                                 unsigned shared_bytes, void *stream,                                  \
-                                                 void **parameters, void **extra)) make(cuStreamBeginCapture_v2,       \
-                                                                                        (void *stream, int mode))      \
-                                                make(cuStreamEndCapture, (void *stream, void **graph)) make(           \
-                                                    cuStreamGetCaptureInfo_v2,                                         \
-                                                    (void *stream, int *status, uint64_t *id,                          \
-                                                     void **graph, void *const **nodes, size_t *count))                \
-                                                    make(cuStreamUpdateCaptureDependencies,                            \
-                                                         (void *stream, void **nodes, size_t count, unsigned flags))   \
-                                                        make(cuGraphInstantiateWithFlags,                              \
-                                                             (void **executable, void *graph,                          \
-                                                              unsigned long long flags))                               \
-                                                            make(cuGraphKernelNodeSetAttribute,                        \
-                                                                 (void *node, int attribute, const void *value))       \
-                                                                make(cuGraphLaunch, (void *executable, void *stream))  \
-                                                                    make(cuGraphExecDestroy, (void *executable))       \
-                                                                        make(cuGraphDestroy, (void *graph))
+/* clang-format off */
+#define DRIVER_FUNCTIONS(make) \
+    make(cuInit, (unsigned flags)) \
+    make(cuDriverGetVersion, (int *version)) \
+    make(cuGetErrorString, (int status, const char **text)) \
+    make(cuDeviceGetCount, (int *count)) \
+    make(cuDeviceGet, (int *device, int ordinal)) \
+    make(cuDeviceGetName, (char *name, int length, int device)) \
+    make(cuDeviceGetAttribute, (int *value, int attribute, int device)) \
+    make(cuDevicePrimaryCtxRetain, (void **context, int device)) \
+    make(cuDevicePrimaryCtxRelease_v2, (int device)) \
+    make(cuCtxSetCurrent, (void *context)) \
+    make(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total_bytes)) \
+    make(cuMemAlloc_v2, (void **address, size_t size_bytes)) \
+    make(cuMemFree_v2, (void *address)) \
+    make(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size_bytes, void *stream)) \
+    make(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size_bytes, void *stream)) \
+    make(cuMemsetD8Async, (void *to, unsigned char value, size_t size_bytes, void *stream)) \
+    make(cuStreamCreate, (void **stream, unsigned flags)) \
+    make(cuStreamDestroy_v2, (void *stream)) \
+    make(cuStreamSynchronize, (void *stream)) \
+    make(cuEventCreate, (void **event, unsigned flags)) \
+    make(cuEventDestroy_v2, (void *event)) \
+    make(cuEventRecord, (void *event, void *stream)) \
+    make(cuEventElapsedTime, (float *milliseconds, void *start, void *end)) \
+    make(cuModuleLoadData, (void **module, const void *image)) \
+    make(cuModuleUnload, (void *module)) \
+    make(cuModuleGetFunction, (void **function, void *module, const char *name)) \
+    make(cuFuncSetAttribute, (void *function, int attribute, int value)) \
+    make(cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
+         unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **parameters, void **extra)) \
+    make(cuStreamBeginCapture_v2, (void *stream, int mode)) \
+    make(cuStreamEndCapture, (void *stream, void **graph)) \
+    make(cuStreamGetCaptureInfo_v2, (void *stream, int *status, uint64_t *id, void **graph, void *const **nodes, \
+         size_t *count)) \
+    make(cuStreamUpdateCaptureDependencies, (void *stream, void **nodes, size_t count, unsigned flags)) \
+    make(cuGraphInstantiateWithFlags, (void **executable, void *graph, unsigned long long flags)) \
+    make(cuGraphKernelNodeSetAttribute, (void *node, int attribute, const void *value)) \
+    make(cuGraphLaunch, (void *executable, void *stream)) \
+    make(cuGraphExecDestroy, (void *executable)) \
+    make(cuGraphDestroy, (void *graph))
+/* clang-format on */
 
 enum {
     CUDA_OUT_OF_MEMORY = 2,

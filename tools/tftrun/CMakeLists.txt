@@ -1,9 +1,9 @@
-add_executable(tftrun_command main.c arguments.c console.c reference.c)
-target_link_libraries(tftrun_command PRIVATE tftrun)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(tftrun_command ${sources})
+target_link_libraries(tftrun_command PRIVATE tftrun PkgConfig::JANSSON m)
 file(RELATIVE_PATH library_from_command /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
 set_target_properties(tftrun_command PROPERTIES
     OUTPUT_NAME tftrun
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR}
-    INSTALL_RPATH "$ORIGIN/${library_from_command}"
-    BUILD_RPATH_USE_ORIGIN ON)
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+tftrun_find_library_at(tftrun_command "$ORIGIN/${library_from_command}")
 install(TARGETS tftrun_command RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

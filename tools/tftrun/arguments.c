@@ -10,7 +10,7 @@ static bool is_called(const tft_option *option, const char *name)
 static tft_error *find_option(const tft_registry *registry, const char *name, const tft_option **out_option,
                               bool *out_negated)
 {
-    static const char *const own[] = {"help", "version", "params", "dot"};
+    static const char *const own[] = {"help", "version", "params", "dot", "json"};
     tft_hint hint = {.wrong = name};
     for (int i = 0; (*out_option = tft_registry_option(registry, i)); i++) {
         bool is_switch = (*out_option)->attr.type == TFT_ATTR_BOOL;
@@ -53,6 +53,8 @@ tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, argume
             out_arguments->version = true;
         } else if (strcmp(text, "--dot") == 0) {
             out_arguments->dot = true;
+        } else if (strcmp(text, "--json") == 0) {
+            out_arguments->json = true;
         } else if (strncmp(text, "--", 2) == 0) {
             bool took_next = false;
             TFT_TRY(tft_error_context(parse_option(text, texts[i + 1], runtime, out_arguments, &took_next),

@@ -8,11 +8,14 @@ typedef struct arguments {
     tft_list words;       /* the command or the graph, and what follows it that is neither of the below */
     tft_list assignments; /* name=value */
     const char *params_path;
-    bool help, version, dot;
+    bool help, version, dot, json;
 } arguments;
 
 /* arguments.c. Sets the runtime's options as it meets them. */
 tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, arguments *out_arguments);
+
+/* The commands. Each is given all the words, its own name first. */
+tft_error *bench_command(tft_runtime *runtime, const arguments *given) __attribute__((weak));
 
 /* console.c. Messages and progress on standard error, and the signals that stop a run. */
 tft_listener console_listener(void);

@@ -37,10 +37,34 @@ static tft_error *run_graph(tft_runtime *runtime, const char *path, const argume
     return error;
 }
 
-static tft_error *show_operators(const tft_registry *registry, const char *name)
+static const char *word(const arguments *given, int index)
 {
+    return index < given->words.count ? given->words.items[index] : NULL;
+}
+
+static tft_error *run_named_graph(tft_runtime *runtime, const char *path, const arguments *given, tft_run_mode mode)
+{
+    if (path) return run_graph(runtime, path, given, mode);
+    if (!given->help) return tft_bad_input("name a graph, such as forecast.yaml; tftrun --help tells more");
+    print_usage(tft_runtime_registry(runtime));
+    return NULL;
+}
+
+static tft_error *graph_command(tft_runtime *runtime, const arguments *given)
+{
+    return run_named_graph(runtime, word(given, 0), given, TFT_RUN_EXECUTE);
+}
+
+static tft_error *plan_command(tft_runtime *runtime, const arguments *given)
+{
+    return run_named_graph(runtime, word(given, 1), given, given->dot ? TFT_RUN_DRAW : TFT_RUN_DESCRIBE);
+}
+
+static tft_error *ops_command(tft_runtime *runtime, const arguments *given)
+{
+    const tft_registry *registry = tft_runtime_registry(runtime);
     const tft_op *op = NULL;
-    if (name) TFT_TRY(tft_registry_find_op(registry, name, &op));
+    if (word(given, 1)) TFT_TRY(tft_registry_find_op(registry, word(given, 1), &op));
     if (op) {
         print_operator(op);
     } else {
@@ -49,30 +73,54 @@ static tft_error *show_operators(const tft_registry *registry, const char *name)
     return NULL;
 }
 
+enum { TAKES_ASSIGNMENTS = 1 << 0, TAKES_DOT = 1 << 1, TAKES_JSON = 1 << 2, HAS_OWN_HELP = 1 << 3 };
+
+typedef struct command {
+    const char *name;
+    tft_error *(*run)(tft_runtime *runtime, const arguments *given);
+    int most_words;
+    unsigned flags;
+} command;
+
+static const command *find_command(const char *name)
+{
+    static const command graph = {"GRAPH.yaml", graph_command, 1, TAKES_ASSIGNMENTS | HAS_OWN_HELP};
+    static const command commands[] = {
+        {"plan", plan_command, 2, TAKES_ASSIGNMENTS | TAKES_DOT | HAS_OWN_HELP},
+        {"ops", ops_command, 2},
+        {"bench", bench_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON | HAS_OWN_HELP},
+    };
+    for (int i = 0; name && i < TFT_COUNT(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0 && commands[i].run) return &commands[i];
+    }
+    return &graph;
+}
+
+static tft_error *check_arguments(const command *chosen, const arguments *given)
+{
+    const char *extra = word(given, chosen->most_words);
+    if (extra && (chosen->flags & TAKES_ASSIGNMENTS))
+        return tft_bad_input("\"%s\" is not of the form name=value", extra);
+    if (!(chosen->flags & TAKES_ASSIGNMENTS) && given->assignments.count) extra = given->assignments.items[0];
+    if (extra) return tft_bad_input("tftrun %s has no use for \"%s\"", chosen->name, extra);
+    if (given->dot && !(chosen->flags & TAKES_DOT)) return tft_bad_input("--dot belongs to tftrun plan");
+    if (given->json && !(chosen->flags & TAKES_JSON)) return tft_bad_input("tftrun %s has no --json", chosen->name);
+    return NULL;
+}
+
 static tft_error *dispatch(tft_runtime *runtime, const arguments *given)
 {
-    const tft_registry *registry = tft_runtime_registry(runtime);
-    const char *const *words = (const char *const *)given->words.items;
-    int count = given->words.count;
-    bool plans = count && strcmp(words[0], "plan") == 0;
-    bool lists = count && strcmp(words[0], "ops") == 0;
+    const command *chosen = find_command(word(given, 0));
     if (given->version) {
         printf("tftrun %s (plugin ABI %d.%d)\n", tft_version(), TFT_ABI_MAJOR, TFT_ABI_MINOR);
         return NULL;
     }
-    if (given->help && (count == plans || lists)) {
-        print_usage(registry);
+    if (given->help && !(chosen->flags & HAS_OWN_HELP)) {
+        print_usage(tft_runtime_registry(runtime));
         return NULL;
     }
-    if (count == plans) return tft_bad_input("name a graph, such as forecast.yaml; tftrun --help tells more");
-    int expected = plans || lists ? 2 : 1;
-    if (count > expected) return tft_bad_input("command line: \"%s\" is not of the form name=value", words[expected]);
-    if (given->dot && !plans) return tft_bad_input("command line: --dot belongs to tftrun plan");
-    if (lists) return show_operators(registry, count > 1 ? words[1] : NULL);
-    return run_graph(runtime, words[plans], given,
-                     !plans       ? TFT_RUN_EXECUTE
-                     : given->dot ? TFT_RUN_DRAW
-                                  : TFT_RUN_DESCRIBE);
+    TFT_TRY(tft_error_context(check_arguments(chosen, given), "command line"));
+    return chosen->run(runtime, given);
 }
 
 static int exit_status(const tft_error *error)
