@@ -82,6 +82,7 @@ static tft_error *copy_content(model *copy, const model *original, const char *l
     copy->public.member_count = original->public.member_count;
     copy->public.steps = original->public.steps;
     copy->public.retrain = original->public.retrain;
+    copy->public.before_refit = original->public.before_refit;
     copy->recipe = original->recipe;
     for (int i = 0; i < original->weights.count; i++) {
         const model_weight *weight = original->weights.items[i];
@@ -94,15 +95,14 @@ static tft_error *copy_content(model *copy, const model *original, const char *l
     return NULL;
 }
 
-static tft_error *with_fitted(const tft_model *public, const char *name, const char *json, tft_model **out_model)
+static tft_error *with_fitted(const tft_model *public, tft_run *run, const char *name, const char *json,
+                              tft_model **out_model)
 {
     model *copy = NULL;
-    tft_error *error = model_create(public->name, &copy);
-    if (!error) error = copy_content(copy, (const model *)public, name);
-    if (!error && json) error = model_add_fitted(copy, name, json);
-    if (error) model_destroy(copy);
-    *out_model = error ? NULL : &copy->public;
-    return error;
+    TFT_TRY(model_create_in(run, public->name, &copy));
+    *out_model = &copy->public;
+    TFT_TRY(copy_content(copy, (const model *)public, name));
+    return json ? model_add_fitted(copy, name, json) : NULL;
 }
 
 const model *model_from_public(const tft_model *public)
@@ -115,11 +115,19 @@ tft_error *model_create(const char *name, model **out_model)
     model *made = calloc(1, sizeof *made);
     *out_model = made;
     if (!made) return tft_error_no_memory();
-    made->public = (tft_model){sizeof made->public,        tft_arena_format(&made->arena, "%s", name),
-                               .member_count = 1,          .weight = find_weight,
-                               .fitted = find_fitted,      .bind = bind_member,
-                               .with_fitted = with_fitted, .destroy = model_destroy};
+    made->public = (tft_model){sizeof made->public,       tft_arena_format(&made->arena, "%s", name),
+                               .member_count = 1,         .weight = find_weight,
+                               .fitted = find_fitted,     .bind = bind_member,
+                               .with_fitted = with_fitted};
     return made->public.name ? NULL : tft_error_no_memory();
+}
+
+tft_error *model_create_in(tft_run *run, const char *name, model **out_model)
+{
+    tft_error *error = model_create(name, out_model);
+    if (!error) return tft_run_keep(run, *out_model, model_destroy);
+    model_destroy(*out_model);
+    return error;
 }
 
 void model_destroy(void *object)

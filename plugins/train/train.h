@@ -37,6 +37,8 @@ typedef struct model {
 } model;
 
 tft_error *model_create(const char *name, model **out_model);
+/* The run owns this one. */
+tft_error *model_create_in(tft_run *run, const char *name, model **out_model);
 void model_destroy(void *object);
 /* These copy what they are given. `values` need not be aligned. */
 tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values);

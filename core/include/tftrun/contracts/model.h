@@ -24,16 +24,17 @@ typedef struct tft_model {
     tft_error *(*bind)(const struct tft_model *model, int member, tft_builder *builder, tft_device *device,
                        void **out_buffer);
 
-    /* The rest may be NULL. The caller frees *out_model with its `destroy`. It borrows the graph of `model`. */
+    /* The rest may be NULL. `run` owns each *out_model, which borrows from `model`. */
 
     /* A copy that also keeps `json` under `name`, in place of any such entry, or that lacks it if `json` is NULL. */
-    tft_error *(*with_fitted)(const struct tft_model *model, const char *name, const char *json,
+    tft_error *(*with_fitted)(const struct tft_model *model, tft_run *run, const char *name, const char *json,
                               struct tft_model **out_model);
-    /* Trains anew on another source, with the settings that trained this model, within the run that did. It
-     * searches nothing and writes no file. NULL for a model that was read from a file. */
-    tft_error *(*retrain)(const struct tft_model *model, tft_source *source, struct tft_model **out_model);
-    /* Only for a model that one of those two returned. It fits tft_node_set_object. */
-    void (*destroy)(void *model);
+    /* Trains anew on another source, with the settings that trained this model in this run. It searches nothing
+     * and writes no file. NULL for a model that was read from a file. */
+    tft_error *(*retrain)(const struct tft_model *model, tft_run *run, tft_source *source,
+                          struct tft_model **out_model);
+    /* After a final refit in this run, the model as it was before it saw the validation data. */
+    const struct tft_model *before_refit;
 } tft_model;
 
 #endif
