@@ -3,6 +3,7 @@ doc: |
   Trains a Temporal Fusion Transformer on a table of time series, and forecasts each series.
   With no data it runs on made-up daily sales.
 import: [models/tft.yaml]
+include: [shared/reading.yaml]
 
 params:
   data:        {type: path, optional: true, needs: [time, target], doc: "The table, with one row for each series and time"}
@@ -39,21 +40,6 @@ params:
   patience:      {type: int, default: 6, min: 0, doc: Validations with no gain before training stops; 0 never stops early}
   precision:     {type: string, default: auto, choices: [auto, fp32, mixed], doc: auto is mixed where the backend offers it}
   seed:          {type: int, default: 0, min: 0, doc: "Decides the first weights, the samples and the dropout"}
-
-  separator:      {type: string, optional: true, doc: "The field separator, or tab; detected by default"}
-  decimal:        {type: string, optional: true, choices: [".", ","], doc: The decimal mark; detected by default}
-  encoding:       {type: string, optional: true, doc: The text encoding; detected by default}
-  date_order:     {type: string, optional: true, choices: [ymd, dmy, mdy], doc: For dates such as 01/02/2024; detected by default}
-  header_rows:    {type: int, optional: true, min: 1, doc: "The row of names and any rows under it, such as units"}
-  missing_values: {type: strings, optional: true, doc: More texts that mean a missing value}
-
-defaults:
-  separator: $separator
-  decimal: $decimal
-  encoding: $encoding
-  date_order: $date_order
-  header_rows: $header_rows
-  missing_values: $missing_values
 
 nodes:
   table: {op: read_table, path: $data}

@@ -198,7 +198,7 @@ static const struct {
     {"", "", "data=sales.csv time=day target=units",
      "sales.csv:3: the series has the time 0 twice, here and on line 2; if the table holds several series"},
     {"", "", ROLES "horizon=6 hidden=16 heads=3", "node \"attend\": heads is 3, which does not divide width 16"},
-    {"", "", ROLES "horizon=6 quantiles=0.9,0.1", "quantiles must rise"},
+    {"", "", ROLES "horizon=6 quantiles=0.9,0.1", "command line: node \"head\": quantiles must rise"},
     {"", "", ROLES "horizon=6 holdout=58",
      "holdout and validation leave 2, and training needs more than the horizon of 6"},
     {"", "", ROLES "horizon=7", "series \"1\" has no value of the known column \"promo\" at 66"},

@@ -54,6 +54,8 @@ static const struct {
     {NODES "  a: {op: example_sales}\nimport: other.yaml\n", "",
      "other.yaml:2:9: importing g.yaml makes a cycle of imports"},
     {NODES "  a: {op: example_sales}\nimport: lost.yaml\n", "", "g.yaml:4:9: there is no file lost.yaml to import"},
+    {NODES "  a: {op: example_sales}\ninclude: lost.yaml\n", "", "g.yaml:4:10: there is no file lost.yaml to include"},
+    {NODES "  a: {op: example_sales}\ninclude: other.yaml\n", "", "other.yaml:2:1: unknown key \"import\""},
     {NODES "  a: {use: tfl}\nimport: models/tft.yaml\n", "",
      "g.yaml:3:12: unknown imported module \"tfl\"; the nearest is \"tft\""},
     {NODES "  a: {op: example_sales}\ndefaults: {widht: 3}\n", "",
@@ -123,6 +125,21 @@ START_TEST(a_module_is_inlined_with_its_parameters)
 }
 END_TEST
 
+START_TEST(included_parameters_and_defaults_yield_to_a_files_own)
+{
+    write_file("common.yaml",
+               "{version: 1, params: {size: {type: int, default: 3}, rate: {type: float, default: 0.5}}, "
+               "defaults: {width: $size, dropout: $rate}}");
+    write_file("g.yaml", "{version: 1, include: common.yaml, params: {size: {type: int, default: 7}}, inputs: x, "
+                         "nodes: {net: {op: grn, in: x}}}");
+    tft_graph *graph = NULL;
+    MUST(tft_graph_load(registry, "g.yaml", NULL, &graph));
+    ck_assert_ptr_nonnull(strstr(written(graph), "\"width\": 7, "));
+    ck_assert_ptr_nonnull(strstr(written(graph), "\"dropout\": 0.5"));
+    tft_graph_destroy(graph);
+}
+END_TEST
+
 START_TEST(a_saved_graph_can_touch_no_file)
 {
     tft_graph *graph = NULL;
@@ -161,6 +178,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_wrong_graph_is_refused, 0, TFT_COUNT(wrong));
     tcase_add_test(tests, modules_cannot_multiply_without_end);
     tcase_add_test(tests, a_module_is_inlined_with_its_parameters);
+    tcase_add_test(tests, included_parameters_and_defaults_yield_to_a_files_own);
     tcase_add_test(tests, a_saved_graph_can_touch_no_file);
     tcase_add_test(tests, a_failed_run_leaves_the_earlier_results);
 }

@@ -39,8 +39,27 @@ static tft_node *node_from(tft_builder *builder, const graph_node *source)
     return node;
 }
 
+/* A complaint that opens with an attribute's name is about its value, which may come from another file or from the
+ * command line. Takes `error`, and returns it with that place instead of the node's. */
+static tft_error *blame_attribute(const tft_node *node, tft_error *error)
+{
+    const char *about_node = strstr(tft_error_message(error), "node \"");
+    const char *complaint = about_node ? strstr(about_node, "\": ") : NULL;
+    for (int i = 0; complaint && node->op->attrs[i].name; i++) {
+        const char *name = node->op->attrs[i].name;
+        size_t length = strlen(name);
+        if (!node->settings[i].at || strncmp(complaint + 3, name, length) != 0 || complaint[3 + length] != ' ')
+            continue;
+        tft_error *moved = tft_error_new(tft_error_get_kind(error), "%s", about_node);
+        tft_error_destroy(error);
+        return error_at(*node->settings[i].at, moved);
+    }
+    return error;
+}
+
 static void lower_in_place(tft_builder *builder, tft_node *node)
 {
+    bool had_failed = builder->error;
     const char *name = builder->name;
     place at = builder->at;
     builder->name = node->name;
@@ -49,6 +68,7 @@ static void lower_in_place(tft_builder *builder, tft_node *node)
         tft_builder_fail(builder, tft_bad_input("%s belongs in a pipeline, not in a model", node->op->name));
     }
     builder_lower(builder, node);
+    if (builder->error && !had_failed) builder->error = blame_attribute(node, builder->error);
     builder->name = name;
     builder->at = at;
 }

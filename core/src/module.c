@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { GRAPH_VERSION = 1, MAX_FILES = 256 };
+enum { GRAPH_VERSION = 1, MAX_FILES = 256, MAX_SHARED_KEYS = 4096 };
 
 tft_error *check_name(const tree *name)
 {
@@ -99,7 +99,7 @@ static tft_error *read_param(tft_arena *arena, const tree *key, const tree *map,
 
 int module_param_index(const module *owner, const char *name)
 {
-    return tree_key_index(tree_get(owner->root, "params"), name);
+    return tree_key_index(owner->param_map, name);
 }
 
 tft_error *module_unknown_param(const module *owner, const char *name)
@@ -124,8 +124,7 @@ static tft_error *check_needs(const module *owner, const module_param *param)
 
 static tft_error *read_params(tft_arena *arena, module *owner)
 {
-    const tree *params = tree_get(owner->root, "params");
-    TFT_TRY(tree_expect(params, TREE_MAP, "params"));
+    const tree *params = owner->param_map;
     for (int i = 0; i < tree_count(params); i++) {
         module_param *param = tft_arena_array(arena, 1, sizeof *param);
         if (!tft_list_push(arena, &owner->params, param)) return tft_error_no_memory();
@@ -173,13 +172,28 @@ static const char *import_path(loader *from, const module *owner, const char *na
     return !installed || access(installed, F_OK) == 0 ? installed : beside;
 }
 
+/* `verb` is "import" or "include". */
+static tft_error *find_file(loader *from, const module *owner, const tree *name, const char *verb,
+                            const char **out_path)
+{
+    TFT_TRY(tree_expect(name, TREE_SCALAR, "a file's name"));
+    if (from->pure_only) return error_at(name->at, tft_bad_input("a saved model cannot %s", verb));
+    *out_path = import_path(from, owner, name->text);
+    if (!*out_path) return tft_error_no_memory();
+    if (access(*out_path, F_OK) == 0) return NULL;
+    return error_at(name->at, tft_bad_input("there is no file %s to %s", *out_path, verb));
+}
+
+static tft_error *count_file(loader *from, const char *path)
+{
+    return ++from->file_count <= MAX_FILES ? NULL
+                                           : tft_bad_input("%s: more than %d files are imported", path, MAX_FILES);
+}
+
 static tft_error *read_import(loader *from, module *owner, const tree *name)
 {
-    TFT_TRY(tree_expect(name, TREE_SCALAR, "an import"));
-    if (from->pure_only) return error_at(name->at, tft_bad_input("a saved model cannot import"));
-    const char *path = import_path(from, owner, name->text);
-    if (!path) return tft_error_no_memory();
-    if (access(path, F_OK) != 0) return error_at(name->at, tft_bad_input("there is no file %s to import", path));
+    const char *path = NULL;
+    TFT_TRY(find_file(from, owner, name, "import", &path));
     module *imported = NULL;
     TFT_TRY(module_read(from, path, &imported));
     if (imported->importing) return error_at(name->at, tft_bad_input("importing %s makes a cycle of imports", path));
@@ -190,22 +204,68 @@ static tft_error *read_import(loader *from, module *owner, const tree *name)
     return tft_list_push(from->arena, &owner->imports, imported) ? NULL : tft_error_no_memory();
 }
 
+/* Adds the entries of `from` whose keys `into` lacks. */
+static tft_error *merge_map(tft_arena *arena, const tree *from, const char *what, tree *into)
+{
+    TFT_TRY(tree_expect(from, TREE_MAP, what));
+    for (int i = 0; i < tree_count(from); i++) {
+        if (tree_key_index(into, tree_key(from, i)->text) >= 0) continue;
+        if (tree_count(into) >= MAX_SHARED_KEYS)
+            return error_at(from->at, tft_bad_input("%s would have more than %d keys", what, MAX_SHARED_KEYS));
+        if (!tft_list_push(arena, &into->keys, tree_key(from, i)) ||
+            !tft_list_push(arena, &into->items, tree_item(from, i))) {
+            return tft_error_no_memory();
+        }
+    }
+    return NULL;
+}
+
+static tft_error *merge_shared(tft_arena *arena, const tree *root, tree *params, tree *defaults)
+{
+    TFT_TRY(merge_map(arena, tree_get(root, "params"), "params", params));
+    return merge_map(arena, tree_get(root, "defaults"), "defaults", defaults);
+}
+
+/* The file's own parameters and defaults come first, and win over those that it includes. */
+static tft_error *read_includes(loader *from, module *owner)
+{
+    static const char *const keys[] = {"version", "doc", "params", "defaults", NULL};
+    const tree empty = {.kind = TREE_MAP, .at = owner->root->at};
+    tree *params = tft_arena_copy(from->arena, &empty, 1, sizeof empty);
+    tree *defaults = tft_arena_copy(from->arena, &empty, 1, sizeof empty);
+    if (!params || !defaults) return tft_error_no_memory();
+    owner->param_map = params;
+    owner->defaults = defaults;
+    TFT_TRY(merge_shared(from->arena, owner->root, params, defaults));
+    const tree *names = tree_get(owner->root, "include");
+    for (int i = 0; i < tree_list_count(names); i++) {
+        const char *path = NULL;
+        const tree *included = NULL;
+        TFT_TRY(find_file(from, owner, tree_list_item(names, i), "include", &path));
+        TFT_TRY(count_file(from, path));
+        TFT_TRY(tree_read(from->arena, path, &included));
+        TFT_TRY(check_version(included));
+        TFT_TRY(tree_check_keys(included, keys));
+        TFT_TRY(merge_shared(from->arena, included, params, defaults));
+    }
+    return NULL;
+}
+
 static tft_error *read_sections(loader *from, module *owner)
 {
-    static const char *const keys[] = {"version",  "doc",   "import",  "params", "inputs",
-                                       "defaults", "nodes", "outputs", NULL};
+    static const char *const keys[] = {"version", "doc",      "import", "include", "params",
+                                       "inputs",  "defaults", "nodes",  "outputs", NULL};
     const tree *root = owner->root;
     if (tree_get(root, "version")) TFT_TRY(check_version(root));
     TFT_TRY(tree_check_keys(root, keys));
     TFT_TRY(check_version(root));
     owner->nodes = tree_get(root, "nodes");
-    owner->defaults = tree_get(root, "defaults");
     owner->outputs = tree_get(root, "outputs");
     TFT_TRY(tree_expect(tree_get(root, "doc"), TREE_SCALAR, "doc"));
     TFT_TRY(tree_expect(owner->nodes, TREE_MAP, "nodes"));
-    TFT_TRY(tree_expect(owner->defaults, TREE_MAP, "defaults"));
     TFT_TRY(tree_expect(owner->outputs, TREE_MAP, "outputs"));
     if (!tree_count(owner->nodes)) return error_at(root->at, tft_bad_input("the graph has no nodes"));
+    TFT_TRY(read_includes(from, owner));
     TFT_TRY(read_params(from->arena, owner));
     TFT_TRY(read_inputs(from->arena, owner));
 
@@ -244,7 +304,7 @@ tft_error *module_read(loader *from, const char *path, module **out_module)
         *out_module = from->modules.items[i];
         if (same((*out_module)->real_path, real_path)) return NULL;
     }
-    if (from->modules.count >= MAX_FILES) return tft_bad_input("%s: more than %d files are imported", path, MAX_FILES);
+    TFT_TRY(count_file(from, path));
     const tree *root = NULL;
     TFT_TRY(tree_read(from->arena, path, &root));
     return add_module(from, root, real_path, out_module);

@@ -16,6 +16,7 @@ typedef struct module {
     const char *real_path;
     const tree *root;
     const tree *nodes;
+    const tree *param_map; /* this and the defaults hold those of included files too */
     const tree *defaults;
     const tree *outputs;
     tft_list params;
@@ -30,6 +31,7 @@ typedef struct loader {
     const tft_registry *registry;
     bool pure_only;
     tft_list modules;
+    int file_count;
     int node_count;
 } loader;
 

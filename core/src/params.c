@@ -21,7 +21,9 @@ tft_error *setting_from_tree(tft_arena *arena, const tft_attr *attr, const tree 
         TFT_TRY(tree_expect(item, TREE_SCALAR, attr->name));
         items[i] = item->text;
     }
-    return error_at(value->at, setting_parse(arena, attr, items, count, out));
+    TFT_TRY(error_at(value->at, setting_parse(arena, attr, items, count, out)));
+    out->at = &value->at;
+    return NULL;
 }
 
 tft_error *scope_create(loader *from, const module *source, tft_graph *graph, const char *prefix, scope **out_scope)

@@ -13,6 +13,7 @@ typedef struct setting {
     double *floats;
     const char **strings;
     const tft_graph *graph;
+    const struct place *at; /* where its text stood; NULL for a default, or what a rule set */
 } setting;
 
 static inline bool same(const char *a, const char *b)
