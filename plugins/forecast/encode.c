@@ -118,7 +118,7 @@ static void give_notices(const encoder *e, tft_run *run)
     if (unknown.count) tft_run_notice(run, "new to the model: %s", tally_label(unknown).text);
 }
 
-static tft_error *encode_all(encoded_series *data, int64_t unseen_rows, tft_arena *scratch, tft_run *run)
+static tft_error *encode_all(encoded_series *data, const int64_t *first_origins, tft_arena *scratch, tft_run *run)
 {
     const series_set *set = data->set;
     int count = set->columns.starts[ROLE_COUNT];
@@ -133,7 +133,7 @@ static tft_error *encode_all(encoded_series *data, int64_t unseen_rows, tft_aren
     TFT_TRY(describe_variables(&e, scratch));
     for (int i = 0; i < set->count; i++) {
         const series *one = &set->series[i];
-        series_scalers(set, data->fit, one, tft_max(one->history - unseen_rows, 1),
+        series_scalers(set, data->fit, one, tft_max(first_origins ? first_origins[i] : one->history, 1),
                        data->scalers + (int64_t)i * temporal_count(&set->columns));
         encode_one(&e, i);
     }
@@ -157,12 +157,13 @@ static tft_error *check_columns(const series_set *set, const schema *fitted)
                       set->name);
 }
 
-tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows,
-                         tft_run *run)
+tft_error *encode_series_from(encoded_series *out, const series_set *set, const fitting *fit,
+                              const int64_t *first_origins, tft_run *run)
 {
     const schema *columns = &fit->columns;
     *out = (encoded_series){
         .set = set, .fit = fit, .observed = columns->starts[ROLE_KNOWN], .statics = role_size(columns, ROLE_STATIC)};
+    out->target_count = role_size(columns, ROLE_TARGET);
     TFT_TRY(check_columns(set, columns));
     TFT_TRY(tft_runtime_device(tft_run_runtime(run), &out->device));
     out->known = role_size(columns, ROLE_KNOWN) + calendar_levels(fit, NULL);
@@ -175,7 +176,7 @@ tft_error *encode_series(encoded_series *out, const series_set *set, const fitti
     out->scalers = tft_arena_array(&out->arena, (int64_t)set->count * temporal_count(columns), sizeof *out->scalers);
     if (!out->levels || !out->treatments || !out->scalers) return tft_error_no_memory();
     tft_arena scratch = {0};
-    tft_error *error = encode_all(out, unseen_rows, &scratch, run);
+    tft_error *error = encode_all(out, first_origins, &scratch, run);
     tft_arena_clear(&scratch);
     return error;
 }
@@ -186,4 +187,30 @@ void encoded_clear(encoded_series *data)
     tft_device_release(data->device, data->targets.buffer);
     tft_device_release(data->device, data->static_values.buffer);
     tft_arena_clear(&data->arena);
+}
+
+tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows,
+                         tft_run *run)
+{
+    *out = (encoded_series){0};
+    int64_t *origins = calloc((size_t)set->count, sizeof *origins);
+    if (!origins) return tft_error_no_memory();
+    for (int i = 0; i < set->count; i++) origins[i] = tft_max(set->series[i].history - unseen_rows, 0);
+    tft_error *error = encode_series_from(out, set, fit, origins, run);
+    free(origins);
+    return error;
+}
+
+double unscale_target(const encoded_series *data, int index, int target, window_scale by_window, double scaled)
+{
+    scaler by_series = data->scalers[(int64_t)index * temporal_count(&data->fit->columns) + target];
+    return (scaled / by_window.factor + by_window.centre) * by_series.scale + by_series.centre;
+}
+
+const char *input_name(const encoded_series *data, int index)
+{
+    const schema *columns = &data->fit->columns;
+    int calendar = data->observed + data->known - temporal_count(columns);
+    if (index < temporal_count(columns)) return columns->variables[index].name;
+    return index < data->observed + data->known ? "calendar" : columns->variables[index - calendar].name;
 }

@@ -63,7 +63,8 @@ typedef struct encoded_series {
     tft_arena arena;
     const series_set *set;
     const fitting *fit;
-    int observed, known, statics;              /* variables, the targets among the observed */
+    int observed, known, statics; /* variables, the targets among the observed */
+    int target_count;
     int64_t *levels;                           /* of the observed, known and static variables in turn; 0 for a real */
     int32_t *treatments;                       /* the same: see window.h */
     scaler *scalers;                           /* [series, temporal variables] */
@@ -71,9 +72,18 @@ typedef struct encoded_series {
     tft_device *device;
 } encoded_series;
 
-/* `unseen_rows` of each series are kept from a new series' scaler. Call encoded_clear whether or not this fails. */
+/* No window of series i may have its origin before row `first_origins[i]`: a new series is scaled from the rows
+ * before that, and rows over a lookback earlier may be left out. NULL means each series' history. Call encoded_clear
+ * whether or not this fails. */
+tft_error *encode_series_from(encoded_series *out, const series_set *set, const fitting *fit,
+                              const int64_t *first_origins, tft_run *run);
+/* The same, with each first origin `unseen_rows` before the end of the history. */
 tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows,
                          tft_run *run);
+/* A model's output in the data's units, and within the lower bound. It never falls as `scaled` rises. */
+double unscale_target(const encoded_series *data, int index, int target, window_scale by_window, double scaled);
+/* The user's name for an input, numbered as in `levels`. The sine and the cosine of a cycle have the same. */
+const char *input_name(const encoded_series *data, int index);
 void encoded_clear(encoded_series *data);
 
 /* Some windows of each of some series. */
@@ -104,6 +114,15 @@ static inline int64_t span_windows(const window_list *list, int index)
  * hidden. */
 void add_windows(window_list *list, const encoded_series *data, int index, int64_t origin, int64_t count,
                  int64_t limit);
+
+/* windows.c. The first three give NULL or 0 for a source that `windows` did not make. */
+const encoded_series *source_data(const tft_source *source);
+const window_list *source_validation(const tft_source *source);
+int64_t source_holdout(const tft_source *source);
+/* What the node that made `like` would give with another holdout, and the same lookback and calendar. It gives no
+ * notices. Call windows_destroy whether or not this fails. */
+tft_error *windows_with_holdout(const tft_source *like, tft_run *run, int64_t holdout, tft_source **out_source);
+void windows_destroy(tft_source *source);
 
 /* cut.c. Emits one batch, of random windows or of the next ones in order, and names the model's inputs. */
 int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder,

@@ -139,9 +139,26 @@ double step_length(const time_step *step);
 int64_t usual_season(const time_step *step);
 tft_time_text step_text(const time_step *step);
 
+/* The time of any row from 0 on, past the end too. */
+static inline int64_t series_time(const series_set *set, const series *one, int64_t row)
+{
+    return step_time(&set->columns.step, one->first_time, row);
+}
+
 static inline tft_time_text row_time_text(const series_set *set, const series *one, int64_t row)
 {
-    return tft_time_format(step_time(&set->columns.step, one->first_time, row), set->columns.step.kind);
+    return tft_time_format(series_time(set, one, row), set->columns.step.kind);
 }
+
+/* The column that a target came from. In a wide table that depends on the series. */
+static inline const char *target_name(const series_set *set, const series *one TFT_UNUSED, int target)
+{
+    return set->columns.variables[target].name;
+}
+
+/* How many of a series' rows, up to its last target, lie before `time`. */
+int64_t rows_before(const series_set *set, const series *one, int64_t time);
+/* Reads a setting as a time of the set's kind: ISO 8601, an integer, `now` or `today`. */
+tft_error *parse_time_setting(const series_set *set, const char *name, const char *text, int64_t *out_time);
 
 #endif

@@ -4,6 +4,7 @@
  *
  * No training window has a target in the two later parts. */
 #include <jansson.h>
+#include <stdlib.h>
 #include <tftrun/contracts/report.h>
 
 #include "forecast.h"
@@ -16,7 +17,9 @@ typedef struct windows {
     tft_arena arena;
     fitting fit;
     encoded_series data;
-    window_list lists[2]; /* by split */
+    window_list lists[3]; /* by split */
+    const tft_node *node;
+    int64_t holdout;
     int64_t *training_ends;
     int64_t *validation_ends;
 } windows;
@@ -26,7 +29,7 @@ static int emit(tft_source *public, tft_builder *builder, tft_device *device TFT
 {
     const windows *self = (const windows *)public;
     tft_value *scale = NULL;
-    return emit_windows(&self->data, &self->lists[split], split == TFT_SPLIT_TRAINING, builder, out_values, &scale);
+    return emit_windows(&self->data, &self->lists[split], split != TFT_SPLIT_VALIDATION, builder, out_values, &scale);
 }
 
 static tft_error *check_model(tft_source *public, const tft_graph *graph)
@@ -54,7 +57,7 @@ static tft_error *split_series(windows *self, const tft_node *node, const series
     fit->trained_until = INT64_MIN;
     for (int i = 0; i < set->count; i++) {
         const series *one = &set->series[i];
-        int64_t rows = tft_max(one->history - tft_node_int(node, "holdout"), 0);
+        int64_t rows = tft_max(one->history - self->holdout, 0);
         self->validation_ends[i] = rows;
         self->training_ends[i] = rows - validation_rows(node, rows, fit->horizon);
         longest = tft_max(longest, self->training_ends[i]);
@@ -74,20 +77,20 @@ static tft_error *split_series(windows *self, const tft_node *node, const series
 }
 
 /* A series too short for whole windows gives padded ones, from half its length on. */
-static void list_training_windows(windows *self, const series_set *set, tft_run *run)
+static void list_training_windows(windows *self, const series_set *set, tft_split split, tft_run *run)
 {
     const fitting *fit = &self->fit;
     series_tally padded = {0};
-    self->lists[TFT_SPLIT_TRAINING].stride = 1;
+    self->lists[split].stride = 1;
     for (int i = 0; i < set->count; i++) {
-        int64_t end = self->training_ends[i];
+        int64_t end = split == TFT_SPLIT_FINAL ? self->validation_ends[i] : self->training_ends[i];
         bool is_short = end < fit->lookback + fit->horizon;
         int64_t first = is_short ? tft_max(tft_min(end / 2, fit->lookback), 1) : fit->lookback;
         int64_t last = is_short ? end - 1 : end - fit->horizon;
-        add_windows(&self->lists[TFT_SPLIT_TRAINING], &self->data, i, first, last - first + 1, end);
+        add_windows(&self->lists[split], &self->data, i, first, last - first + 1, end);
         if (is_short && set->series[i].history) tally_series(&padded, &set->series[i]);
     }
-    if (!padded.count) return;
+    if (!padded.count || !run) return;
     int64_t needed = fit->lookback + fit->horizon;
     tft_run_notice(run, "padded, since a whole window needs %lld steps to train on: %s (the first has %lld)",
                    (long long)needed, tally_label(padded).text,
@@ -147,17 +150,66 @@ static void destroy(void *object)
     tft_arena_clear(&self->arena);
 }
 
+static const windows *as_windows(const tft_source *source)
+{
+    return source->emit == emit ? (const windows *)source : NULL;
+}
+
+const encoded_series *source_data(const tft_source *source)
+{
+    return as_windows(source) ? &as_windows(source)->data : NULL;
+}
+
+const window_list *source_validation(const tft_source *source)
+{
+    return as_windows(source) ? &as_windows(source)->lists[TFT_SPLIT_VALIDATION] : NULL;
+}
+
+int64_t source_holdout(const tft_source *source)
+{
+    return as_windows(source) ? as_windows(source)->holdout : 0;
+}
+
+tft_error *windows_with_holdout(const tft_source *like, tft_run *run, int64_t holdout, tft_source **out_source)
+{
+    const windows *first = as_windows(like);
+    const series_set *set = first->data.set;
+    windows *self = calloc(1, sizeof *self);
+    *out_source = (tft_source *)self;
+    if (!self) return tft_error_no_memory();
+    *self = (windows){.public = *like, .fit = first->fit, .node = first->node, .holdout = holdout};
+    self->fit.keys = (dictionary){0};
+    TFT_TRY(split_series(self, self->node, set));
+    self->fit.lookback = first->fit.lookback;
+    TFT_TRY(fit_variables(&self->arena, set, self->training_ends, &self->fit));
+    TFT_TRY(fitting_to_json(&self->arena, &self->fit, &self->public.fitted_json));
+    TFT_TRY(encode_series(&self->data, set, &self->fit, 0, run));
+    list_training_windows(self, set, TFT_SPLIT_TRAINING, NULL);
+    list_training_windows(self, set, TFT_SPLIT_FINAL, NULL);
+    list_validation_windows(self, set);
+    return NULL;
+}
+
+void windows_destroy(tft_source *source)
+{
+    if (source) destroy(source);
+    free(source);
+}
+
 static tft_error *run_windows(tft_node *node, tft_run *run)
 {
     const series_set *set = tft_node_object(node, "series");
     windows *self = tft_node_alloc(node, 1, sizeof *self);
     if (!self) return tft_error_no_memory();
-    self->public =
-        (tft_source){sizeof self->public, .fitted_name = FITTED_NAME, .emit = emit, .check_model = check_model};
+    self->public = (tft_source){sizeof self->public, .fitted_name = FITTED_NAME, .emit = emit,
+                                .check_model = check_model, .offers_final = true};
+    self->node = node;
+    self->holdout = tft_node_int(node, "holdout");
     TFT_TRY(tft_node_set_object(node, "source", self, destroy));
     TFT_TRY(fit_windows(self, node, set, run));
     TFT_TRY(encode_series(&self->data, set, &self->fit, 0, run));
-    list_training_windows(self, set, run);
+    list_training_windows(self, set, TFT_SPLIT_TRAINING, run);
+    list_training_windows(self, set, TFT_SPLIT_FINAL, NULL);
     list_validation_windows(self, set);
     if (!self->public.validation_count && !tft_node_has(node, "validation")) {
         tft_run_notice(run, "the series are too short to keep steps for validation, so training cannot stop early");
