@@ -1,135 +1,112 @@
-/* Runs a model over a list of windows, and brings its outputs back to the data's units. */
-#include <stdlib.h>
-
+/* A model's quantiles for a list of windows, in the units in which it sees them. */
 #include "results.h"
 
-enum { MOST_BATCH = 64 };
-
 typedef struct predictor {
-    const tft_model *model;
-    const encoded_series *data;
-    const window_list *list;
-    int64_t batch;
-    tft_builder *builder;
-    tft_plan *plan;
-    void *weights;
-    tft_value *forecast, *scale, *clock;
+    model_pass pass;
+    prediction *out;
+    tft_value *forecast;
+    int64_t cells;       /* of one window: steps times targets */
+    float *batch_values; /* room for the largest of a batch's tensors */
+    double *sorted;
 } predictor;
 
 static tft_error *emit_forecast(predictor *p, const tft_graph *graph, bool mixed)
 {
-    tft_builder_options options = {sizeof options, .mixed = mixed, .batch = p->batch};
-    TFT_TRY(tft_builder_create(p->data->device, &options, &p->builder));
-    tft_binding inputs[TFT_SOURCE_MAX_VALUES];
+    const encoded_series *data = p->pass.data;
     tft_binding output = {"forecast"};
-    tft_builder_label(p->builder, "source");
-    int count = emit_windows(p->data, p->list, false, p->builder, inputs, &p->scale);
-    /* The last input is the target, which a forecast must not see. */
-    tft_graph_emit(graph, p->builder, inputs, count - 1, &output, 1);
-    TFT_TRY(tft_builder_error(p->builder));
+    TFT_TRY(pass_emit(&p->pass, graph, mixed, &output, 1));
     p->forecast = output.value;
     int quantile_count = 0;
     tft_value_tag(p->forecast, "quantile_billionths", &quantile_count);
     tft_tensor expected =
-        TFT_TENSOR(TFT_F32, p->batch, p->data->fit->horizon, p->data->targets.shape[1], quantile_count);
+        TFT_TENSOR(TFT_F32, p->pass.batch, data->fit->horizon, target_count(data->set), quantile_count);
     const tft_tensor *given = tft_value_tensor(p->forecast);
     if (given->dtype == TFT_F32 && tft_tensor_same_shape(given, &expected)) return NULL;
     return tft_bad_input("the model's output \"forecast\" must come from a quantile_head over %lld steps, but is %s",
-                         (long long)p->data->fit->horizon, p->forecast ? tft_tensor_text(given).text : "absent");
+                         (long long)data->fit->horizon, p->forecast ? tft_tensor_text(given).text : "absent");
 }
 
 tft_error *check_forecast_graph(const tft_graph *graph, const encoded_series *data, const window_list *list)
 {
-    predictor p = {.data = data, .list = list, .batch = 1};
+    predictor p = {{.data = data, .list = list, .batch = 1}};
     tft_error *error = emit_forecast(&p, graph, false);
-    tft_builder_destroy(p.builder);
+    pass_clear(&p.pass);
     return error;
 }
 
-static tft_error *emit_model(const tft_node *node, predictor *p, prediction *out)
+/* Sorting keeps quantiles from crossing, and cannot raise their summed loss. They are few, and nearly in order. */
+void sort_quantiles(double *values, int count)
 {
-    bool mixed = strcmp(tft_node_string(node, "precision"), "mixed") == 0;
-    TFT_TRY(tft_error_context(emit_forecast(p, p->model->graph, mixed), "%s", p->model->name));
+    for (int i = 1; i < count; i++) {
+        double value = values[i];
+        int at = i;
+        for (; at > 0 && values[at - 1] > value; at--) values[at] = values[at - 1];
+        values[at] = value;
+    }
+}
+
+static tft_error *read_rows(const predictor *p, const tft_value *value, int64_t first, int64_t count, void *out_rows)
+{
+    size_t row_bytes = (size_t)(tft_tensor_span_bytes(tft_value_tensor(value)) / p->pass.batch);
+    TFT_TRY(tft_plan_read(p->pass.plan, value, p->batch_values));
+    memcpy((char *)out_rows + (size_t)first * row_bytes, p->batch_values, (size_t)count * row_bytes);
+    return NULL;
+}
+
+static tft_error *read_batch(void *self, int64_t first, int64_t count)
+{
+    const predictor *p = self;
+    int quantiles = p->out->quantile_count;
+    double *sums = p->out->values + first * p->cells * quantiles;
+    TFT_TRY(tft_plan_read(p->pass.plan, p->forecast, p->batch_values));
+    for (int64_t at = 0; at < count * p->cells * quantiles; at += quantiles) {
+        for (int q = 0; q < quantiles; q++) p->sorted[q] = p->batch_values[at + q];
+        sort_quantiles(p->sorted, quantiles);
+        for (int q = 0; q < quantiles; q++) sums[at + q] += p->sorted[q] / p->pass.model->member_count;
+    }
+    if (p->out->targets) TFT_TRY(read_rows(p, p->pass.target, first, count, p->out->targets));
+    return read_rows(p, p->pass.scale, first, count, p->out->scales);
+}
+
+static tft_error *allocate(tft_arena *arena, predictor *p, bool with_targets)
+{
+    prediction *out = p->out;
+    int64_t windows = p->pass.list->count;
+    int64_t scale_floats = tft_tensor_count(tft_value_tensor(p->pass.scale));
+    p->cells = p->pass.data->fit->horizon * target_count(p->pass.data->set);
+    p->batch_values = tft_builder_alloc(
+        p->pass.builder, tft_max(p->pass.batch * p->cells * out->quantile_count, scale_floats), sizeof(float));
+    p->sorted = tft_builder_alloc(p->pass.builder, out->quantile_count, sizeof(double));
+    out->values = tft_arena_array(arena, windows * p->cells * out->quantile_count, sizeof(double));
+    out->scales = tft_arena_array(arena, windows * target_count(p->pass.data->set), sizeof(window_scale));
+    out->targets = with_targets ? tft_arena_array(arena, windows * p->cells, sizeof(float)) : NULL;
+    return out->values && out->scales && (out->targets || !with_targets) ? NULL : tft_error_no_memory();
+}
+
+static tft_error *run_predictor(tft_arena *arena, const tft_node *node, tft_run *run, predictor *p, bool with_targets)
+{
+    model_pass *pass = &p->pass;
+    prediction *out = p->out;
+    TFT_TRY(tft_error_context(emit_forecast(p, pass->model->graph, wants_mixed(node)), "%s", pass->model->name));
     const int64_t *billionths = tft_value_tag(p->forecast, "quantile_billionths", &out->quantile_count);
-    out->quantiles = tft_node_alloc(node, out->quantile_count, sizeof(double));
+    out->quantiles = tft_arena_array(arena, out->quantile_count, sizeof(double));
     if (!out->quantiles) return tft_error_no_memory();
     for (int i = 0; i < out->quantile_count; i++) out->quantiles[i] = (double)billionths[i] / 1e9;
-    p->forecast = tft_builder_keep(p->builder, p->forecast);
-    p->scale = tft_builder_keep(p->builder, p->scale);
-    p->clock = tft_builder_clock(p->builder);
-    out->backend = tft_device_backend_name(p->data->device);
-    out->compute_type = tft_builder_compute_type(p->builder);
-    return NULL;
+    p->forecast = tft_builder_keep(pass->builder, p->forecast);
+    pass->scale = tft_builder_keep(pass->builder, pass->scale);
+    if (with_targets) pass->target = tft_builder_keep(pass->builder, pass->target);
+    out->backend = tft_device_backend_name(pass->data->device);
+    out->compute_type = tft_builder_compute_type(pass->builder);
+    if (!tft_run_is_dry(run)) TFT_TRY(allocate(arena, p, with_targets));
+    return pass_run(pass, node, run, read_batch, p);
 }
 
-static int rising(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-/* Sorting keeps quantiles from crossing, and cannot raise their summed loss. */
-static tft_error *unscale_window(const predictor *p, int64_t number, const float *scaled, const window_scale *scales,
-                                 prediction *out)
-{
-    const encoded_series *data = p->data;
-    int64_t index =
-        find_window(span_at(p->list, 0), span_count(p->list), p->list->count, p->list->stride, number).series;
-    int64_t targets = data->targets.shape[1];
-    for (int64_t cell = 0; cell < data->fit->horizon * targets; cell++) {
-        scaler by_series = data->scalers[index * temporal_count(&data->fit->columns) + cell % targets];
-        window_scale by_window = scales[cell % targets];
-        double *values = out->values + (number * data->fit->horizon * targets + cell) * out->quantile_count;
-        for (int q = 0; q < out->quantile_count; q++) {
-            values[q] = ((double)*scaled++ / by_window.factor + by_window.centre) * by_series.scale + by_series.centre;
-            if (!isfinite(values[q]))
-                return tft_failure("the forecast of %s is not finite", label_of(data->set->series[index].key).text);
-        }
-        qsort(values, (size_t)out->quantile_count, sizeof *values, rising);
-    }
-    return NULL;
-}
-
-static tft_error *run_batches(const tft_node *node, tft_run *run, predictor *p, prediction *out)
-{
-    int64_t targets = p->data->targets.shape[1];
-    int64_t window_floats = p->data->fit->horizon * targets * out->quantile_count;
-    float *scaled = tft_node_alloc(node, p->batch * window_floats, sizeof *scaled);
-    window_scale *scales = tft_node_alloc(node, p->batch * targets, sizeof *scales);
-    out->values = tft_node_alloc(node, p->list->count * window_floats, sizeof(double));
-    if (!scaled || !scales || !out->values) return tft_error_no_memory();
-    for (int64_t first = 0; first < p->list->count; first += p->batch) {
-        const int64_t clock[TFT_CLOCK_SIZE] = {
-            [TFT_CLOCK_STEP] = first / p->batch, [TFT_CLOCK_GLOBAL_BATCH] = p->batch};
-        TFT_TRY(tft_runtime_poll(tft_run_runtime(run)));
-        TFT_TRY(tft_plan_write(p->plan, p->clock, clock));
-        TFT_TRY(tft_plan_run(p->plan));
-        TFT_TRY(tft_plan_read(p->plan, p->forecast, scaled));
-        TFT_TRY(tft_plan_read(p->plan, p->scale, scales));
-        int64_t count = tft_min(p->batch, p->list->count - first);
-        for (int64_t i = 0; i < count; i++)
-            TFT_TRY(unscale_window(p, first + i, scaled + i * window_floats, scales + i * targets, out));
-        if (p->list->count > 100 * p->batch)
-            tft_progress(tft_run_runtime(run), "forecast", first + count, p->list->count, "");
-    }
-    return NULL;
-}
-
-tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
+tft_error *predict(tft_arena *arena, const tft_node *node, tft_run *run, model_pass pass, bool with_targets,
                    prediction *out)
 {
-    predictor p = {tft_node_object(node, "model"), data, list, tft_min(list->count, MOST_BATCH)};
-    tft_plan_options options = {sizeof options, tft_run_is_dry(run), tft_divide_up(list->count, p.batch)};
-    tft_error *error = p.model->member_count == 1
-                           ? emit_model(node, &p, out)
-                           : tft_bad_input("%s: an ensemble needs a newer tftrun", p.model->name);
-    if (!error) error = p.model->bind(p.model, 0, p.builder, data->device, &p.weights);
-    if (!error) error = tft_plan_create(p.builder, &options, &p.plan);
-    if (!error && options.describe_only) tft_run_describe(run, node, p.plan);
-    if (!error && !options.describe_only) error = run_batches(node, run, &p, out);
-    tft_plan_destroy(p.plan);
-    tft_builder_destroy(p.builder);
-    tft_device_release(data->device, p.weights);
+    *out = (prediction){0};
+    predictor p = {pass, out};
+    tft_error *error = run_predictor(arena, node, run, &p, with_targets);
+    pass_clear(&p.pass);
     return error;
 }

@@ -1,24 +1,161 @@
-/* What is made with a trained model: forecasts, backtests and explanations. */
+/* What is made with a trained model: forecasts, backtests, calibration and explanations. */
 #ifndef RESULTS_H
 #define RESULTS_H
 
 #include "forecast.h"
 
-/* predict.c. The forecasts of a list of windows, in the data's units, with quantiles that never cross. */
+/* pass.c. A model run over a list of windows, batch by batch and once for each member of an ensemble. */
+typedef struct model_pass {
+    const tft_model *model;
+    const encoded_series *data;
+    const window_list *list;
+    int64_t batch;
+    tft_builder *builder;
+    tft_value *scale, *valid, *target; /* of the batch; the model does not see the target */
+    tft_plan *plan;
+    void *weights;
+} model_pass;
+
+/* Is called when the windows from `first` on have been queued. */
+typedef tft_error *batch_reader(void *reader, int64_t first, int64_t count);
+
+/* Takes the node's attributes `batch` and `precision`. Call pass_clear whatever happens afterwards. */
+model_pass pass_of(const tft_node *node, const tft_model *model, const encoded_series *data, const window_list *list);
+/* Emits the windows and the named outputs of the graph. The caller may then emit more. */
+tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_binding *outputs, int output_count);
+/* In a dry run, describes the plan instead. `read` may be NULL. */
+tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, batch_reader *read, void *reader);
+void pass_clear(model_pass *pass);
+
+static inline bool wants_mixed(const tft_node *node)
+{
+    return strcmp(tft_node_string(node, "precision"), "mixed") == 0;
+}
+
+#define PASS_ATTRS                                                                                               \
+    {"precision", TFT_ATTR_STRING, .fallback = "fp32", .limits = "fp32|mixed",                                   \
+     .doc = "With fp32, all backends agree to rounding"},                                                        \
+    {                                                                                                            \
+        "batch", TFT_ATTR_INT, .fallback = "64", .limits = "1..65536",                                           \
+                               .doc = "The most windows to run at once; the results are the same up to rounding" \
+    }
+
+/* predict.c. A model's outputs for a list of windows, still scaled: the mean of its members' sorted quantiles. */
 typedef struct prediction {
     int quantile_count;
     double *quantiles;
-    double *values; /* [window, horizon, target, quantile]; NULL in a dry run */
+    double *values;       /* [window, horizon, target, quantile]; NULL in a dry run */
+    window_scale *scales; /* [window, target] */
+    float *targets;       /* [window, horizon, target], when asked for */
     const char *backend;
     tft_dtype compute_type;
 } prediction;
 
-tft_error *predict(const tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
+/* Clears `pass`. What `out` points to is in `arena`. */
+tft_error *predict(tft_arena *arena, const tft_node *node, tft_run *run, model_pass pass, bool with_targets,
                    prediction *out);
+void sort_quantiles(double *values, int count);
 
-/* scores.c. Scores a backtest beside the naive forecasts, as a report and as lines for the user. */
-tft_error *report_scores(tft_node *node, tft_run *run, const encoded_series *data, const window_list *list,
-                         const prediction *made);
+/* origins.c. Evenly spaced origins in each of some series. An origin is the row of the first step to forecast. */
+typedef struct origin_span {
+    int series;
+    int64_t first, count;
+    int64_t before; /* the origins of all earlier spans */
+} origin_span;
+
+typedef struct origin_list {
+    origin_span *spans;
+    int span_count;
+    int64_t count, stride;
+} origin_list;
+
+tft_error *origins_create(tft_arena *arena, const series_set *set, int64_t stride, origin_list *out);
+/* At most once for each series, in their order. */
+void add_origins(origin_list *origins, int series, int64_t first, int64_t count);
+/* Encodes the series, and lists the windows at `origins`. Call both clear functions whether or not this fails. */
+tft_error *encode_origins(const origin_list *origins, const series_set *set, const fitting *fit, tft_run *run,
+                          encoded_series *out_data, window_list *out_list);
+
+/* forecasts.c. Forecasts in the data's units, with quantiles that never cross. */
+#define KIND_FORECASTS "forecasts"
+
+typedef struct forecasts {
+    tft_arena arena;
+    const series_set *set;
+    fitting fit;
+    bool is_backtest;
+    origin_list origins;
+    int quantile_count;
+    double *quantiles;
+    double *values;    /* [origin, horizon, target, quantile]; NULL in a dry run */
+    bool needs_double; /* to be written without loss */
+    const char *backend;
+    tft_dtype compute_type;
+    /* Of a backtest, for each span and target: the model's MAE and the seasonal naive's; NaN with nothing to score. */
+    double (*errors)[2];
+} forecasts;
+
+/* Reads the node's ports `model` and `series`. The run owns the result. */
+tft_error *forecasts_create(tft_node *node, tft_run *run, forecasts **out);
+/* Fills in `count` origins of each span, from its origin number `first` on. */
+tft_error *forecasts_fill(forecasts *made, const tft_node *node, tft_run *run, const tft_model *model, int64_t first,
+                          int64_t count);
+
+static inline int target_count(const series_set *set)
+{
+    return role_size(&set->columns, ROLE_TARGET);
+}
+
+static inline const double *forecast_at(const forecasts *made, int64_t number, int64_t step, int target)
+{
+    return made->values +
+           ((number * made->fit.horizon + step) * target_count(made->set) + target) * made->quantile_count;
+}
+
+/* A backtest stops at the series' last target. */
+static inline int64_t forecast_steps(const forecasts *made, const series *one, int64_t origin)
+{
+    return made->is_backtest ? tft_min(made->fit.horizon, one->history - origin) : made->fit.horizon;
+}
+
+/* Between the two quantiles around 0.5 if that is not among them, and else the nearest. */
+double median_of(const forecasts *made, const double *values);
+
+/* result_table.c. A table that is written cell by cell and row by row. Errors wait for result_table_finish. */
+typedef struct result_table {
+    tft_node *node;
+    const schema *columns; /* NULL when it has no column of the user's */
+    memory_table *table;
+    int64_t next;          /* counts cells */
+    const char *split_key; /* the series whose parts `key_parts` holds */
+    const char *key_parts;
+    bool failed;
+} result_table;
+
+/* With `columns`, the table starts with the series' key columns. */
+tft_error *result_table_create(tft_node *node, const schema *columns, int other_columns, int64_t most_rows,
+                               result_table *out);
+/* A name that one of the user's columns has gains an underscore. */
+void add_column(result_table *table, tft_column_type type, const char *format, ...) TFT_PRINTF(3);
+void add_time_column(result_table *table);
+void put_key(result_table *table, const series *one);
+void put_text(result_table *table, const char *text);
+void put_number(result_table *table, double value);
+void put_time(result_table *table, const series *one, int64_t row);
+tft_error *result_table_finish(result_table *table, const char *port);
+/* Sets the ports `table` and `forecasts`. */
+tft_error *publish_forecasts(tft_node *node, forecasts *made);
+
+#define MODEL_AND_SERIES               \
+    {"model", .kind = TFT_KIND_MODEL}, \
+    {                                  \
+        "series", .kind = KIND_SERIES  \
+    }
+#define FORECAST_OUTPUTS                                                    \
+    {"table", .kind = TFT_KIND_TABLE}, {"report", .kind = TFT_KIND_REPORT}, \
+    {                                                                       \
+        "forecasts", .kind = KIND_FORECASTS                                 \
+    }
 
 extern const tft_op forecast_op;
 extern const tft_op backtest_op;
