@@ -23,6 +23,9 @@ params:
   season:    {type: int, optional: true, min: 1, doc: "Steps in a cycle; by default a day, a week or a year of steps"}
   holdout:   {type: int, default: 0, min: 0, doc: Last steps of each series to keep from training and to score}
   stride:    {type: int, optional: true, min: 1, doc: Steps between the origins of the backtest; by default the horizon}
+  refit_every:   {type: int, default: 0, min: 0, doc: "In the backtest, train anew after this many origins; 0 trains once"}
+  naive_history: {type: int, optional: true, min: 2, doc: The steps that give the naive forecasts their spread; by default all}
+  calibrate: {type: bool, default: false, doc: Move the quantiles so that they hold on the validation steps}
   calendar:  {type: strings, default: auto, choices: [auto, none, hour, weekday, year, season], doc: Known inputs to make from the time}
   scaling:   {type: string, default: window, choices: [window, series, global], doc: "Scale each series and then each window, each series only, or all alike"}
   stale:     {type: string, default: warn, choices: [warn, skip, error], doc: What to do with a series that ends before the others}
@@ -79,10 +82,22 @@ nodes:
     patience: $patience
     precision: $precision
     seed: $seed
-  forecast: {op: forecast, in: [fitted, series], stale: $stale, need_future: false}
-  backtest: {op: backtest, in: [fitted, series], holdout: $holdout, stride: $stride}
+  model:    {op: calibrate, in: [fitted, windows], enabled: $calibrate}
+  forecast: {op: forecast, in: [model, series], stale: $stale, need_future: false}
+  backtest:
+    op: backtest
+    in: [model, series, windows]
+    holdout: $holdout
+    stride: $stride
+    refit_every: $refit_every
+    naive_history: $naive_history
 
-  model_file:    {op: save_model, in: fitted, path: "${out}/model.safetensors"}
-  forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.csv"}
-  backtest_file: {op: write_table, in: backtest, path: "${out}/backtest.csv"}
-  metrics_file:  {op: write_metrics, in: [fitted.report, windows.report, backtest.report], path: "${out}/metrics.json"}
+  model_file:      {op: save_model, in: model, path: "${out}/model.safetensors"}
+  forecast_file:   {op: write_table, in: forecast, path: "${out}/forecast.csv"}
+  backtest_file:   {op: write_table, in: backtest, path: "${out}/backtest.csv"}
+  by_series_file:  {op: write_table, in: backtest.by_series, path: "${out}/scores_by_series.csv"}
+  by_horizon_file: {op: write_table, in: backtest.by_horizon, path: "${out}/scores_by_horizon.csv"}
+  metrics_file:
+    op: write_metrics
+    in: [fitted.report, windows.report, model.report, backtest.report]
+    path: "${out}/metrics.json"

@@ -57,12 +57,6 @@ static bool fits_single(const encoded_series *data, int index)
     return fits;
 }
 
-static double unscale(const encoded_series *data, int index, int target, window_scale by_window, double scaled)
-{
-    scaler by_series = data->scalers[(int64_t)index * temporal_count(&data->fit->columns) + target];
-    return (scaled / by_window.factor + by_window.centre) * by_series.scale + by_series.centre;
-}
-
 static tft_error *unscale_window(const share *part, int index, int64_t number, double *out_values)
 {
     int targets = target_count(part->data.set);
@@ -70,8 +64,8 @@ static tft_error *unscale_window(const share *part, int index, int64_t number, d
     int64_t count = part->fit.horizon * targets * quantiles;
     for (int64_t i = 0; i < count; i++) {
         int target = (int)(i / quantiles % targets);
-        out_values[i] = unscale(&part->data, index, target, part->scaled.scales[number * targets + target],
-                                part->scaled.values[number * count + i]);
+        out_values[i] = unscale_target(&part->data, index, target, part->scaled.scales[number * targets + target],
+                                       part->scaled.values[number * count + i]);
         if (!isfinite(out_values[i]))
             return tft_failure("the forecast of %s is not finite", label_of(part->data.set->series[index].key).text);
     }
@@ -108,7 +102,9 @@ static tft_error *fill(forecasts *made, share *part, const tft_node *node, tft_r
     if (model != tft_node_object(node, "model")) TFT_TRY(fitting_of_model(&part->arena, model, &part->fit));
     TFT_TRY(encode_origins(&part->origins, made->set, &part->fit, run, &part->data, &part->list));
     TFT_TRY(predict(&part->arena, node, run, pass_of(node, model, &part->data, &part->list), false, &part->scaled));
-    return part->scaled.values ? take_values(made, part, first) : NULL;
+    if (!part->scaled.values) return NULL;
+    TFT_TRY(apply_calibration(model, &part->data, part->list.count, &part->scaled));
+    return take_values(made, part, first);
 }
 
 tft_error *forecasts_fill(forecasts *made, const tft_node *node, tft_run *run, const tft_model *model, int64_t first,

@@ -10,14 +10,14 @@ static void add_named(result_table *table, const char *name, tft_column_type typ
     table->failed |= !memory_table_add(table->node, table->table, name, type);
 }
 
-tft_error *result_table_create(tft_node *node, const schema *columns, int other_columns, int64_t most_rows,
+tft_error *result_table_create(tft_node *node, const series_set *set, int other_columns, int64_t most_rows,
                                result_table *out)
 {
-    int key_count = columns ? columns->key_count : 0;
-    *out = (result_table){node, columns};
+    int key_count = set ? set->columns.key_count : 0;
+    *out = (result_table){node, set};
     TFT_TRY(memory_table_create(node, tft_node_name(node), key_count + other_columns, most_rows, &out->table));
-    if (columns) out->table->time_kind = columns->step.kind;
-    for (int i = 0; i < key_count; i++) add_named(out, columns->key_names[i], TFT_COLUMN_TEXT);
+    if (set) out->table->time_kind = set->columns.step.kind;
+    for (int i = 0; i < key_count; i++) add_named(out, set->columns.key_names[i], TFT_COLUMN_TEXT);
     return NULL;
 }
 
@@ -30,19 +30,19 @@ static bool is_users_name(const schema *columns, const char *name)
 
 void add_column(result_table *table, tft_column_type type, const char *format, ...)
 {
-    int most_underscores = table->columns ? table->columns->key_count + 1 : 0;
+    int most_underscores = table->set ? table->set->columns.key_count + 1 : 0;
     char *name = tft_node_alloc(table->node, MOST_NAME_BYTES + most_underscores, 1);
     va_list args;
     va_start(args, format);
     if (name) vsnprintf(name, MOST_NAME_BYTES, format, args);
     va_end(args);
-    while (name && table->columns && is_users_name(table->columns, name)) name[strlen(name)] = '_';
+    while (name && table->set && is_users_name(&table->set->columns, name)) name[strlen(name)] = '_';
     add_named(table, name, type);
 }
 
 void add_time_column(result_table *table)
 {
-    add_named(table, table->columns->time_name, TFT_COLUMN_TIME);
+    add_named(table, table->set->columns.time_name, TFT_COLUMN_TIME);
 }
 
 /* Cells of every type have eight bytes. */
@@ -66,7 +66,7 @@ void put_number(result_table *table, double value)
 
 void put_time(result_table *table, const series *one, int64_t row)
 {
-    int64_t time = step_time(&table->columns->step, one->first_time, row);
+    int64_t time = series_time(table->set, one, row);
     put_cell(table, &time);
 }
 
@@ -83,7 +83,7 @@ void put_key(result_table *table, const series *one)
         table->key_parts = parts;
     }
     const char *part = table->key_parts;
-    for (int i = 0; part && i < table->columns->key_count; i++, part += strlen(part) + 1) put_text(table, part);
+    for (int i = 0; part && i < table->set->columns.key_count; i++, part += strlen(part) + 1) put_text(table, part);
 }
 
 tft_error *result_table_finish(result_table *table, const char *port)
@@ -100,7 +100,7 @@ static void put_forecast(result_table *table, const forecasts *made, const origi
     for (int64_t step = 0; step < forecast_steps(made, one, origin); step++) {
         const double *values = forecast_at(made, span->before + index, step, target);
         put_key(table, one);
-        put_text(table, made->set->columns.variables[target].name);
+        put_text(table, target_name(made->set, one, target));
         put_time(table, one, origin - 1);
         put_time(table, one, origin + step);
         for (int q = 0; q < made->quantile_count; q++) put_number(table, values[q]);
@@ -113,8 +113,8 @@ tft_error *publish_forecasts(tft_node *node, forecasts *made)
     const origin_list *origins = &made->origins;
     int targets = target_count(made->set);
     result_table table;
-    TFT_TRY(result_table_create(node, &made->set->columns, 4 + made->quantile_count,
-                                origins->count * made->fit.horizon * targets, &table));
+    TFT_TRY(result_table_create(node, made->set, 4 + made->quantile_count, origins->count * made->fit.horizon * targets,
+                                &table));
     add_column(&table, TFT_COLUMN_TEXT, "variable");
     add_column(&table, TFT_COLUMN_TIME, "origin");
     add_time_column(&table);

@@ -56,6 +56,11 @@ tft_error *predict(tft_arena *arena, const tft_node *node, tft_run *run, model_p
                    prediction *out);
 void sort_quantiles(double *values, int count);
 
+/* calibration.c. Replaces *model, which `source` trained, by one that keeps a calibration. */
+tft_error *calibrate_model(tft_node *node, tft_run *run, const tft_source *source, tft_model **model);
+bool is_calibrated(const tft_model *model);
+tft_error *apply_calibration(const tft_model *model, const encoded_series *data, int64_t windows, prediction *scaled);
+
 /* origins.c. Evenly spaced origins in each of some series. An origin is the row of the first step to forecast. */
 typedef struct origin_span {
     int series;
@@ -71,10 +76,13 @@ typedef struct origin_list {
 
 tft_error *origins_create(tft_arena *arena, const series_set *set, int64_t stride, origin_list *out);
 /* At most once for each series, in their order. */
-void add_origins(origin_list *origins, int series, int64_t first, int64_t count);
-/* Encodes the series, and lists the windows at `origins`. Call both clear functions whether or not this fails. */
+void add_origins(origin_list *origins, int index, int64_t first, int64_t count);
+/* Encodes the series, and lists the windows at `origins`. Both start zeroed, and need clearing even after a failure. */
 tft_error *encode_origins(const origin_list *origins, const series_set *set, const fitting *fit, tft_run *run,
                           encoded_series *out_data, window_list *out_list);
+
+/* The first time of the period to evaluate: the node's attribute `from`, or else the first after the training. */
+tft_error *period_start(const tft_node *node, const series_set *set, const fitting *fit, int64_t *out_time);
 
 /* forecasts.c. Forecasts in the data's units, with quantiles that never cross. */
 #define KIND_FORECASTS "forecasts"
@@ -124,7 +132,7 @@ double median_of(const forecasts *made, const double *values);
 /* result_table.c. A table that is written cell by cell and row by row. Errors wait for result_table_finish. */
 typedef struct result_table {
     tft_node *node;
-    const schema *columns; /* NULL when it has no column of the user's */
+    const series_set *set; /* NULL when it has no column of the user's */
     memory_table *table;
     int64_t next;          /* counts cells */
     const char *split_key; /* the series whose parts `key_parts` holds */
@@ -132,8 +140,8 @@ typedef struct result_table {
     bool failed;
 } result_table;
 
-/* With `columns`, the table starts with the series' key columns. */
-tft_error *result_table_create(tft_node *node, const schema *columns, int other_columns, int64_t most_rows,
+/* With `set`, the table starts with the series' key columns. */
+tft_error *result_table_create(tft_node *node, const series_set *set, int other_columns, int64_t most_rows,
                                result_table *out);
 /* A name that one of the user's columns has gains an underscore. */
 void add_column(result_table *table, tft_column_type type, const char *format, ...) TFT_PRINTF(3);
@@ -159,5 +167,6 @@ tft_error *publish_forecasts(tft_node *node, forecasts *made);
 
 extern const tft_op forecast_op;
 extern const tft_op backtest_op;
+extern const tft_op calibrate_op;
 
 #endif

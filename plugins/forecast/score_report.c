@@ -38,8 +38,9 @@ static void read_series(void *self, int span, int target, tally sums)
 {
     series_scores *all = self;
     const series_set *set = all->made->set;
-    put_key(&all->table, &set->series[all->made->origins.spans[span].series]);
-    put_text(&all->table, set->columns.variables[target].name);
+    const series *one = &set->series[all->made->origins.spans[span].series];
+    put_key(&all->table, one);
+    put_text(&all->table, target_name(set, one, target));
     put_scores(&all->table, sums);
     double *errors = all->made->errors[(int64_t)span * target_count(set) + target];
     errors[0] = tally_score(sums, MODEL, SCORE_MAE);
@@ -54,7 +55,7 @@ static tft_error *score_by_series(tft_node *node, series_scores *all, score_shee
     int64_t rows = (int64_t)made->origins.span_count * target_count(made->set);
     made->errors = tft_arena_array(&made->arena, rows, sizeof *made->errors);
     if (!made->errors) return tft_error_no_memory();
-    TFT_TRY(result_table_create(node, &made->set->columns, 1 + score_column_count(made), rows, &all->table));
+    TFT_TRY(result_table_create(node, made->set, 1 + score_column_count(made), rows, &all->table));
     add_column(&all->table, TFT_COLUMN_TEXT, "variable");
     add_score_columns(&all->table, made);
     int64_t naive_history = tft_node_has(node, "naive_history") ? tft_node_int(node, "naive_history") : 0;
