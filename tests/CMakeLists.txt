@@ -15,9 +15,9 @@ target_link_libraries(emulated_nvrtc PRIVATE tftrun)
 set_target_properties(emulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${emulator})
 set_target_properties(emulated_nvrtc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${emulator})
 
-add_library(test_support STATIC support/support.c support/cases.c support/trial.c)
+add_library(test_support STATIC support/support.c support/cases.c)
 target_include_directories(test_support PUBLIC support)
-target_link_libraries(test_support PUBLIC tftrun PkgConfig::CHECK PkgConfig::JANSSON PkgConfig::ZLIB Threads::Threads m)
+target_link_libraries(test_support PUBLIC case_runner PkgConfig::CHECK PkgConfig::JANSSON PkgConfig::ZLIB Threads::Threads m)
 target_compile_definitions(test_support PRIVATE FIXTURE_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 file(GLOB suites CONFIGURE_DEPENDS test_*.c)
@@ -69,10 +69,3 @@ file(GLOB more_tests CONFIGURE_DEPENDS *.cmake)
 foreach(file ${more_tests})
     include(${file})
 endforeach()
-
-# A real NVRTC compiles the kernels, which the stand-in driver then loads but does not run.
-if(NOT TFTRUN_SANITIZE)
-    set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with_nvrtc.sh)
-    add_suite(nvrtc_9.0 conformance ${on_stand_in} TFTRUN_TEST_COMPILE_ONLY=1 TFTRUN_TEST_PARTS=fp32,mixed)
-    add_suite(nvrtc_7.5 conformance ${on_stand_in} TFTRUN_TEST_COMPILE_ONLY=1 TFTRUN_TEST_PARTS=mixed EMULATED_COMPUTE=75)
-endif()

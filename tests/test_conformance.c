@@ -1,106 +1,50 @@
-/* Every case on the backend under test, against its decomposition on the CPU. */
+/* The cases of `tftrun check` on the backend under test. Our own backends must also fuse where a case says so. */
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cases.h"
 
-/* Shapes of the size that models have. They take minutes on the emulator, so it leaves them out. */
-static const test_case large_cases[] = {
-    {"y: {op: grn, in: [x, context], width: 160, dropout: 0.1}",
-     "y",
-     {{"x", {64, 190, 160}}, {"context", {64, 160}}},
-     "fused_grn"},
-    {"y: {op: grn, in: x, width: 600, dropout: 0.1}", "y", {{"x", {9, 11, 600}}}},
-    {"e: {op: embed, in: x, width: 256, levels: [5, 0, 24, 0]}, y: {op: variable_selection, in: e, dropout: 0.1}",
-     "y",
-     {{"x", {16, 96, 4}, CODED}},
-     "encode"},
-    {"y: {op: lstm, in: [x, h, c, mask], width: 160}",
-     "y y.h y.c",
-     {{"x", {64, 33, 160}}, {"h", {64, 160}}, {"c", {64, 160}}, {"mask", {64, 33}, MASK}},
-     "lstm_scan"},
-    {"y: {op: lstm, in: x, width: 256}", "y", {{"x", {17, 12, 256}}}, "lstm_scan"},
-    {"y: {op: lstm, in: x, width: 128}", "y", {{"x", {1024, 6, 128}}}, "lstm_scan"},
-    {"y: {op: attention, in: [query, memory], heads: 4, causal: true, shared_value: true}",
-     "y",
-     {{"query", {64, 24, 160}}, {"memory", {64, 192, 160}}}},
-    {"y: {op: attention, in: [query, memory], heads: 4, causal: true, shared_value: true}",
-     "y",
-     {{"query", {40, 168, 64}}, {"memory", {40, 504, 64}}}},
-};
-
-static const test_case *case_at(int index)
+static void must_conform(tft_runtime *runtime, const tft_case *tested, case_mode mode)
 {
-    return index < case_count ? &cases[index] : &large_cases[index - case_count];
-}
-
-/* The largest error, as a share of the largest value. Sixteen bits are held to the norm, as single elements stray. */
-static void compare(const tft_list *expected, const tft_list *given, const char *what, bool mixed)
-{
-    ck_assert_int_eq(given->count, expected->count);
-    for (int i = 0; i < expected->count; i++) {
-        const array *a = expected->items[i];
-        const array *b = given->items[i];
-        double size = 0;
-        double error = 0;
-        for (int64_t j = 0; j < a->count; j++) {
-            double difference = fabs((double)a->data[j] - b->data[j]);
-            if (!isfinite(difference))
-                ck_abort_msg("%s of %s: element %lld is %g, not %g", what, a->name, (long long)j, b->data[j],
-                             a->data[j]);
-            size = mixed ? hypot(size, a->data[j]) : fmax(size, fabsf(a->data[j]));
-            error = mixed ? hypot(error, difference) : fmax(error, difference);
-        }
-        ck_assert_msg(error <= (mixed ? 5e-2 : 1e-4) * size + 1e-6, "%s of %s: the error is %g of %g", what, a->name,
-                      error, size);
+    case_verdict verdict = judge(runtime, tested, mode);
+    if (tested->fused) {
+        ck_assert_msg(verdict.outcome == CASE_PASSED, "%s, %s: nothing was compared", tested->name,
+                      case_mode_name(mode));
+        ck_assert_msg(verdict.is_fused == (mode != CASE_BASELINE), "%s, %s: %s is %sin the plan", tested->name,
+                      case_mode_name(mode), tested->fused, verdict.is_fused ? "" : "not ");
     }
 }
 
-static void check_plan(const trial *t, const char *fused, bool baseline)
+static bool offers_mixed(tft_runtime *runtime)
 {
-    tft_text plan = {0};
-    tft_plan_describe(t->plan, &plan);
-    if (fused)
-        ck_assert_msg((strstr(plan.data, tft_arena_format(&scratch, " %s ", fused)) == NULL) == baseline,
-                      "%s in:\n%.3000s", fused, plan.data);
-    ck_assert_msg(!strstr(plan.data, " transfer "), "a node fell back to the host:\n%.3000s", plan.data);
-    tft_text_clear(&plan);
+    tft_device *device = NULL;
+    MUST(tft_runtime_device(runtime, &device));
+    return tft_device_get_info(device)->mixed_type != 0;
 }
 
-/* A CUDA backend launches the first run kernel by kernel, may tune in the second, and replays the third. */
-static void check_case(const test_case *tested, tft_runtime *runtime, bool training, bool mixed, int runs)
+START_TEST(training)
 {
-    trial expected;
-    trial given;
-    tft_runtime *reference = make_runtime("cpu_openblas", "baseline");
-    trial_open(&expected, tested, reference, training, false);
-    trial_open(&given, tested, runtime, training, mixed);
-    check_plan(&given, tested->fused, strcmp(tft_runtime_string(runtime, "kernel"), "baseline") == 0);
-    trial_run(&expected);
-    for (int run = 0; run < runs && !getenv("TFTRUN_TEST_COMPILE_ONLY"); run++) {
-        trial_run(&given);
-        compare(&expected.outputs, &given.outputs, "the value", mixed);
-        compare(&expected.gradients, &given.gradients, "the gradient", mixed);
-    }
-    trial_close(&given);
-    trial_close(&expected);
-}
-
-START_TEST(fused_training)
-{
-    check_case(case_at(_i), make_runtime(NULL, "tiled"), true, false, 2);
+    must_conform(make_runtime(NULL, NULL), case_at(_i), CASE_TRAINING);
 }
 END_TEST
 
-START_TEST(fused_inference)
+START_TEST(inference)
 {
-    check_case(case_at(_i), make_runtime(NULL, "tiled"), false, !tests_cpu(), 2);
+    tft_runtime *runtime = make_runtime(NULL, NULL);
+    must_conform(runtime, case_at(_i), offers_mixed(runtime) ? CASE_MIXED_INFERENCE : CASE_INFERENCE);
 }
 END_TEST
 
 START_TEST(mixed_training)
 {
-    check_case(case_at(_i), make_runtime(NULL, "tiled"), true, true, 2);
+    tft_runtime *runtime = make_runtime(NULL, NULL);
+    if (offers_mixed(runtime)) must_conform(runtime, case_at(_i), CASE_MIXED_TRAINING);
+}
+END_TEST
+
+START_TEST(baseline_training)
+{
+    must_conform(make_runtime(NULL, NULL), case_at(_i), CASE_BASELINE);
 }
 END_TEST
 
@@ -124,24 +68,11 @@ START_TEST(every_variant)
                   symlink(tft_arena_format(&scratch, "%s/kernels", cache), "cache/kernels") == 0);
     cache = cache ? tft_arena_format(&scratch, "%s", cache) : NULL;
     setenv("TFTRUN_CACHE_DIR", "cache", 1);
-    check_case(case_at(_i), runtime, true, true, 3);
+    must_conform(runtime, case_at(_i), offers_mixed(runtime) ? CASE_MIXED_TRAINING : CASE_TRAINING);
     if (cache) setenv("TFTRUN_CACHE_DIR", cache, 1);
     tft_runtime_destroy(runtime);
 }
 END_TEST
-
-START_TEST(baseline_training)
-{
-    check_case(case_at(_i), make_runtime(NULL, "baseline"), true, false, 2);
-}
-END_TEST
-
-static void add_for_cases_with(TCase *tests, const TTest *test, const char *text, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (strstr(case_at(i)->nodes, text)) tcase_add_loop_test(tests, test, i, i + 1);
-    }
-}
 
 /* TFTRUN_TEST_PARTS picks among fp32, mixed, baseline, variants and large, for runs that would take too long whole. */
 static bool wants(const char *part)
@@ -150,20 +81,39 @@ static bool wants(const char *part)
     return !parts || strstr(parts, part);
 }
 
+static bool has_wanted_size(const tft_case *tested)
+{
+    return wants("large") || !(tested->flags & TFT_CASE_LARGE);
+}
+
+static bool is_fused(const tft_case *tested)
+{
+    return has_wanted_size(tested) && tested->fused;
+}
+
+static bool has_products(const tft_case *tested)
+{
+    return has_wanted_size(tested) &&
+           (tested->fused || (tested->flags & TFT_CASE_LARGE) || strstr(tested->name, "matmul"));
+}
+
+static bool has_variants_to_try(const tft_case *tested)
+{
+    if (wants("large")) return has_products(tested);
+    return strcmp(tested->name, "grn_grouped") == 0 || strcmp(tested->name, "lstm_wide") == 0;
+}
+
+static bool has_baseline_to_try(const tft_case *tested)
+{
+    return !(tested->flags & TFT_CASE_LARGE) && (wants("large") || strstr(tested->name, "matmul"));
+}
+
 void add_tests(TCase *tests)
 {
-    int count = case_count + (wants("large") ? TFT_COUNT(large_cases) : 0);
-    if (wants("fp32")) tcase_add_loop_test(tests, fused_training, 0, count);
-    for (int i = 0; i < count; i++) {
-        bool has_products = case_at(i)->fused || i >= case_count || strstr(case_at(i)->nodes, "matmul");
-        if (case_at(i)->fused && wants("mixed")) tcase_add_loop_test(tests, fused_inference, i, i + 1);
-        if (tests_cpu() || !has_products) continue;
-        if (wants("mixed")) tcase_add_loop_test(tests, mixed_training, i, i + 1);
-        if (wants("variants") &&
-            (wants("large") || strstr(case_at(i)->nodes, "width: 50") || strstr(case_at(i)->nodes, "width: 80"))) {
-            tcase_add_loop_test(tests, every_variant, i, i + 1);
-        }
-    }
-    if (!tests_cpu() && wants("baseline"))
-        add_for_cases_with(tests, baseline_training, wants("large") ? "" : "matmul", case_count);
+    if (wants("fp32")) add_for_cases(tests, training, has_wanted_size);
+    if (wants("mixed")) add_for_cases(tests, inference, is_fused);
+    if (tests_cpu()) return;
+    if (wants("mixed")) add_for_cases(tests, mixed_training, has_products);
+    if (wants("variants")) add_for_cases(tests, every_variant, has_variants_to_try);
+    if (wants("baseline")) add_for_cases(tests, baseline_training, has_baseline_to_try);
 }

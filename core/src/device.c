@@ -124,12 +124,18 @@ tft_error *tft_runtime_device(tft_runtime *runtime, tft_device **out_device)
     return NULL;
 }
 
-tft_error *runtime_host_device(tft_runtime *runtime, tft_device **out_device)
+tft_error *tft_runtime_host_device(tft_runtime *runtime, tft_device **out_device)
 {
     TFT_TRY(tft_runtime_device(runtime, out_device));
     if (runtime->device.backend->flags & TFT_BACKEND_HOST_MEMORY) return NULL;
     *out_device = &runtime->host;
     return runtime->host.backend ? NULL : open_best(runtime, TFT_BACKEND_HOST_MEMORY, &runtime->host);
+}
+
+tft_error *runtime_host_device(tft_runtime *runtime, tft_device **out_device)
+{
+    bool allowed = tft_runtime_number(runtime, "host-fallback", 1) != 0;
+    return allowed ? tft_runtime_host_device(runtime, out_device) : tft_runtime_device(runtime, out_device);
 }
 
 const char *tft_device_backend_name(const tft_device *device)

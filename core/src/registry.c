@@ -102,6 +102,16 @@ const tft_op *tft_registry_op(const tft_registry *registry, int index)
     return item_at(&registry->entries.ops, index);
 }
 
+const tft_kernel *tft_registry_kernel(const tft_registry *registry, int index)
+{
+    return item_at(&registry->entries.kernels, index);
+}
+
+const tft_backend *tft_registry_backend(const tft_registry *registry, int index)
+{
+    return item_at(&registry->entries.backends, index);
+}
+
 const tft_option *tft_registry_option(const tft_registry *registry, int index)
 {
     return item_at(&registry->entries.options, index);

@@ -17,6 +17,8 @@ tft_error *runtime_register_options(tft_registry *registry)
           .doc = "Tuned and fused kernels, or the plain ones"},
          "TFTRUN_KERNEL"},
         {sizeof(tft_option),
+         {"host-fallback", TFT_ATTR_BOOL, .fallback = "true", .doc = "Run on the CPU a node that the backend lacks"}},
+        {sizeof(tft_option),
          {"threads", TFT_ATTR_INT, .limits = "1..1024", .doc = "CPU threads; by default, all that the process may use"},
          "TFTRUN_THREADS"},
         {sizeof(tft_option),

@@ -1,6 +1,7 @@
 #ifndef COMMAND_H
 #define COMMAND_H
 
+#include <jansson.h>
 #include <tftrun/run.h>
 
 typedef struct arguments {
@@ -15,11 +16,17 @@ typedef struct arguments {
 tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, arguments *out_arguments);
 
 /* The commands. Each is given all the words, its own name first. */
+tft_error *check_command(tft_runtime *runtime, const arguments *given);
 tft_error *bench_command(tft_runtime *runtime, const arguments *given) __attribute__((weak));
 
 /* console.c. Messages and progress on standard error, and the signals that stop a run. */
 tft_listener console_listener(void);
 void console_report(const tft_error *error);
+
+/* json.c. NULL gives null, and in text that is not UTF-8, such as an odd path, question marks stand for the rest. */
+json_t *json_text(const char *text);
+/* Takes `value`. NULL stands for a lack of memory. */
+tft_error *print_json(json_t *value);
 
 /* reference.c */
 void print_usage(const tft_registry *registry);

@@ -88,6 +88,7 @@ static const command *find_command(const char *name)
     static const command commands[] = {
         {"plan", plan_command, 2, TAKES_ASSIGNMENTS | TAKES_DOT | HAS_OWN_HELP},
         {"ops", ops_command, 2},
+        {"check", check_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON},
         {"bench", bench_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON | HAS_OWN_HELP},
     };
     for (int i = 0; name && i < TFT_COUNT(commands); i++) {

@@ -9,7 +9,7 @@
 #include <tftrun/backend.h>
 
 #define TFT_ABI_MAJOR 1
-#define TFT_ABI_MINOR 0
+#define TFT_ABI_MINOR 1
 
 typedef struct tft_registry tft_registry;
 
@@ -67,6 +67,8 @@ TFT_API void tft_registry_destroy(tft_registry *registry);
 
 /* Each gives NULL past the last. */
 TFT_API const tft_op *tft_registry_op(const tft_registry *registry, int index);
+TFT_API const tft_kernel *tft_registry_kernel(const tft_registry *registry, int index);
+TFT_API const tft_backend *tft_registry_backend(const tft_registry *registry, int index);
 TFT_API const tft_option *tft_registry_option(const tft_registry *registry, int index);
 TFT_API const char *tft_registry_refusal(const tft_registry *registry, int index);
 TFT_API const void *tft_registry_contract(const tft_registry *registry, const char *name, int index);

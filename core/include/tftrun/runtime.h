@@ -32,6 +32,8 @@ TFT_API int tft_runtime_threads(const tft_runtime *runtime);
 
 /* The device of the backend named by the option `backend`, or else the best one. Opened on first use. */
 TFT_API TFT_CHECKED tft_error *tft_runtime_device(tft_runtime *runtime, tft_device **out_device);
+/* The best device with host memory, which is that same one if it has such. Opened on first use. */
+TFT_API TFT_CHECKED tft_error *tft_runtime_host_device(tft_runtime *runtime, tft_device **out_device);
 
 TFT_API void tft_log(const tft_runtime *runtime, tft_log_level level, const char *format, ...) TFT_PRINTF(3);
 TFT_API void tft_progress(const tft_runtime *runtime, const char *task, int64_t done, int64_t total,
