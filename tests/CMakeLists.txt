@@ -5,13 +5,13 @@ file(MAKE_DIRECTORY ${TFTRUN_TEST_CACHE}/kernels)
 
 # Stand-ins for the CUDA driver and NVRTC. Their fibers switch stacks behind the sanitizers' backs.
 set(emulator ${CMAKE_CURRENT_BINARY_DIR}/emulator)
-add_library(emulated_cuda SHARED emulator/driver.c emulator/fibers.c emulator/arithmetic.c)
+add_library(emulated_cuda SHARED emulator/driver.c emulator/machine.c emulator/fibers.c emulator/arithmetic.c)
 add_library(emulated_nvrtc SHARED emulator/nvrtc.c)
 tftrun_embed(emulated_nvrtc prelude_source emulator/emulator.h emulator/prelude.cuh)
 set_source_files_properties(emulator/fibers.c emulator/arithmetic.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 target_compile_definitions(emulated_nvrtc PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(emulated_cuda PRIVATE tftrun ${CMAKE_DL_LIBS} m)
-target_link_libraries(emulated_nvrtc PRIVATE tftrun)
+target_link_libraries(emulated_nvrtc PRIVATE tftrun ${CMAKE_DL_LIBS})
 set_target_properties(emulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${emulator})
 set_target_properties(emulated_nvrtc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${emulator})
 

@@ -1,8 +1,5 @@
-/* A stand-in for libcuda.so.1, with one card, for one thread at a time.
- *
- * EMULATED_COMPUTE sets the card (90 by default), and EMULATED_MULTIPROCESSORS its size. EMULATED_FAIL=NAME makes each
- * call of that function fail. Real machine code loads but does not run, which lets a real NVRTC be tried without a
- * card. */
+/* A stand-in for libcuda.so.1, for one thread at a time. machine.h says how to choose its cards and its failures.
+ * Real machine code loads but does not run, which lets a real NVRTC be tried without a card. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,23 +8,26 @@
 #include <unistd.h>
 
 #include "emulator.h"
+#include "machine.h"
 
 enum {
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
     NO_DEVICE = 100,
+    INVALID_DEVICE = 101,
     INVALID_IMAGE = 200,
+    INVALID_CONTEXT = 201,
     LAUNCH_FAILED = 719,
     CAPTURE_UNSUPPORTED = 900,
-    UNKNOWN = 999
 };
 enum { MOST_ALLOCATIONS = 1024, MOST_ARGUMENT_BYTES = 512 };
-#define MEMORY_BYTES ((size_t)2 << 30)
+enum { MOST_CARDS = 8, SHARED_LIMIT = 97, FIRST_VERSION_WITH_PRIORITIES = 11070 };
 
 typedef struct module {
     void *library;
     const emulated_kernel *kernel;
-    int shared_limit_bytes;
+    int device;
+    int static_bytes, shared_limit_bytes;
 } module;
 
 typedef struct graph_node {
@@ -48,16 +48,30 @@ static struct {
     graph *capturing;
     void *addresses[MOST_ALLOCATIONS];
     size_t sizes[MOST_ALLOCATIONS];
+    size_t used_bytes;
+    int objects; /* that were made and not yet destroyed */
 } card;
 
-static int injected(const char *function)
+/* A context is the address of its card's entry here. */
+static char contexts[MOST_CARDS];
+static _Thread_local char *current_context;
+
+static int current_device(void)
 {
-    const char *failing = getenv("EMULATED_FAIL");
-    return failing && strcmp(failing, function) == 0 ? UNKNOWN : 0;
+    return (int)(current_context - contexts);
 }
 
-#define MAY_FAIL() \
-    if (injected(__func__)) return UNKNOWN
+/* After an injected failure, everything must still be given back. */
+__attribute__((destructor)) static void report_leaks(void)
+{
+    if (getenv("EMULATED_FAIL") && card.objects) fprintf(stderr, "emulator: %d objects leaked\n", card.objects);
+}
+
+#define MAY_FAIL()                           \
+    int failure = machine_failure(__func__); \
+    if (failure) return failure
+#define IN_CONTEXT() \
+    if (!current_context) return INVALID_CONTEXT
 #define OUTSIDE_CAPTURE() \
     if (card.capturing) return CAPTURE_UNSUPPORTED
 
@@ -70,64 +84,70 @@ static int injected(const char *function)
         return 0;                        \
     }
 
-static int compute(void)
+/* A function that destroys an object. It does so even when it fails, so that only the caller's leaks are counted. */
+#define DESTROYER(name, parameters, effect) \
+    TFT_API int name parameters             \
+    {                                       \
+        effect;                             \
+        card.objects--;                     \
+        return machine_failure(__func__);   \
+    }
+
+static size_t memory_bytes(void)
 {
-    const char *text = getenv("EMULATED_COMPUTE");
-    return text ? (int)strtol(text, NULL, 10) : 90;
+    return (size_t)machine_number("EMULATED_MEMORY", INT64_C(2) << 30);
 }
 
-static int attribute_value(int attribute)
+static int driver_version(void)
 {
-    if (attribute == 75) return compute() / 10;
-    if (attribute == 76) return compute() % 10;
-    if (attribute == 17) return getenv("EMULATED_WATCHDOG") != NULL;
-    if (attribute == 97 && compute() < 70) return 48 << 10;
-    if (attribute == 97) return (compute() >= 90 ? 227 : compute() == 80 ? 163 : compute() > 80 ? 99 : 64) << 10;
-    const char *count = getenv("EMULATED_MULTIPROCESSORS");
-    return count ? (int)strtol(count, NULL, 10) : 8;
+    return (int)machine_number("EMULATED_DRIVER", 13000);
 }
 
-SIMPLE(cuDriverGetVersion, (int *version), *version = 13000)
+SIMPLE(cuDriverGetVersion, (int *version), *version = driver_version())
 SIMPLE(cuGetErrorString, (int status TFT_UNUSED, const char **text), *text = "emulated failure")
-SIMPLE(cuDeviceGetCount, (int *count), *count = 1)
-SIMPLE(cuDeviceGet, (int *device, int ordinal), *device = ordinal)
+SIMPLE(cuDeviceGetCount, (int *count), *count = machine_card_count())
+SIMPLE(cuDeviceGet, (int *device, int ordinal), if (ordinal >= machine_card_count()) return INVALID_DEVICE;
+       *device = ordinal)
 SIMPLE(cuDeviceGetName, (char *name, int length, int device TFT_UNUSED),
        snprintf(name, (size_t)length, "Emulated card"))
-SIMPLE(cuDeviceGetAttribute, (int *value, int attribute, int device TFT_UNUSED), *value = attribute_value(attribute))
-SIMPLE(cuDevicePrimaryCtxRetain, (void **context, int device TFT_UNUSED), *context = &card)
-SIMPLE(cuDevicePrimaryCtxRelease_v2, (int device TFT_UNUSED), (void)0)
-SIMPLE(cuCtxSetCurrent, (void *context TFT_UNUSED), (void)0)
-SIMPLE(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes), *free_bytes = *total_bytes = MEMORY_BYTES)
+SIMPLE(cuDeviceGetAttribute, (int *value, int attribute, int device), *value = machine_attribute(device, attribute);
+       if (*value < 0) return INVALID_VALUE)
+SIMPLE(cuDeviceTotalMem_v2, (size_t * total_bytes, int device TFT_UNUSED), *total_bytes = memory_bytes())
+SIMPLE(cuDevicePrimaryCtxRetain, (void **context, int device), *context = &contexts[device]; card.objects++)
+DESTROYER(cuDevicePrimaryCtxRelease_v2, (int device TFT_UNUSED), (void)0)
+SIMPLE(cuCtxSetCurrent, (char *context), current_context = context)
+SIMPLE(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes), IN_CONTEXT(); *total_bytes = memory_bytes();
+       *free_bytes = *total_bytes - card.used_bytes)
 SIMPLE(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
        memcpy(to, from, size))
 SIMPLE(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
        memcpy(to, from, size))
 SIMPLE(cuMemsetD8Async, (void *to, unsigned char value, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
        memset(to, value, size))
-SIMPLE(cuStreamCreate, (void **stream, unsigned flags TFT_UNUSED), *stream = &card)
-SIMPLE(cuStreamDestroy_v2, (void *stream TFT_UNUSED), (void)0)
+SIMPLE(cuStreamCreate, (void **stream, unsigned flags TFT_UNUSED), IN_CONTEXT(); *stream = &card; card.objects++)
+DESTROYER(cuStreamDestroy_v2, (void *stream TFT_UNUSED), (void)0)
 SIMPLE(cuStreamSynchronize, (void *stream TFT_UNUSED), OUTSIDE_CAPTURE())
-SIMPLE(cuEventCreate, (double **event, unsigned flags TFT_UNUSED), *event = malloc(sizeof **event))
-SIMPLE(cuEventDestroy_v2, (double *event), free(event))
+SIMPLE(cuEventCreate, (double **event, unsigned flags TFT_UNUSED), *event = malloc(sizeof **event); card.objects++)
+DESTROYER(cuEventDestroy_v2, (double *event), free(event))
 SIMPLE(cuEventRecord, (double *event, void *stream TFT_UNUSED), *event = tft_seconds())
 SIMPLE(cuEventElapsedTime, (float *milliseconds, const double *start, const double *end),
        *milliseconds = (float)(1e3 * (*end - *start)))
 SIMPLE(cuStreamBeginCapture_v2, (void *stream TFT_UNUSED, int mode TFT_UNUSED), OUTSIDE_CAPTURE();
        card.capturing = calloc(1, sizeof(graph)))
-SIMPLE(cuGraphInstantiateWithFlags, (graph * *executable, graph *recorded, unsigned long long flags TFT_UNUSED),
-       *executable = recorded)
+SIMPLE(cuGraphInstantiateWithFlags, (graph * *executable, graph *recorded, unsigned long long flags),
+       if (flags > 1 && driver_version() < FIRST_VERSION_WITH_PRIORITIES) return INVALID_VALUE;
+       *executable = recorded; card.objects++)
 SIMPLE(cuGraphKernelNodeSetAttribute, (void *node TFT_UNUSED, int attribute TFT_UNUSED, const void *value TFT_UNUSED),
-       (void)0)
-SIMPLE(cuGraphExecDestroy, (graph * executable TFT_UNUSED), (void)0)
-SIMPLE(cuGraphDestroy, (graph * recorded), tft_arena_clear(&recorded->arena); free(recorded))
+       if (driver_version() < FIRST_VERSION_WITH_PRIORITIES) return INVALID_VALUE)
+DESTROYER(cuGraphExecDestroy, (graph * executable TFT_UNUSED), (void)0)
+DESTROYER(cuGraphDestroy, (graph * recorded), tft_arena_clear(&recorded->arena); free(recorded))
 
 /* Kernels find this library's functions in the global scope. */
 TFT_API int cuInit(unsigned flags TFT_UNUSED)
 {
     MAY_FAIL();
     dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    return visible && !*visible ? NO_DEVICE : 0;
+    return machine_card_count() ? 0 : NO_DEVICE;
 }
 
 static int allocation_at(const void *address)
@@ -141,53 +161,66 @@ TFT_API int cuMemAlloc_v2(void **address, size_t size_bytes)
 {
     MAY_FAIL();
     OUTSIDE_CAPTURE();
+    IN_CONTEXT();
     int slot = allocation_at(NULL);
-    if (slot == MOST_ALLOCATIONS || size_bytes > MEMORY_BYTES) return OUT_OF_MEMORY;
-    card.sizes[slot] = (size_t)tft_round_up((int64_t)size_bytes, 256);
-    *address = card.addresses[slot] = guarded_allocate(card.sizes[slot], 256);
-    return *address ? 0 : OUT_OF_MEMORY;
+    size_t rounded = (size_t)tft_round_up((int64_t)size_bytes, 256);
+    if (slot == MOST_ALLOCATIONS || rounded > memory_bytes() - card.used_bytes) return OUT_OF_MEMORY;
+    *address = card.addresses[slot] = guarded_allocate(rounded, 256);
+    if (!*address) return OUT_OF_MEMORY;
+    card.sizes[slot] = rounded;
+    card.used_bytes += rounded;
+    card.objects++;
+    return 0;
 }
 
-TFT_API int cuMemFree_v2(void *address)
+static void free_memory(void *address)
 {
     int slot = allocation_at(address);
     if (slot == MOST_ALLOCATIONS) abort();
     guarded_free(address, card.sizes[slot]);
+    card.used_bytes -= card.sizes[slot];
     card.addresses[slot] = NULL;
-    return 0;
 }
 
+DESTROYER(cuMemFree_v2, (void *address), free_memory(address))
+
 /* The loader knows a library by its path, so each needs one that no loaded library has. */
-TFT_API int cuModuleLoadData(module **out_module, const char *image)
+static void *open_image(const emulated_image *image)
 {
     static int serial;
-    MAY_FAIL();
-    OUTSIDE_CAPTURE();
-    module *loaded = calloc(1, sizeof *loaded);
-    if (!loaded) return OUT_OF_MEMORY;
-    *out_module = loaded;
-    loaded->shared_limit_bytes = 48 << 10;
-    if (memcmp(image, "\177ELF", 4) == 0) return 0;
-    size_t size = 0;
-    memcpy(&size, image, sizeof size);
     char path[64];
     snprintf(path, sizeof path, "/tmp/tftrun-kernel-%d-XXXXXX", serial++);
     int descriptor = mkstemp(path);
-    if (descriptor < 0) return INVALID_IMAGE;
-    if (write(descriptor, image + sizeof size, size) == (ssize_t)size)
-        loaded->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (descriptor < 0) return NULL;
+    bool written = write(descriptor, image + 1, (size_t)image->size_bytes) == image->size_bytes;
+    void *library = written ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     close(descriptor);
     unlink(path);
-    if (!loaded->library) fprintf(stderr, "emulator: %s\n", dlerror());
-    return loaded->library ? 0 : INVALID_IMAGE;
+    if (written && !library) fprintf(stderr, "emulator: %s\n", dlerror());
+    return library;
 }
 
-TFT_API int cuModuleUnload(module *loaded)
+TFT_API int cuModuleLoadData(module **out_module, const char *image)
 {
-    if (loaded->library) dlclose(loaded->library);
-    free(loaded);
+    MAY_FAIL();
+    OUTSIDE_CAPTURE();
+    IN_CONTEXT();
+    int status = machine_check_image(current_device(), image);
+    if (status) return status;
+    bool is_emulated = memcmp(image, EMULATED_MAGIC, 4) == 0;
+    void *library = is_emulated ? open_image((const emulated_image *)image) : NULL;
+    if (is_emulated && !library) return INVALID_IMAGE;
+    module *loaded = calloc(1, sizeof *loaded);
+    if (!loaded) return OUT_OF_MEMORY;
+    *loaded = (module){library, .device = current_device(),
+                       .static_bytes = machine_static_shared_bytes(current_device(), image)};
+    loaded->shared_limit_bytes = (48 << 10) - loaded->static_bytes;
+    *out_module = loaded;
+    card.objects++;
     return 0;
 }
+
+DESTROYER(cuModuleUnload, (module * loaded), if (loaded->library) dlclose(loaded->library); free(loaded))
 
 TFT_API int cuModuleGetFunction(module **function, module *loaded, const char *name)
 {
@@ -203,7 +236,9 @@ TFT_API int cuFuncSetAttribute(module *function, int attribute, int value)
 {
     MAY_FAIL();
     function->shared_limit_bytes = value;
-    return attribute == 8 && value <= attribute_value(97) ? 0 : INVALID_VALUE;
+    return attribute == 8 && function->static_bytes + value <= machine_attribute(function->device, SHARED_LIMIT)
+               ? 0
+               : INVALID_VALUE;
 }
 
 static int execute(const graph_node *launch)
@@ -220,10 +255,11 @@ TFT_API int cuLaunchKernel(const module *function, unsigned grid_x, unsigned gri
                            void **parameters, void **extra TFT_UNUSED)
 {
     MAY_FAIL();
+    if (current_context != &contexts[function->device]) return INVALID_CONTEXT;
     const emulated_kernel *kernel = function->kernel;
     bool is_line = grid_x && grid_y * grid_z * block_y * block_z == 1 && (!kernel || (int)block_x == kernel->threads);
     if (!is_line || (int)shared_bytes > function->shared_limit_bytes ||
-        (kernel && kernel->cluster > 1 && compute() < 90))
+        (kernel && kernel->cluster > 1 && machine_compute(function->device) < 90))
         return INVALID_VALUE;
     graph_node launch = {function, grid_x, shared_bytes};
     if (kernel) memcpy(launch.arguments, parameters[0], (size_t)kernel->argument_bytes);
@@ -278,7 +314,13 @@ TFT_API int cuStreamEndCapture(void *stream TFT_UNUSED, graph **out_graph)
 {
     *out_graph = card.capturing;
     card.capturing = NULL;
-    return injected(__func__);
+    card.objects++;
+    int status = machine_failure(__func__);
+    if (status) {
+        cuGraphDestroy(*out_graph);
+        *out_graph = NULL;
+    }
+    return status;
 }
 
 TFT_API int cuGraphLaunch(const graph *executable, void *stream TFT_UNUSED)

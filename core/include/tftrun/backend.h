@@ -18,6 +18,9 @@ typedef struct tft_call {
     const void *services; /* the dialect's table of functions */
     tft_tensor workspace; /* from `prepare` on; holds nothing between launches */
     void *state;          /* the kernel's own */
+    /* Which of its tuning variants the kernel uses, counted from 1; 0 for a kernel that has none. A choice that is
+     * set before `prepare` comes from an earlier run, and the kernel keeps to it if it can. */
+    int32_t choice;
 } tft_call;
 
 enum {

@@ -22,8 +22,9 @@ tft_error *case_runner_open(case_runner *runner, tft_runtime *tested)
     runner->tests_reference = host == runner->device;
     TFT_TRY(tft_runtime_set_option(tested, "host-fallback", "false"));
     TFT_TRY(tft_runtime_create(tft_runtime_registry(tested), NULL, &runner->reference));
-    const char *threads = tft_runtime_string(tested, "threads");
-    if (threads) TFT_TRY(tft_runtime_set_option(runner->reference, "threads", threads));
+    char threads[16];
+    snprintf(threads, sizeof threads, "%d", tft_runtime_threads(tested));
+    TFT_TRY(tft_runtime_set_option(runner->reference, "threads", threads));
     TFT_TRY(tft_runtime_set_option(runner->reference, "backend", tft_device_backend_name(host)));
     return tft_runtime_set_option(runner->reference, "kernel", "baseline");
 }

@@ -1,0 +1,18 @@
+# Real NVRTCs compile every kernel for every target, and the stand-in driver loads but does not run them.
+add_executable(test_compile_kernels compile_kernels.c)
+target_link_libraries(test_compile_kernels PRIVATE test_support cuda_common)
+add_suite(kernels_are_reached compile_kernels ${emulated})
+
+set(TFTRUN_TEST_NVRTC ${PROJECT_BINARY_DIR}/nvrtc CACHE PATH "What tools/fetch-nvrtc.sh has filled")
+function(add_compilations major)
+    set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with_nvrtc.sh ${TFTRUN_TEST_NVRTC} ${major})
+    foreach(target ${ARGN})
+        add_suite(nvrtc_sm_${target} compile_kernels LD_LIBRARY_PATH=${emulator} EMULATED_COMPUTE=${target} TFTRUN_THREADS=1)
+        set_tests_properties(nvrtc_sm_${target} PROPERTIES COST 100)
+    endforeach()
+endfunction()
+if(NOT TFTRUN_SANITIZE)
+    add_compilations(11 35)
+    add_compilations(12 52 61 70 80 90)
+    add_compilations(13 75 86 89 120)
+endif()
