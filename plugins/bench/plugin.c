@@ -1,0 +1,51 @@
+#include <stdlib.h>
+
+#include "bench.h"
+
+static int rising(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+summary summarise(double *values, int count)
+{
+    qsort(values, (size_t)count, sizeof *values, rising);
+    double median = (values[(count - 1) / 2] + values[count / 2]) / 2;
+    return (summary){median, median > 0 ? (values[count - 1] - values[0]) / median : 0};
+}
+
+int repeat_count(const tft_runtime *runtime)
+{
+    return (int)tft_runtime_number(runtime, "repeats", 1);
+}
+
+tft_error *report_result(const tft_benchmark_call *call, json_t *result)
+{
+    char *json = json_dumps(result, JSON_COMPACT);
+    tft_error *error = json ? call->report(call->listener, json) : tft_error_no_memory();
+    free(json);
+    json_decref(result);
+    return error;
+}
+
+static tft_error *load(tft_registry *registry)
+{
+    static const tft_option options[] = {
+        {sizeof(tft_option),
+         {"shapes", TFT_ATTR_STRING, .doc = "For bench: the shapes to run, between commas, or all"}},
+        {sizeof(tft_option), {"tasks", TFT_ATTR_STRING, .doc = "For bench: the tasks to run, between commas, or all"}},
+        {sizeof(tft_option),
+         {"repeats", TFT_ATTR_INT, .fallback = "3", .limits = "1..99",
+          .doc = "For bench: the runs behind each median"}},
+        {sizeof(tft_option),
+         {"seconds", TFT_ATTR_FLOAT, .fallback = "1", .limits = "0..3600",
+          .doc = "For bench: about how long a run is"}},
+    };
+    for (int i = 0; i < TFT_COUNT(options); i++) TFT_TRY(tft_registry_add_option(registry, &options[i]));
+    TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_BENCHMARK, &limits_benchmark));
+    return tft_registry_add_contract(registry, TFT_CONTRACT_BENCHMARK, &tft_model_benchmark);
+}
+
+TFT_PLUGIN("bench", load);
