@@ -1,4 +1,6 @@
 /* A plan as a table, as a drawing and as a profile. */
+#include <stdlib.h>
+
 #include "plan.h"
 
 static const char *op_name(const tft_node *node)
@@ -85,6 +87,61 @@ void tft_plan_draw(const tft_plan *plan, const char *name, tft_text *text)
     tft_text_format(text, "  }\n");
 }
 
+static double step_flops(const tft_node *node)
+{
+    return node->op && node->op->flops ? node->op->flops(node) : 0;
+}
+
+void tft_plan_cost(const tft_plan *plan, double *out_flops, double *out_bytes)
+{
+    *out_flops = 0;
+    *out_bytes = 0;
+    for (int i = 0; i < plan->main.steps.count; i++) {
+        *out_flops += step_flops(plan->main.steps.items[i]);
+        *out_bytes += (double)step_bytes(plan->main.steps.items[i]);
+    }
+}
+
+typedef struct profile_total {
+    const char *name;
+    int steps;
+    double seconds, bytes, flops;
+} profile_total;
+
+static int longest_first(const void *left, const void *right)
+{
+    const profile_total *a = left;
+    const profile_total *b = right;
+    return (a->seconds < b->seconds) - (a->seconds > b->seconds);
+}
+
+static tft_error *describe_totals(const phase *steps, bool by_node, tft_text *text)
+{
+    profile_total *totals = calloc((size_t)steps->steps.count, sizeof *totals);
+    if (!totals) return tft_error_no_memory();
+    int count = 0;
+    for (int i = 0; i < steps->steps.count; i++) {
+        const tft_node *node = steps->steps.items[i];
+        const char *name = by_node ? node->name : op_name(node);
+        profile_total *total = totals;
+        while (total < totals + count && !same(total->name, name)) total++;
+        count += total == totals + count;
+        total->name = name;
+        total->steps++;
+        total->seconds += steps->times[steps->steps.count + i] - steps->times[i];
+        total->bytes += (double)step_bytes(node);
+        total->flops += step_flops(node);
+    }
+    qsort(totals, (size_t)count, sizeof *totals, longest_first);
+    tft_text_format(text, "     steps  time us      MB    MFLOP  %s\n", by_node ? "node" : "operator");
+    for (int i = 0; i < count; i++) {
+        tft_text_format(text, "%10d %8.1f %7.2f %8.0f  %s\n", totals[i].steps, 1e6 * totals[i].seconds,
+                        1e-6 * totals[i].bytes, 1e-6 * totals[i].flops, totals[i].name);
+    }
+    free(totals);
+    return NULL;
+}
+
 tft_error *tft_plan_profile(tft_plan *plan, tft_text *text)
 {
     const phase *steps = &plan->main;
@@ -99,13 +156,15 @@ tft_error *tft_plan_profile(tft_plan *plan, tft_text *text)
         if (starts[i] < first) first = starts[i];
         if (ends[i] > last) last = ends[i];
     }
-    tft_text_format(text, "Profile of the latest run: %d steps in %.1f us\n  start us  time us      MB  step\n", count,
-                    1e6 * (last - first));
+    tft_text_format(text,
+                    "Profile of the latest run: %d steps in %.1f us\n  start us  time us      MB    MFLOP  step\n",
+                    count, 1e6 * (last - first));
     for (int i = 0; i < count; i++) {
         const tft_node *node = steps->steps.items[i];
-        tft_text_format(text, "%10.1f %8.1f %7.2f  ", 1e6 * (starts[i] - first), 1e6 * (ends[i] - starts[i]),
-                        1e-6 * (double)step_bytes(node));
+        tft_text_format(text, "%10.1f %8.1f %7.2f %8.0f  ", 1e6 * (starts[i] - first), 1e6 * (ends[i] - starts[i]),
+                        1e-6 * (double)step_bytes(node), 1e-6 * step_flops(node));
         describe_step(node, text);
     }
-    return NULL;
+    TFT_TRY(describe_totals(steps, true, text));
+    return describe_totals(steps, false, text);
 }

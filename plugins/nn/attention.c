@@ -156,6 +156,13 @@ static tft_error *infer_attend_backward(tft_node *node)
     return tft_node_set_output(node, "d_key_value", tft_tensor_like(tft_input_tensor(node, "key_value"), dtype));
 }
 
+static double attend_flops(const tft_node *node)
+{
+    const tft_value *key_value = tft_node_input(node, "key_value");
+    double forward = row_flops(tft_node_input(node, "query"), tft_size(key_value, 1) * tft_size(key_value, 2));
+    return tft_node_input(node, "d_y") ? 2 * forward : forward;
+}
+
 #define MASK_PORT                                                                                                     \
     {                                                                                                                 \
         "mask", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT, "[batch, time]: 0 at padding, for the memory's first steps" \
@@ -185,10 +192,10 @@ static const tft_op ops[] = {
      "Attention after its projections; each row of key_value is a key and then the shared value. It saves each head's "
      "weights as `shares`, padded with zeros to 16 keys",
      TFT_PORTS({"query"}, {"key_value"}, MASK_PORT), TFT_PORTS({"y"}, OPTIONAL("shares")),
-     TFT_ATTRS(HEADS_ATTR, CAUSAL_ATTR), .infer = infer_attend, .gradient = attend_gradient},
+     TFT_ATTRS(HEADS_ATTR, CAUSAL_ATTR), .infer = infer_attend, .gradient = attend_gradient, .flops = attend_flops},
     {sizeof(tft_op), FUSED_OP, "attend_backward", "The gradients of attend",
      TFT_PORTS({"query"}, {"key_value"}, {"shares"}, {"d_y"}), TFT_PORTS({"d_query"}, {"d_key_value"}),
-     TFT_ATTRS(HEADS_ATTR), .infer = infer_attend_backward},
+     TFT_ATTRS(HEADS_ATTR), .infer = infer_attend_backward, .flops = attend_flops},
 };
 
 tft_error *register_attention(tft_registry *registry)

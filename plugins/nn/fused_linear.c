@@ -69,13 +69,19 @@ static bool fuse_linear(tft_node *node, tft_builder *builder)
     return true;
 }
 
+static double linear_flops(const tft_node *node)
+{
+    return row_flops(tft_node_input(node, "x"), tft_tensor_count(tft_input_tensor(node, "weight")));
+}
+
 static const tft_op ops[] = {
     {sizeof(tft_op), FUSED_OP, "pack", "Weights in the layout and the type in which the backend's products read them",
      TFT_PORTS({"weights", TFT_PORT_LIST | TFT_PORT_NO_GRADIENT}), TFT_PORTS({"packed", TFT_PORT_LIST}),
      .infer = infer_pack},
     {sizeof(tft_op), FUSED_OP, "fused_linear", "linear, on a packed weight",
      TFT_PORTS({"x"}, UNREAD("weight"), {"packed"}, OPTIONAL("bias")), TFT_PORTS({"y"}),
-     TFT_ATTRS({"narrow", TFT_ATTR_BOOL}), .infer = infer_fused_linear, .gradient = fused_linear_gradient},
+     TFT_ATTRS({"narrow", TFT_ATTR_BOOL}), .infer = infer_fused_linear, .gradient = fused_linear_gradient,
+     .flops = linear_flops},
 };
 
 tft_error *register_fused_linear(tft_registry *registry)

@@ -154,6 +154,12 @@ static tft_error *infer_scan_backward(tft_node *node)
     return tft_node_set_output(node, "d_c", state);
 }
 
+static double scan_flops(const tft_node *node)
+{
+    const tft_value *gates = tft_node_input(node, NULL);
+    return row_flops(gates, tft_size(gates, -1) * tft_size(gates, -1) / 4);
+}
+
 #define MASK_PORT                                                                                      \
     {                                                                                                  \
         "mask", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT, "[batch, time]: 0 at steps that are padding" \
@@ -171,12 +177,12 @@ static const tft_op ops[] = {
     {sizeof(tft_op), FUSED_OP, "lstm_scan", "The recurrence of lstm; it saves the activated gates and the cell states",
      TFT_PORTS({"projected"}, UNREAD("weight"), {"packed"}, OPTIONAL("h"), OPTIONAL("c"), MASK_PORT),
      TFT_PORTS({"y"}, OPTIONAL("last_h"), OPTIONAL("last_c"), OPTIONAL("gates"), OPTIONAL("cells")),
-     .infer = infer_scan, .gradient = scan_gradient},
+     .infer = infer_scan, .gradient = scan_gradient, .flops = scan_flops},
     {sizeof(tft_op), FUSED_OP, "lstm_scan_backward",
      "The gradients of lstm_scan; `packed` holds each gate's weight transposed",
      TFT_PORTS({"gates"}, {"cells"}, {"packed"}, OPTIONAL("c"), MASK_PORT, OPTIONAL("d_y"), OPTIONAL("d_last_h"),
                OPTIONAL("d_last_c")),
-     TFT_PORTS({"d_projected"}, OPTIONAL("d_h"), OPTIONAL("d_c")), .infer = infer_scan_backward},
+     TFT_PORTS({"d_projected"}, OPTIONAL("d_h"), OPTIONAL("d_c")), .infer = infer_scan_backward, .flops = scan_flops},
 };
 
 tft_error *register_lstm(tft_registry *registry)

@@ -78,6 +78,12 @@ static inline tft_value *mask_of(const tft_node *node)
     return tft_value_tag(tft_node_input(node, "mask"), "all_ones", &count) ? NULL : tft_node_input(node, "mask");
 }
 
+/* The operations of taking each row of `x` through `weights` weights. */
+static inline double row_flops(const tft_value *x, int64_t weights)
+{
+    return 2.0 * (double)tft_tensor_rows(tft_value_tensor(x)) * (double)weights;
+}
+
 /* x W^T + bias, where a weight of three axes is grouped. `bias` may be NULL. */
 tft_value *dense(tft_builder *builder, tft_value *x, tft_value *weight, tft_value *bias);
 /* The rows of x as [groups, rows, width]. */

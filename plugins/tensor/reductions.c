@@ -85,6 +85,12 @@ static void matmul_gradient(tft_node *node, tft_builder *builder)
     unbroadcast_gradient(node, "x", tft_broadcast(builder, gradient, rows));
 }
 
+static double matmul_flops(const tft_node *node)
+{
+    return 2.0 * (double)tft_tensor_count(tft_value_tensor(tft_node_output(node, "product"))) *
+           (double)tft_size(tft_node_input(node, "x"), -1);
+}
+
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "sum", "The sum along an axis, which stays with size 1", TFT_PORTS({"x"}),
      TFT_PORTS({"result"}), TFT_ATTRS(AXIS_ATTR), .infer = infer_reduction, .gradient = sum_gradient},
@@ -99,7 +105,7 @@ static const tft_op ops[] = {
      "operands may be rounded to 16 bits.",
      TFT_PORTS({"x"}, {"y"}),
      TFT_PORTS({"product"}, {"row_sum", TFT_PORT_OPTIONAL, "The sum of each row of x, which a bias's gradient needs"}),
-     .infer = infer_matmul, .gradient = matmul_gradient},
+     .infer = infer_matmul, .gradient = matmul_gradient, .flops = matmul_flops},
 };
 
 tft_error *register_reductions(tft_registry *registry)

@@ -94,6 +94,8 @@ typedef struct tft_op {
     /* Emits simpler nodes and passes their results to tft_node_define. This defines a block. */
     void (*decompose)(tft_node *node, tft_builder *builder);
     tft_error *(*run)(tft_node *node, tft_run *run);
+    /* For profiles: the multiplications and additions of a node's products, padding left out. NULL for none. */
+    double (*flops)(const tft_node *node);
 } tft_op;
 
 /* Another way to compute one operator, tried before its kernel and its decomposition. */

@@ -31,6 +31,9 @@ TFT_API TFT_CHECKED tft_error *tft_plan_write(tft_plan *plan, const tft_value *v
 /* The device memory that the plan itself holds. */
 TFT_API int64_t tft_plan_bytes(const tft_plan *plan);
 
+/* What one run does: the operations of its products, and the least bytes that its steps read and write. */
+TFT_API void tft_plan_cost(const tft_plan *plan, double *out_flops, double *out_bytes);
+
 /* Appends the steps with their shapes, backends and kernels, then the rewrites and the memory. */
 TFT_API void tft_plan_describe(const tft_plan *plan, tft_text *text);
 /* Appends the steps as a Graphviz cluster. */
