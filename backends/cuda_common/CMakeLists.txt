@@ -5,10 +5,12 @@ target_link_libraries(cuda_common PUBLIC tftrun Threads::Threads ${CMAKE_DL_LIBS
 
 tftrun_embed(cuda_common cuda_header_source
     header/basics.cuh header/hardware.cuh header/values.cuh ${PROJECT_SOURCE_DIR}/core/include/tftrun/random.h)
-foreach(kernel elementwise concat index reduce philox pack mix matmul_plain)
+foreach(kernel elementwise concat index reduce philox pack mix matmul_join matmul_plain)
     tftrun_embed(cuda_common ${kernel}_source kernels/${kernel}.cu)
 endforeach()
-foreach(kernel matmul linear grn attention)
+foreach(kernel linear grn attention)
     tftrun_embed(cuda_common ${kernel}_source header/tiles.cuh kernels/${kernel}.cu)
 endforeach()
+tftrun_embed(cuda_common matmul_source header/tiles.cuh kernels/matmul_block.cuh kernels/matmul.cu)
+tftrun_embed(cuda_common matmul_fp32_source kernels/matmul_block.cuh kernels/matmul_fp32.cu)
 tftrun_embed(cuda_common lstm_source kernels/lstm_product.cuh kernels/lstm.cu)

@@ -11,9 +11,6 @@
 
 enum { MAX_ARGUMENTS = 40 };
 
-/* A feature bit: the code is for sm_90a, which has wgmma. */
-enum { TFT_CUDA_WARPGROUPS = 1 << 4 };
-
 /* The cards that a backend is made for. Compute capabilities are numbers such as 75 for 7.5. */
 typedef struct cuda_family {
     const char *name;
@@ -61,9 +58,14 @@ typedef struct cuda_launch {
     const char *name;
     const char *source;
     tft_text defines, types, members;
-    void *arguments[MAX_ARGUMENTS]; /* the first is where to record the times, when profiling */
-    int argument_count;
-    bool is_large; /* its offsets need 64 bits */
+    struct {
+        void *times; /* where to record them, when profiling */
+        int64_t first_block;
+        void *tensors[MAX_ARGUMENTS];
+    } arguments; /* the kernel's Args */
+    int tensor_count;
+    int64_t slice_blocks; /* under a watchdog, how many blocks to launch at once; 0 until that is measured */
+    bool is_large;        /* its offsets need 64 bits */
     int64_t blocks, shared_bytes;
     int threads, cluster;
     cuda_module *module;
@@ -100,9 +102,13 @@ bool recipe_describe(const tft_call *call, int variant, tft_cuda_recipe *out_rec
 void recipe_clear(tft_cuda_recipe *recipe);
 /* Finds or queues the module of each launch. */
 tft_error *recipe_request(tft_cuda_recipe *recipe);
-tft_error *recipe_launch(const tft_cuda_recipe *recipe);
 /* Stands for all that decides how a recipe runs. */
 cache_key recipe_key(const tft_cuda_recipe *recipe);
+
+/* launch.c */
+tft_error *recipe_launch(const tft_cuda_recipe *recipe);
+/* A recipe that runs in slices waits for each, and so cannot be recorded. */
+bool recipe_is_sliced(const tft_cuda_recipe *recipe);
 
 /* modules.c. Takes `source`. */
 tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes,

@@ -22,6 +22,7 @@ typedef struct program {
     tft_schedule schedule;
     program_stage stage;
     bool wants_graph;
+    bool waits_for_each; /* as a watchdog may time the whole queue */
     recording best, trial;
     int trial_runs;
     uint64_t *times;  /* on the device, when profiling: for each call the complement of its start, and its end */
@@ -69,7 +70,7 @@ static tft_error *launch(const program *p, int index)
     const tft_call *call = p->schedule.calls[index];
     const cuda_call *state = call_state(call);
     for (int i = 0; p->times && state && i < state->recipe.launches.count; i++) {
-        ((cuda_launch *)state->recipe.launches.items[i])->arguments[0] = p->times + 2 * (int64_t)index;
+        ((cuda_launch *)state->recipe.launches.items[i])->arguments.times = p->times + 2 * (int64_t)index;
     }
     return tft_error_context(call->kernel->launch(call), "node \"%s\"", tft_node_name(call->node));
 }
@@ -85,6 +86,18 @@ static tft_error *launch_and_time(program *p, int index)
     return NULL;
 }
 
+static bool is_long_for_watchdog(const program *p)
+{
+    const double longest_graph_seconds = 0.25;
+    double seconds = 0;
+    for (int i = 0; i < p->schedule.count; i++) {
+        const cuda_call *state = call_state(p->schedule.calls[i]);
+        if (state && recipe_is_sliced(&state->recipe)) return true;
+        seconds += p->seconds[i];
+    }
+    return p->device->has_watchdog && seconds > longest_graph_seconds;
+}
+
 static tft_error *run_in_order(program *p)
 {
     for (int i = 0; i < p->schedule.count; i++) {
@@ -92,7 +105,9 @@ static tft_error *run_in_order(program *p)
         TFT_TRY(p->stage == STAGE_TUNE ? launch_and_time(p, i) : launch(p, i));
         if (p->stage == STAGE_CONSIDER) TFT_TRY(tuner_consider(call, p->schedule.expected_runs));
         if (p->stage == STAGE_TUNE) TFT_TRY(tuner_choose(call));
+        if (p->waits_for_each) TFT_TRY(DRIVER_CALL(&p->device->driver, cuStreamSynchronize, p->device->stream));
     }
+    if (p->stage == STAGE_TUNE) p->waits_for_each = is_long_for_watchdog(p);
     p->stage = p->stage == STAGE_CONSIDER ? STAGE_TUNE : STAGE_RECORD;
     return modules_commit(p->device);
 }
@@ -213,7 +228,7 @@ static tft_error *run(void *handle)
     const cuda_device *device = p->device;
     TFT_TRY(cuda_enter(device));
     if (p->times) TFT_TRY(DRIVER_CALL(&device->driver, cuMemsetD8Async, p->times, 0, times_bytes(p), device->stream));
-    if (p->stage == STAGE_RECORD && p->wants_graph) return run_trial(p);
+    if (p->stage == STAGE_RECORD && p->wants_graph && !p->waits_for_each) return run_trial(p);
     return p->stage == STAGE_REPLAY ? DRIVER_CALL(&device->driver, cuGraphLaunch, p->best.executable, device->stream)
                                     : run_in_order(p);
 }

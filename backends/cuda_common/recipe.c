@@ -1,4 +1,4 @@
-/* Turns a recipe into CUDA text in which every size and stride is a constant, and launches it. */
+/* Turns a recipe into CUDA text in which every size and stride is a constant. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@ static cuda_launch *current(tft_cuda_recipe *recipe)
 
 static void begin(tft_cuda_recipe *recipe, const char *name, const char *source)
 {
-    cuda_launch launch = {.name = name, .source = source, .argument_count = 1};
+    cuda_launch launch = {.name = name, .source = source};
     recipe->failed |=
         !tft_list_push(&recipe->arena, &recipe->launches, tft_arena_copy(&recipe->arena, &launch, 1, sizeof launch));
 }
@@ -68,11 +68,11 @@ static void add_tensor(tft_cuda_recipe *recipe, const char *name, const tft_tens
 {
     static const tft_tensor absent = {.dtype = TFT_F32};
     cuda_launch *launch = current(recipe);
-    recipe->failed |= launch && launch->argument_count == MAX_ARGUMENTS;
+    recipe->failed |= launch && launch->tensor_count == MAX_ARGUMENTS;
     if (!launch || recipe->failed) return;
     const tft_tensor *shown = tensor ? tensor : &absent;
     int64_t width = tft_tensor_size(shown, -1);
-    launch->arguments[launch->argument_count++] = tft_tensor_data(tensor);
+    launch->arguments.tensors[launch->tensor_count++] = tft_tensor_data(tensor);
     launch->is_large |=
         tft_max(tft_tensor_span_bytes(shown) / tft_dtype_bytes(shown->dtype), tft_tensor_count(shown)) >= 1 << 30;
     tft_text_format(&launch->members, "    %s_type %s;\n", name, name);
@@ -149,10 +149,11 @@ static void write_source(const tft_call *call, const cuda_launch *launch, bool p
     tft_text_format(
         source, "#define GENERATION %d\n#define REAL %s\n#define MIXED %d\n#define LARGE %d\n#define PROFILING %d\n",
         tft_cuda(call)->compute, element_name(compute_type), compute_type != TFT_F32, launch->is_large, profiling);
+    tft_text_format(source, "#define SLICED %d\n", ((const cuda_device *)call->device)->has_watchdog);
     tft_text_format(source, "#define BLOCKS %lld\n#define THREADS %d\n#define CLUSTER %d\n#define SHARED_BYTES %lld\n",
                     (long long)launch->blocks, launch->threads, launch->cluster, (long long)launch->shared_bytes);
-    tft_text_format(source, "%s%sstruct Args {\n    unsigned long long *times;\n%s};\n", cuda_header_source,
-                    text_of(&launch->types), text_of(&launch->members));
+    tft_text_format(source, "%s%sstruct Args {\n    unsigned long long *times;\n    int64_t first_block;\n%s};\n",
+                    cuda_header_source, text_of(&launch->types), text_of(&launch->members));
     tft_text_format(source, "%s#ifndef RESIDENT_BLOCKS\n#define RESIDENT_BLOCKS 1\n#endif\n%s\nENTRY(%s)\n",
                     text_of(&launch->defines), launch->source, launch->name);
 }
@@ -179,18 +180,4 @@ cache_key recipe_key(const tft_cuda_recipe *recipe)
         tft_text_clear(&source);
     }
     return key;
-}
-
-tft_error *recipe_launch(const tft_cuda_recipe *recipe)
-{
-    const cuda_device *device = recipe->call->device;
-    for (int i = 0; i < recipe->launches.count; i++) {
-        cuda_launch *launch = recipe->launches.items[i];
-        void *parameters[] = {launch->arguments};
-        tft_error *error = DRIVER_CALL(&device->driver, cuLaunchKernel, launch->module->function,
-                                       (unsigned)launch->blocks, 1, 1, (unsigned)launch->threads, 1, 1,
-                                       (unsigned)launch->shared_bytes, device->stream, parameters, NULL);
-        if (error) return tft_error_context(error, "kernel %s", launch->name);
-    }
-    return NULL;
 }

@@ -92,13 +92,12 @@ static bool try_rewrites(tft_builder *builder, tft_node *node)
 
 static const tft_kernel *find_kernel(const tft_builder *builder, const tft_node *node, const tft_device *device)
 {
-    const tft_list *kernels = &device->runtime->registry->entries.kernels;
+    const tft_list *kernels = &device->kernels;
     const tft_kernel *best = NULL;
     for (int i = 0; i < kernels->count; i++) {
         const tft_kernel *kernel = kernels->items[i];
-        if (!same(kernel->op, node->op->name) || !same(kernel->dialect, device->backend->dialect)) continue;
-        if ((kernel->features & ~device->info.features) || (builder->baseline && (kernel->flags & TFT_KERNEL_TUNED)))
-            continue;
+        if (!same(kernel->op, node->op->name)) continue;
+        if (builder->baseline && (kernel->flags & TFT_KERNEL_TUNED)) continue;
         if (best && kernel->priority <= best->priority) continue;
         tft_call call = {
             .kernel = kernel, .node = node, .device = device->info.handle, .services = device->info.services};

@@ -7,9 +7,6 @@
  * products of those, which can run beside the rest of the backward pass. */
 #include "nn.h"
 
-/* `d_norm` has one entry for this many rows. Only the sum of the entries counts. */
-enum { NORM_ROWS = 16 };
-
 enum { INPUT, HIDDEN, GLU, SKIP };
 
 static tft_error *infer_forward(tft_node *node)
@@ -31,7 +28,8 @@ static tft_error *infer_backward(tft_node *node)
     int64_t width = tft_size(gain, -1);
     int64_t groups = tft_size(gain, -2);
     tft_tensor hidden = tft_tensor_like(tft_input_tensor(node, "dropped"), dtype);
-    int64_t entries = tft_divide_up(tft_tensor_rows(d_y) / groups, NORM_ROWS);
+    /* `d_norm` has an entry for each of the shortest tiles. Only the sum of the entries counts. */
+    int64_t entries = tft_divide_up(tft_tensor_rows(d_y) / groups, dtype == TFT_F32 ? 8 : 16);
     TFT_TRY(tft_node_set_output(node, "d_sum", with_width(d_y, width, dtype)));
     TFT_TRY(tft_node_set_output(node, "d_glu", with_width(d_y, 2 * width, dtype)));
     TFT_TRY(tft_node_set_output(node, "d_hidden", hidden));
@@ -142,6 +140,29 @@ static bool fuse(tft_node *node, tft_builder *builder)
     return true;
 }
 
+static double forward_flops(const tft_node *node)
+{
+    static const char *const ports[] = {"input_weight", "hidden_weight", "glu_weight", "skip_weight"};
+    int64_t weights = 0;
+    for (int i = 0; i < TFT_COUNT(ports); i++) {
+        const tft_value *weight = tft_node_input(node, ports[i]);
+        if (weight) weights += tft_size(weight, -2) * tft_size(weight, -1);
+    }
+    return row_flops(tft_node_input(node, "x"), weights);
+}
+
+/* The gate that is computed again does not count. */
+static double backward_flops(const tft_node *node)
+{
+    int64_t hidden = tft_size(tft_node_input(node, "dropped"), -1);
+    int64_t out = tft_size(tft_node_input(node, "gain"), -1);
+    int64_t weights = 2 * out * hidden + (tft_node_input(node, "activated") ? hidden * hidden : 0);
+    if (tft_output_tensor(node, "d_x"))
+        weights +=
+            tft_size(tft_node_input(node, "residual"), -1) * (hidden + (tft_node_input(node, "skip_back") ? out : 0));
+    return row_flops(tft_node_input(node, "d_y"), weights);
+}
+
 static const tft_op ops[] = {
     {sizeof(tft_op), FUSED_OP, "fused_grn",
      "grn or gate_norm, on packed weights and a context that is already projected",
@@ -150,7 +171,7 @@ static const tft_op ops[] = {
                UNREAD("hidden_weight"), UNREAD("glu_weight"), UNREAD("skip_weight"), OPTIONAL("input_bias"),
                OPTIONAL("hidden_bias"), {"glu_bias"}, OPTIONAL("skip_bias"), {"gain"}, {"bias"}),
      TFT_PORTS({"y"}, OPTIONAL("activated"), OPTIONAL("dropped")), TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, STREAM_ATTR),
-     .infer = infer_forward, .gradient = gradient},
+     .infer = infer_forward, .gradient = gradient, .flops = forward_flops},
     {sizeof(tft_op), FUSED_OP, "fused_grn_backward",
      "The deltas of fused_grn; `residual` is what feeds the skip connection",
      TFT_PORTS({"d_y"}, OPTIONAL("d_y_factor"), {"residual"}, OPTIONAL("activated"), {"dropped"}, {"glu_packed"},
@@ -158,7 +179,7 @@ static const tft_op ops[] = {
                OPTIONAL("hidden_back"), {"glu_back"}, OPTIONAL("skip_back")),
      TFT_PORTS(OPTIONAL("d_x"), OPTIONAL("d_sum"), OPTIONAL("d_glu"), OPTIONAL("d_hidden"), OPTIONAL("d_inner"),
                OPTIONAL("d_norm")),
-     TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR), .infer = infer_backward},
+     TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR), .infer = infer_backward, .flops = backward_flops},
 };
 
 tft_error *register_fused_grn(tft_registry *registry)

@@ -3,7 +3,7 @@
 
 #include "tile.h"
 
-enum { NORM_ROWS = 16 };
+enum { NORM_ROWS = 8 };
 
 /* Both passes read what they have under the same port names; the rest is NULL. */
 typedef struct state {

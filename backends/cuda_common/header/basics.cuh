@@ -118,6 +118,7 @@ DEVICE float block_sum(float value, float *scratch)
 #define ENTRY(name)                                                                                            \
     extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) CLUSTER_SHAPE name(const Args args) \
     {                                                                                                          \
+        if (SLICED && blockIdx.x < args.first_block) return;                                                   \
         if (PROFILING && args.times && threadIdx.x == 0) atomicMax(args.times, ~nanoseconds());                \
         run(args);                                                                                             \
         if (PROFILING && args.times && threadIdx.x == 0) atomicMax(args.times + 1, nanoseconds());             \

@@ -198,15 +198,6 @@ template <int INNER, bool A_BY_K> DEVICE void add_rows(sums<16> &out, const real
 
 #else
 
-template <int INNER, bool A_BY_K> DEVICE void add_rows(sums<16> &out, const real *a, int a_stride)
-{
-#pragma unroll 8
-    for (int i = 0; i < 2 * INNER; i++) {
-        const int row = i % 2 * 8 + lane() / 4;
-        out.pairs[i % 2][0].x += a[A_BY_K ? row * a_stride + i / 2 : i / 2 * a_stride + row];
-    }
-}
-
 DEVICE float add_dot(float sum, float4 a, float4 b)
 {
     return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));

@@ -1,30 +1,32 @@
 /* attend and, with BACKWARD, the queries' side of its backward pass. A block takes ROWS queries of one
- * sample through all heads, with each head's keys, and the values, in shared memory in turn. A warp takes
- * whole rows of scores, each lane two neighbours in every 64.
+ * sample through all heads, with each head's keys, and the values, in shared memory in turn. A stage is
+ * KEY_CHUNK of them, which is all where they fit. A warp takes whole rows of scores, each lane two neighbours
+ * in every 64.
  *
  * `query` and `key` have a row of DEPTH for each position and head. The backward pass leaves the scores'
  * deltas and the mean weights in scratch memory, from which two products make the keys' and values' gradients. */
 
-constexpr int PADDED_KEYS = padded(KEYS);
+constexpr int CHUNKS = divide_up(KEYS, KEY_CHUNK);
+constexpr int PADDED_KEYS = CHUNKS * KEY_CHUNK;
 constexpr int SCORE_STRIDE = PADDED_KEYS + 8;
 constexpr int WARP_ROWS = ROWS / WARPS;
 constexpr int LANE_PAIRS = divide_up(PADDED_KEYS, 64);
 constexpr int QUERY_TILES = divide_up(QUERIES, ROWS);
 
 typedef tile<ROWS, DEPTH> query_tile;
-typedef tile<PADDED_KEYS, DEPTH> key_tile;
+typedef tile<KEY_CHUNK, DEPTH> key_tile;
 typedef tile<ROWS, PADDED_KEYS> weight_tile;
 constexpr int STAGE_BYTES = query_tile::bytes + key_tile::bytes;
 static_assert(2 * STAGE_BYTES + weight_tile::bytes + 4 * ROWS * SCORE_STRIDE <= SHARED_BYTES, "the tiles fit");
 
-DEVICE query_tile queries(int stage)
+DEVICE query_tile queries(int turn)
 {
-    return {(real *)(shared_memory() + stage % 2 * STAGE_BYTES)};
+    return {(real *)(shared_memory() + turn % 2 * STAGE_BYTES)};
 }
 
 DEVICE key_tile keys(int stage)
 {
-    return {(real *)((char *)queries(stage).data + query_tile::bytes)};
+    return {(real *)(shared_memory() + stage % 2 * STAGE_BYTES + query_tile::bytes)};
 }
 
 DEVICE weight_tile weights()
@@ -63,30 +65,70 @@ DEVICE int key_of(int pair)
     return 64 * pair + 2 * lane();
 }
 
-/* scores = queries keys^T */
-DEVICE void find_scores(int stage)
+/* Each head has a turn of CHUNKS stages, and so have the values: the last turn forward, and the first backward. */
+DEVICE void load_stage(const Args &args, int stage)
 {
-    each_column_block<PADDED_KEYS>([&](int first) {
-        sums<ROWS> out = {};
-        multiply_shared<1, padded(DEPTH), true, true>(&out, queries(stage).data, query_tile::stride,
-                                                      keys(stage).at(first, 0), key_tile::stride);
-        out.each(first, [&](int row, int key, float2 sum) { score_pair(row, key) = sum; });
+    const int turn = stage / CHUNKS;
+    const int head = turn - BACKWARD;
+    const int first_key = stage % CHUNKS * KEY_CHUNK;
+    const int count = (int)smaller(KEYS - first_key, KEY_CHUNK);
+    if (turn > HEADS) return;
+#if BACKWARD
+    if (stage == 0) load_tile(queries(turn), args.d_y, query_rows(1, 0));
+#else
+    if (first_key == 0 && head < HEADS) load_tile(queries(turn), args.query, query_rows(HEADS, head));
+#endif
+    if (head < 0 || head == HEADS) return load_tile(keys(stage), args.value, {sample() * KEYS + first_key, 1, count});
+    load_tile(keys(stage), args.key, {(sample() * KEYS + first_key) * HEADS + head, HEADS, count});
+}
+
+/* Calls body(chunk of keys, its first key) for the stages of a turn, each while the next one loads. */
+template <class Body> DEVICE void each_stage(const Args &args, int turn, Body body)
+{
+#pragma unroll 1
+    for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        await_tiles();
+        load_stage(args, turn * CHUNKS + chunk + 1);
+        body(keys(turn * CHUNKS + chunk), chunk * KEY_CHUNK);
+    }
+}
+
+/* scores = queries keys^T */
+DEVICE void find_scores(const Args &args, int turn)
+{
+    each_stage(args, turn, [&](key_tile chunk, int first_key) {
+        each_column_block<KEY_CHUNK>([&](int first) {
+            sums<ROWS> out = {};
+            multiply_shared<1, padded(DEPTH), true, true>(&out, queries(turn).data, query_tile::stride,
+                                                          chunk.at(first, 0), key_tile::stride);
+            out.each(first_key + first, [&](int row, int key, float2 sum) { score_pair(row, key) = sum; });
+        });
     });
 }
 
 /* to = weights keys */
-template <class Tensor> DEVICE void weigh_keys(Tensor to, int stage, row_span rows)
+template <class Tensor> DEVICE void weigh_keys(const Args &args, Tensor to, int turn, row_span rows)
 {
-    for (int block = warp(); block < ROWS / 16 * divide_up(DEPTH, 16); block += WARPS) {
-        const int top = block % (ROWS / 16) * 16;
-        const int first = block / (ROWS / 16) * 16;
-        sums<16> out = {};
-        multiply_shared<1, PADDED_KEYS, true, false>(&out, weights().at(top, 0), weight_tile::stride,
-                                                     keys(stage).at(0, first), key_tile::stride);
-        out.each(first, [&](int row, int column, float2 sum) {
+    constexpr int RESULT_BLOCKS = ROWS / 16 * divide_up(DEPTH, 16);
+    sums<16> out[divide_up(RESULT_BLOCKS, WARPS)] = {};
+    auto each_own_block = [&](auto body) {
+#pragma unroll
+        for (int i = 0; i < divide_up(RESULT_BLOCKS, WARPS); i++) {
+            const int block = i * WARPS + warp();
+            if (block < RESULT_BLOCKS) body(out[i], block % (ROWS / 16) * 16, block / (ROWS / 16) * 16);
+        }
+    };
+    each_stage(args, turn, [&](key_tile chunk, int first_key) {
+        each_own_block([&](sums<16> &own, int top, int first) {
+            multiply_shared<1, KEY_CHUNK, true, false>(&own, weights().at(top, first_key), weight_tile::stride,
+                                                       chunk.at(0, first), key_tile::stride);
+        });
+    });
+    each_own_block([&](sums<16> &own, int top, int first) {
+        own.each(first, [&](int row, int column, float2 sum) {
             if (top + row < rows.count) write_pair(to, rows.first + (top + row) * rows.step, column, sum);
         });
-    }
+    });
 }
 
 #if !BACKWARD
@@ -118,14 +160,6 @@ DEVICE void softmax_row(int row, const float2 (&valid)[LANE_PAIRS], float2 (&out
     for (int i = 0; i < LANE_PAIRS; i++) out[i] = {out[i].x * scale, out[i].y * scale};
 }
 
-/* The stage after the last head holds the values. */
-DEVICE void load_stage(const Args &args, int stage)
-{
-    if (stage == HEADS) return load_tile(keys(stage), args.value, {sample() * KEYS, 1, KEYS});
-    load_tile(queries(stage), args.query, query_rows(HEADS, stage));
-    load_tile(keys(stage), args.key, {sample() * KEYS * HEADS + stage, HEADS, KEYS});
-}
-
 DEVICE void run(const Args &args)
 {
     load_stage(args, 0);
@@ -139,9 +173,7 @@ DEVICE void run(const Args &args)
     float2 mean[WARP_ROWS][LANE_PAIRS] = {};
 #pragma unroll 1
     for (int head = 0; head < HEADS; head++) {
-        await_tiles();
-        load_stage(args, head + 1);
-        find_scores(head);
+        find_scores(args, head);
         __syncthreads();
 #pragma unroll
         for (int r = 0; r < WARP_ROWS; r++) {
@@ -162,8 +194,7 @@ DEVICE void run(const Args &args)
         if (key_of(i % LANE_PAIRS) < PADDED_KEYS)
             weights().put(i / LANE_PAIRS * WARPS + warp(), key_of(i % LANE_PAIRS), pair.x, pair.y);
     }
-    await_tiles();
-    weigh_keys(args.y, HEADS, query_rows(1, 0));
+    weigh_keys(args, args.y, HEADS, query_rows(1, 0));
 }
 
 #else
@@ -189,14 +220,10 @@ DEVICE void softmax_row_backward(const Args &args, int head, int row, const floa
     }
 }
 
-/* Stage 0 holds d_y and the values, and stage h + 1 the keys of head h. */
 DEVICE void run(const Args &args)
 {
-    load_tile(queries(0), args.d_y, query_rows(1, 0));
-    load_tile(keys(0), args.value, {sample() * KEYS, 1, KEYS});
-    load_tile(keys(1), args.key, {sample() * KEYS * HEADS, HEADS, KEYS});
-    await_tiles();
-    find_scores(0);
+    load_stage(args, 0);
+    find_scores(args, 0);
     float2 mean[WARP_ROWS][LANE_PAIRS] = {};
 #pragma unroll 1
     for (int head = 0; head < HEADS; head++) {
@@ -210,12 +237,10 @@ DEVICE void run(const Args &args)
                 share = read_pair(args.shares, share_row(head, row), key_of(i % LANE_PAIRS));
             total = {total.x + share.x * (1.0F / HEADS), total.y + share.y * (1.0F / HEADS)};
         }
-        await_tiles();
-        if (head + 1 < HEADS) load_tile(keys(head), args.key, {sample() * KEYS * HEADS + head + 1, HEADS, KEYS});
+        __syncthreads();
 #pragma unroll
         for (int r = 0; r < WARP_ROWS; r++) softmax_row_backward(args, head, r * WARPS + warp(), shares[r]);
-        __syncthreads();
-        weigh_keys(args.d_query, head + 1, query_rows(HEADS, head));
+        weigh_keys(args, args.d_query, head + 1, query_rows(HEADS, head));
     }
 #pragma unroll
     for (int i = 0; i < WARP_ROWS * LANE_PAIRS; i++) {

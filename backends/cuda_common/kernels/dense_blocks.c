@@ -48,17 +48,26 @@ typedef struct row_tiling {
     int64_t warps;
 } row_tiling;
 
+/* Tiles are one to four times as high as this. */
+static int64_t row_unit(const tft_call *call)
+{
+    return real_bytes(call) == 4 && tft_cuda(call)->shared_limit_bytes <= 64 << 10 ? 8 : 16;
+}
+
 /* Taller tiles read the weights less often, so the guess is the shortest with which all blocks run at once.
- * With many more rows than that it is `crowded_variant`. The variants after the guess are each height, with a
- * warp for each block of columns and then for every two. */
-static row_tiling choose_rows(const tft_call *call, int variant, int64_t row_count, int64_t width, int crowded_variant)
+ * With many more rows than that it is `crowded_variant`, and never taller than `most_rows`. The variants after the
+ * guess are each height, with a warp for each block of columns and then for every two. */
+static row_tiling choose_rows(const tft_call *call, int variant, int64_t row_count, int64_t width, int crowded_variant,
+                              int64_t most_rows)
 {
     int64_t blocks = tft_divide_up(width, 16);
     int64_t resident = tft_cuda(call)->multiprocessors * (blocks > 10 ? 1 : 2);
-    int64_t shortest = tft_divide_up(row_count, 16 * resident);
+    int64_t shortest = tft_divide_up(row_count, row_unit(call) * resident);
+    int64_t tallest = variant ? INT32_MAX : tft_max(most_rows / row_unit(call), 1);
     if (!variant) variant = shortest <= 4 ? (int)shortest : shortest <= 12 ? 3 : crowded_variant;
     int64_t turns = tft_divide_up(blocks, MOST_WARPS) * (variant > 4 ? 2 : 1);
-    return (row_tiling){16 * ((variant - 1) % 4 + 1), tft_max(tft_divide_up(blocks, turns), 2)};
+    return (row_tiling){row_unit(call) * tft_min((variant - 1) % 4 + 1, tallest),
+                        tft_max(tft_divide_up(blocks, turns), 2)};
 }
 
 /* Asks the compiler to leave registers for as many blocks as shared memory admits, down to a floor. */
@@ -80,14 +89,19 @@ static bool describe_linear(const tft_call *call, int variant, tft_cuda_recipe *
     int64_t blocks = tft_divide_up(tft_tensor_size(port_tensor(call, "y"), -1), 16);
     int64_t spans = tft_divide_up(blocks, MOST_WARPS);
     int64_t span = 16 * tft_divide_up(blocks, spans);
+    int64_t row_bytes = tile_bytes(call, 1, tft_tensor_size(x, -1)) + tile_bytes(call, 1, span);
     row_tiling tile =
-        choose_rows(call, variant, tft_tensor_rows(x) * spans, span, span >= tft_tensor_size(x, -1) ? 8 : 4);
+        choose_rows(call, variant, tft_tensor_rows(x) * spans, span, span >= tft_tensor_size(x, -1) ? 8 : 4,
+                    tft_cuda(call)->shared_limit_bytes / row_bytes);
+    /* Without tensor cores, the register tiles of matmul are twice as fast once they can fill the card. */
+    if (real_bytes(call) == 4 && blocks > 2 &&
+        tft_tensor_rows(x) * blocks > tft_max(256 * (int64_t)tft_cuda(call)->multiprocessors, 4096))
+        return false;
     BEGIN("linear", linear_source);
     tft_cuda_ports(call, recipe);
     DEFINE("SPAN", span);
     set_row_shape(call, recipe, tile, tft_divide_up(tft_tensor_rows(x), tile.rows) * tft_divide_up(16 * blocks, span),
-                  tile_bytes(call, tile.rows, tft_tensor_size(x, -1)) + tile_bytes(call, tile.rows, span),
-                  48 + tile.rows / 2);
+                  tile.rows * row_bytes, 48 + tile.rows / 2);
     return is_plain_float(x);
 }
 
@@ -100,7 +114,9 @@ static int64_t grn_bytes(const tft_call *call, grn_sizes size, int64_t rows, boo
 {
     int64_t shared = tile_bytes(call, rows, size.hidden) + tile_bytes(call, rows, tft_max(size.hidden, size.out));
     if (!backward) return shared + tile_bytes(call, rows, size.in);
-    return shared + 3 * tile_bytes(call, rows, size.out) + 20 * rows + size.projects * tile_bytes(call, rows, size.in);
+    int64_t out_tiles = real_bytes(call) == 2 ? 3 : 2;
+    return shared + out_tiles * tile_bytes(call, rows, size.out) + 20 * rows +
+           size.projects * tile_bytes(call, rows, size.in);
 }
 
 static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *recipe)
@@ -115,7 +131,8 @@ static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *rec
     int64_t groups = tft_tensor_size(gain, -2);
     int64_t group_rows = tft_tensor_rows(residual) / groups;
     row_tiling tile =
-        choose_rows(call, variant, tft_tensor_rows(residual), tft_max(size.hidden, size.out), backward ? 3 : 8);
+        choose_rows(call, variant, tft_tensor_rows(residual), tft_max(size.hidden, size.out), backward ? 3 : 8,
+                    tft_cuda(call)->shared_limit_bytes / grn_bytes(call, size, 1, backward));
     BEGIN(backward ? "grn_backward" : "grn", grn_source);
     add_ports_split(call, recipe, " glu_bias d_glu ", 2);
     if (!backward) TENSOR("residual", residual);
@@ -125,14 +142,15 @@ static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *rec
     DEFINE("OUT", size.out);
     DEFINE("GROUPS", groups);
     DEFINE("SAMPLE_ROWS", group_rows / residual->shape[0]);
-    DEFINE("ROW_LANES", tft_max(2, power_of_two_up_to(tft_max(32 * tile.warps / tile.rows, size.out / 32),
-                                                      tft_min(32, size.out / 8))));
+    DEFINE("ROW_LANES",
+           tft_max(32 / row_unit(call),
+                   power_of_two_up_to(tft_max(32 * tile.warps / tile.rows, size.out / 32), tft_min(32, size.out / 8))));
     DEFINE("THRESHOLD", tft_dropout_threshold(tft_node_float(node, "dropout")));
     DEFINE("STREAM", tft_node_int(node, "stream"));
     tft_cuda_float(call, recipe, "EPSILON", tft_node_float(node, "epsilon"));
     set_row_shape(call, recipe, tile, tft_divide_up(group_rows, tile.rows) * groups,
                   grn_bytes(call, size, tile.rows, backward), 40 + tile.rows);
-    bool backward_fits = grn_bytes(call, size, 16, true) <= tft_cuda(call)->shared_limit_bytes;
+    bool backward_fits = grn_bytes(call, size, row_unit(call), true) <= tft_cuda(call)->shared_limit_bytes;
     return is_plain_float(residual) && residual->rank < TFT_MAX_RANK &&
            (backward_fits || !tft_builder_get_options(tft_node_builder(node))->training);
 }

@@ -174,32 +174,45 @@ DEVICE void run(const Args &args)
 
 #else
 
-/* Each of the first four is overwritten by its delta, and `d_y` by `activated`. Without a projection, `sum`
- * starts as the residual. */
+/* FP32 tiles are large, so there d_y is read where it lies. */
+constexpr bool HOLDS_D_Y = MIXED;
+
+/* The first four are overwritten by their deltas. Without a projection, `sum` starts as the residual. */
 struct tiles {
     hidden_tile dropped;
-    out_tile value, opening, sum, d_y;
+    out_tile opening, sum, value, d_y;
+    hidden_tile activated; /* in the place of d_y, or else of `value` */
     in_tile residual;
-    float4 *norms; /* for each row: its mean, its scale, and the two means that layer norm's gradient takes off */
-
+    float4 *norms;  /* for each row: its mean, its scale, and the two means that layer norm's gradient takes off */
     float *factors; /* of d_y, for each row */
 
     DEVICE tiles()
     {
         char *next = shared_memory();
         dropped.data = (real *)next;
-        value.data = (real *)(next += hidden_tile::bytes);
-        opening.data = (real *)(next += out_tile::bytes);
+        opening.data = (real *)(next += hidden_tile::bytes);
         sum.data = (real *)(next += out_tile::bytes);
-        d_y.data = (real *)(next += out_tile::bytes);
+        value.data = (real *)(next += out_tile::bytes);
+        activated.data = d_y.data = (real *)(next += HOLDS_D_Y * out_tile::bytes);
         norms = (float4 *)(next += EITHER_BYTES);
         factors = (float *)(norms + ROWS);
         residual.data = PROJECTS ? (real *)(factors + ROWS) : sum.data;
     }
 };
-static_assert(hidden_tile::bytes + 3 * out_tile::bytes + EITHER_BYTES + 20 * ROWS + PROJECTS * in_tile::bytes <=
+static_assert(hidden_tile::bytes + (2 + HOLDS_D_Y) * out_tile::bytes + EITHER_BYTES + 20 * ROWS +
+                      PROJECTS * in_tile::bytes <=
                   SHARED_BYTES,
               "the tiles fit");
+
+/* N values of d_y, which are zeros past its rows and columns. */
+template <int N> DEVICE void read_d_y(const Args &args, const tiles &t, int row, int column, float (&values)[N])
+{
+    const row_span rows = block_rows();
+#pragma unroll
+    for (int i = 0; i < N; i++) values[i] = 0;
+    if (HOLDS_D_Y && (N == 2 || column < OUT)) read_bundle<N>(t.d_y.at(row, column), values);
+    if (!HOLDS_D_Y && row < rows.count) read_run<N>(args.d_y, rows.first + row * GROUPS, column, values);
+}
 
 DEVICE void find_norms(const Args &args, const tiles &t)
 {
@@ -209,9 +222,9 @@ DEVICE void find_norms(const Args &args, const tiles &t)
 #pragma unroll
         for (int r = 0; r < ROW_RUNS; r++) {
             float gain[8];
-            float d_y[8] = {};
+            float d_y[8];
             read_run<8>(args.gain, group(), run_column(r), gain);
-            if (run_column(r) < OUT) read_bundle<8>(t.d_y.at(row, run_column(r)), d_y);
+            read_d_y(args, t, row, run_column(r), d_y);
 #pragma unroll
             for (int i = 0; i < 8; i++) {
                 total += d_y[i] * gain[i];
@@ -241,12 +254,14 @@ DEVICE float scatter_sums(float (&values)[8])
 }
 
 /* The deltas of one pair. `sums` gains the pair's terms of the gain's gradient, and at 4 and 5 the bias's. */
-DEVICE void gate_pair_backward(const tiles &t, int row, int column, float2 gain, float *sums)
+DEVICE void gate_pair_backward(const Args &args, const tiles &t, int row, int column, float2 gain, float *sums)
 {
     const float4 norm = t.norms[row];
     float2 sum = t.sum.get(row, column);
-    float2 d_y = t.d_y.get(row, column);
-    if (d_y_factor_type::present) d_y = {d_y.x * t.factors[row], d_y.y * t.factors[row]};
+    float given[2];
+    read_d_y(args, t, row, column, given);
+    const float factor = d_y_factor_type::present ? t.factors[row] : 1;
+    float2 d_y = {given[0] * factor, given[1] * factor};
     float2 value = t.value.get(row, column);
     float2 opening = t.opening.get(row, column);
     float2 normal = {(sum.x - norm.x) * norm.y, (sum.y - norm.x) * norm.y};
@@ -264,18 +279,20 @@ DEVICE void gate_pair_backward(const tiles &t, int row, int column, float2 gain,
 
 DEVICE void gate_backward(const Args &args, const tiles &t)
 {
-    constexpr index_t ENTRIES = divide_up(GROUP_ROWS, 16);
+    constexpr int NORM_ROWS = MIXED ? 16 : 8;
+    constexpr index_t ENTRIES = divide_up(GROUP_ROWS, NORM_ROWS);
     each_column_block<OUT>([&](int first) {
         const int column = first + lane() % 4 * 2;
         const float2 gains[2] = {read_pair(args.gain, group(), column), read_pair(args.gain, group(), column + 8)};
 #pragma unroll
-        for (int top = 0; top < ROWS; top += 16) {
+        for (int top = 0; top < ROWS; top += NORM_ROWS) {
             float sums[8] = {};
 #pragma unroll
-            for (int i = 0; i < 4; i++)
-                gate_pair_backward(t, top + i / 2 * 8 + lane() / 4, column + i % 2 * 8, gains[i % 2], sums + i % 2 * 2);
+            for (int i = 0; i < NORM_ROWS / 4; i++)
+                gate_pair_backward(args, t, top + i / 2 * 8 + lane() / 4, column + i % 2 * 8, gains[i % 2],
+                                   sums + i % 2 * 2);
             float total = scatter_sums(sums);
-            index_t entry = (first_row() + top) / 16;
+            index_t entry = (first_row() + top) / NORM_ROWS;
             int held = lane() / 4;
             if (entry < ENTRIES)
                 write_one(args.d_norm, (held / 4 * ENTRIES + entry) * GROUPS + group(),
@@ -290,8 +307,13 @@ DEVICE float through_dropout(float gradient, float dropped)
     return __float_as_uint(dropped) == 0x80000000U ? 0 : gradient * tft_dropout_scale(THRESHOLD);
 }
 
-DEVICE void hidden_layers_backward(const Args &args, const tiles &t, hidden_tile activated)
+DEVICE void hidden_layers_backward(const Args &args, const tiles &t)
 {
+    const hidden_tile activated = t.activated;
+    if constexpr (!HOLDS_D_Y) {
+        load_tile(activated, args.activated, block_rows());
+        await_tiles();
+    }
     each_column_block<HIDDEN>([&](int first) {
         sums<ROWS> out = {};
         multiply_packed<1>(&out, t.dropped, packed_columns<HIDDEN>(args.hidden_back, group(), first));
@@ -322,7 +344,7 @@ DEVICE void run(const Args &args)
     const row_span rows = block_rows();
     load_tile(t.dropped, args.dropped, rows);
     load_tile(t.residual, args.residual, rows);
-    load_tile(t.d_y, args.d_y, rows);
+    if constexpr (HOLDS_D_Y) load_tile(t.d_y, args.d_y, rows);
     share_out<d_y_factor_type::present ? ROWS : 0>([&](int row) {
         t.factors[row] = row < rows.count ? read_one(args.d_y_factor, rows.first + row * GROUPS, 0) : 0;
     });
@@ -338,8 +360,7 @@ DEVICE void run(const Args &args)
     gate_backward(args, t);
     __syncthreads();
 
-    const hidden_tile activated = {t.d_y.data};
-    if constexpr (activated_type::present) load_tile(activated, args.activated, rows);
+    if constexpr (activated_type::present && HOLDS_D_Y) load_tile(t.activated, args.activated, rows);
     store_tile(args.d_sum, t.sum, rows);
     store_tile(args.d_glu, t.value, {2 * rows.first, 2 * GROUPS, rows.count});
     store_tile(args.d_glu, t.opening, {2 * rows.first + 1, 2 * GROUPS, rows.count});
@@ -354,7 +375,7 @@ DEVICE void run(const Args &args)
     });
     await_tiles();
     store_tile(args.d_hidden, t.dropped, rows);
-    if constexpr (activated_type::present) hidden_layers_backward(args, t, activated);
+    if constexpr (activated_type::present) hidden_layers_backward(args, t);
 }
 
 #endif

@@ -1,7 +1,8 @@
 /* lstm_scan and, with BACKWARD, its backward pass: the whole time loop in one launch.
  *
  * Tensors of gates come as rows of WIDTH, four for each step. What a step reads from global memory is
- * copied to shared memory some steps ahead, and what it writes goes out after its message, while that is under way. */
+ * copied to shared memory AHEAD steps early, or with AHEAD 0 to registers one step early. What it writes goes
+ * out after its message, while that is under way. */
 
 DEVICE int first_unit()
 {
@@ -29,6 +30,8 @@ constexpr bool has_real_pairs = is_same<typename Tensor::element, real> &&has_bu
 
 template <class Tensor> DEVICE real_pair fetch_units(Tensor tensor, index_t row)
 {
+    if constexpr (Tensor::present && has_real_pairs<Tensor>)
+        return *(const real_pair *)(tensor.data + Tensor::row(row) + first_unit());
     float2 pair = read_pair(tensor, row, first_unit());
     return real_pair::of(pair.x, pair.y);
 }
@@ -42,16 +45,56 @@ template <class Tensor> DEVICE void store_units(Tensor tensor, index_t row, real
     }
 }
 
-DEVICE float &of_sequence(float2 &both, int which)
-{
-    return which ? both.y : both.x;
-}
-
 struct step_inputs {
     real_pair gates[4];
     real_pair earlier_cell, d_y; /* backward only */
     float valid;
 };
+
+DEVICE float fetch_mask(const Args &args, int which, int number)
+{
+    return mask_type::present && number < STEPS
+               ? read_one(args.mask, readable_sequence(which), BACKWARD ? STEPS - 1 - number : number)
+               : 1;
+}
+
+#if !AHEAD
+
+DEVICE step_inputs fetch_inputs(const Args &args, int which, int number)
+{
+    step_inputs in = {};
+    if (number >= STEPS) return in;
+    const int step = BACKWARD ? STEPS - 1 - number : number;
+    const index_t row = readable_sequence(which) * STEPS + step;
+#if BACKWARD
+    const auto gates = args.gates;
+    in.earlier_cell = fetch_units(args.cells, row - (step > 0));
+    in.d_y = fetch_units(args.d_y, row);
+#else
+    const auto gates = args.projected;
+#endif
+#pragma unroll
+    for (int gate = 0; gate < 4; gate++) in.gates[gate] = fetch_units(gates, 4 * row + gate);
+    in.valid = fetch_mask(args, which, number);
+    return in;
+}
+
+/* Runs body(number, buffer, inputs) for each step. */
+template <class Body> DEVICE void each_step(const Args &args, Body body)
+{
+    step_inputs next[2] = {};
+#pragma unroll
+    for (int which = 0; which < OWN; which++) next[which] = fetch_inputs(args, which, 0);
+#pragma unroll 1
+    for (int number = 0; number < STEPS; number++) {
+        step_inputs inputs[2] = {next[0], next[1]};
+#pragma unroll
+        for (int which = 0; which < OWN; which++) next[which] = fetch_inputs(args, which, number + 1);
+        body(number, number % 2, inputs);
+    }
+}
+
+#else
 
 /* A warp's ring holds, for each of AHEAD steps, some planes of the sequences by its 16 units. A lane's pair
  * of sequences lie four rows apart, which keeps the lanes of one load in different banks. */
@@ -107,14 +150,6 @@ DEVICE real_pair from_ring(int number, int plane, int which)
     return ((const real_pair *)ring_row(number, plane, which, lane() % 4))[lane() / 4];
 }
 
-DEVICE float fetch_mask(const Args &args, int which, int number)
-{
-    return mask_type::present && number < STEPS
-               ? read_one(args.mask, readable_sequence(which), BACKWARD ? STEPS - 1 - number : number)
-               : 1;
-}
-
-/* Runs body(number, buffer, inputs) for each step. */
 template <class Body> DEVICE void each_step(const Args &args, Body body)
 {
     for (int number = 0; number < AHEAD - 1; number++) fetch_step(args, number);
@@ -139,6 +174,8 @@ template <class Body> DEVICE void each_step(const Args &args, Body body)
         body(number, number % 2, inputs);
     }
 }
+
+#endif
 
 #if !BACKWARD
 

@@ -46,6 +46,11 @@ struct alignas(4 * PAIR_WORDS) real_pair {
     }
 };
 
+DEVICE float &of_sequence(float2 &both, int which)
+{
+    return which ? both.y : both.x;
+}
+
 DEVICE int unit_block()
 {
     return blockIdx.x % CLUSTER * WARPS + warp();
@@ -111,53 +116,62 @@ DEVICE void exchange_wait(int buffer, int number)
 #endif
 }
 
+/* A lane's loads of 16 bytes for one step along k: of each gate in turn, and in FP32 of two halves. */
+constexpr int STEP_LOADS = 4 * PAIR_WORDS;
+
 struct recurrent_weights {
     const uint32_t *packed; /* this warp's blocks of the first gate */
     uint32_t *shared;
-    uint4 held[REGISTER_STEPS ? REGISTER_STEPS : 1][4];
+    uint4 held[REGISTER_STEPS ? REGISTER_STEPS : 1][STEP_LOADS];
 
     DEVICE const uint32_t *block(int gate, int step) const
     {
         return packed + (gate * STEPS_K * STEPS_K + step) * BLOCK_WORDS;
     }
 
-    DEVICE uint4 *shared_block(int gate, int step) const
+    DEVICE uint4 &in_shared(int load, int step) const
     {
-        return (uint4 *)(shared + (4 * (step - REGISTER_STEPS) + gate) * BLOCK_WORDS);
+        return ((uint4 *)shared)[(STEP_LOADS * (step - REGISTER_STEPS) + load) * 32 + lane()];
     }
 
-#if MIXED
-    /* The A operand, with units 2 g and 2 g + 1 as its rows g and g + 8. */
-    DEVICE uint4 fetch(int gate, int step) const
+    DEVICE uint4 fetch(int load, int step) const
     {
-        const uint2 *words = (const uint2 *)block(gate, step) + (lane() / 4 % 4 * 8 + lane() % 4) * 2 + lane() / 16;
+#if MIXED
+        /* The A operand, with units 2 g and 2 g + 1 as its rows g and g + 8. */
+        const uint2 *words = (const uint2 *)block(load, step) + (lane() / 4 % 4 * 8 + lane() % 4) * 2 + lane() / 16;
         uint2 even = __ldg(words);
         uint2 odd = __ldg(words + 8);
         return {even.x, odd.x, even.y, odd.y};
-    }
+#else
+        /* Four values along k of unit 2 g + t % 2, which are quarter 2 (load / 4) + t / 2 of the step. */
+        return __ldg((const uint4 *)block(load % 4, step) + load / 4 * 32 + lane() / 2 % 2 * 16 + lane() / 4 * 2 +
+                     lane() % 2);
 #endif
+    }
 
     DEVICE explicit recurrent_weights(const real *all)
     {
         packed = (const uint32_t *)all + unit_block() * STEPS_K * BLOCK_WORDS;
         shared = operand(2, 0) + warp() * SHARED_STEPS * 4 * BLOCK_WORDS;
 #pragma unroll
-        for (int i = 0; i < 4 * (REGISTER_STEPS + SHARED_STEPS); i++) {
-#if MIXED
-            if (i / 4 < REGISTER_STEPS) held[i / 4 < REGISTER_STEPS ? i / 4 : 0][i % 4] = fetch(i % 4, i / 4);
-            if (i / 4 >= REGISTER_STEPS) shared_block(i % 4, i / 4)[lane()] = fetch(i % 4, i / 4);
-#else
-            for (int j = lane(); j < BLOCK_WORDS / 4; j += 32)
-                shared_block(i % 4, i / 4)[j] = __ldg((const uint4 *)block(i % 4, i / 4) + j);
-#endif
+        for (int i = 0; i < STEP_LOADS * (REGISTER_STEPS + SHARED_STEPS); i++) {
+            const int step = i / STEP_LOADS;
+            const uint4 words = fetch(i % STEP_LOADS, step);
+            if (step < REGISTER_STEPS) held[step < REGISTER_STEPS ? step : 0][i % STEP_LOADS] = words;
+            if (step >= REGISTER_STEPS) in_shared(i % STEP_LOADS, step) = words;
         }
-        __syncwarp();
+    }
+
+#if MIXED
+    DEVICE uint4 get(int load, int step) const
+    {
+        if (step < REGISTER_STEPS) return held[step < REGISTER_STEPS ? step : 0][load];
+        return step < REGISTER_STEPS + SHARED_STEPS ? in_shared(load, step) : fetch(load, step);
     }
 
     /* Adds each gate's product to sums[gate][unit], whose x and y are the two sequences. */
     DEVICE void multiply(int buffer, float2 (&sums)[4][2]) const
     {
-#if MIXED
         const uint32_t *words = operand(buffer, lane() / 4 * OWN / 2);
 #pragma unroll
         for (int step = 0; step < STEPS_K; step++) {
@@ -172,35 +186,68 @@ struct recurrent_weights {
                 high.items[0] = both.y;
             }
 #pragma unroll
-            for (int gate = 0; gate < 4; gate++) {
-                uint4 a = step < REGISTER_STEPS                  ? held[step < REGISTER_STEPS ? step : 0][gate]
-                          : step < REGISTER_STEPS + SHARED_STEPS ? shared_block(gate, step)[lane()]
-                                                                 : fetch(gate, step);
-                tensor_step(sums[gate][0], sums[gate][1], a, low.items[gate % PARTS], high.items[gate % PARTS]);
-            }
+            for (int gate = 0; gate < 4; gate++)
+                tensor_step(sums[gate][0], sums[gate][1], get(gate, step), low.items[gate % PARTS],
+                            high.items[gate % PARTS]);
         }
-#else
-#pragma unroll 1
-        for (int step = 0; step < STEPS_K; step++) {
-#pragma unroll
-            for (int i = 0; i < 16; i++) {
-                const int gate = i % 4;
-                const float4 *rows =
-                    step < SHARED_STEPS ? (const float4 *)shared_block(gate, step) : (const float4 *)block(gate, step);
-                const int at = (8 * step + i / 4 * 2) * PARTS + gate % PARTS;
-                const float2 *first = (const float2 *)operand(buffer, lane() % 4 * OWN) + at;
-                const float2 *second = (const float2 *)operand(buffer, lane() % 4 * OWN + OWN - 1) + at;
-#pragma unroll
-                for (int unit = 0; unit < 2; unit++) {
-                    float4 w = rows[i / 4 * 16 + lane() / 4 * 2 + unit];
-                    float2 &sum = sums[gate][unit];
-                    sum.x = fmaf(w.w, first[PARTS].y,
-                                 fmaf(w.z, first[PARTS].x, fmaf(w.y, first->y, fmaf(w.x, first->x, sum.x))));
-                    sum.y = fmaf(w.w, second[PARTS].y,
-                                 fmaf(w.z, second[PARTS].x, fmaf(w.y, second->y, fmaf(w.x, second->x, sum.y))));
-                }
-            }
-        }
-#endif
     }
+#else
+    /* A lane multiplies its own weights by all the sequences. `weight` gives a load of the step. */
+    template <class Weight>
+    static DEVICE void add_step(float (&partial)[4][SEQUENCES], int buffer, int step, Weight weight)
+    {
+#pragma unroll
+        for (int i = 0; i < 2 * SEQUENCES; i++) {
+            const int half = i / SEQUENCES;
+            const int quarter = 4 * step + 2 * half + lane() / 2 % 2;
+            float x[4 * PARTS];
+            read_bundle<4 * PARTS>((const float *)operand(buffer, i % SEQUENCES) + 4 * PARTS * quarter, x);
+#pragma unroll
+            for (int gate = 0; gate < 4; gate++) {
+                const uint4 w = weight(4 * half + gate);
+                const float *pairs = x + gate % PARTS * 2;
+                float &sum = partial[gate][i % SEQUENCES];
+                sum = fmaf(__uint_as_float(w.y), pairs[1], fmaf(__uint_as_float(w.x), pairs[0], sum));
+                sum =
+                    fmaf(__uint_as_float(w.w), pairs[2 * PARTS + 1], fmaf(__uint_as_float(w.z), pairs[2 * PARTS], sum));
+            }
+        }
+    }
+
+    /* From one unit's partial sums for all sequences to both units' sums for one of this lane's own. */
+    static DEVICE float2 collect(const float (&partial)[SEQUENCES], int which)
+    {
+        const bool upper = lane() & 2;
+        const bool odd = lane() & 1;
+        float whole[2];
+#pragma unroll
+        for (int i = 0; i < 2; i++) {
+            const float low = partial[i * OWN + which];
+            const float high = partial[(i + 2) * OWN + which];
+            whole[i] = (upper ? high : low) + __shfl_xor_sync(~0U, upper ? low : high, 2);
+        }
+        const float other_unit = __shfl_xor_sync(~0U, odd ? whole[0] : whole[1], 1);
+        return odd ? float2{other_unit, whole[1]} : float2{whole[0], other_unit};
+    }
+
+    DEVICE void multiply(int buffer, float2 (&sums)[4][2]) const
+    {
+        float partial[4][SEQUENCES] = {};
+#pragma unroll
+        for (int step = 0; step < REGISTER_STEPS; step++)
+            add_step(partial, buffer, step, [&](int load) { return held[step][load]; });
+#pragma unroll 1
+        for (int step = REGISTER_STEPS; step < REGISTER_STEPS + SHARED_STEPS; step++)
+            add_step(partial, buffer, step, [&](int load) { return in_shared(load, step); });
+#pragma unroll 2
+        for (int step = REGISTER_STEPS + SHARED_STEPS; step < STEPS_K; step++)
+            add_step(partial, buffer, step, [&](int load) { return fetch(load, step); });
+#pragma unroll
+        for (int i = 0; i < 4 * OWN; i++) {
+            const float2 units = collect(partial[i % 4], i / 4);
+            of_sequence(sums[i % 4][0], i / 4) += units.x;
+            of_sequence(sums[i % 4][1], i / 4) += units.y;
+        }
+    }
+#endif
 };

@@ -3,26 +3,49 @@
 
 #include "recipes.h"
 
-extern const char matmul_source[], matmul_plain_source[];
+extern const char matmul_source[], matmul_fp32_source[], matmul_join_source[], matmul_plain_source[];
 
 typedef struct tiling {
     int m, n;
-    int warps_m, warps_n;
+    int parts_m, parts_n; /* on tensor cores warps, and in FP32 threads */
 } tiling;
 
-static const tiling tilings[] = {
+static const tiling tensor_tilings[] = {
     {32, 32, 2, 2},  {64, 64, 2, 2},   {128, 64, 4, 2},  {128, 128, 2, 4}, {160, 160, 2, 5},
     {160, 80, 5, 1}, {64, 16, 4, 1},   {160, 16, 10, 1}, {128, 32, 4, 2},  {16, 160, 1, 10},
-    {64, 48, 4, 1},  {128, 256, 2, 4}, {256, 128, 4, 2}, {256, 32, 8, 1},
+    {64, 48, 4, 1},  {128, 256, 2, 4}, {256, 128, 4, 2}, {256, 32, 8, 1},  {0},
+};
+
+static const tiling fp32_tilings[] = {
+    {128, 128, 16, 16},
+    {128, 64, 16, 8},
+    {64, 128, 8, 16},
+    {64, 64, 16, 8},
+    {32, 32, 8, 8},
+    {64, 160, 8, 20},
+    {160, 64, 20, 8},
+    {32, 160, 8, 20},
+    {160, 16, 40, 4},
+    {64, 16, 16, 4},
+    {64, 48, 16, 12},
+    {128, 256, 16, 16},
+    {0},
 };
 
 /* Each split writes a whole tile of partial sums, so a short one would move more than it multiplies. Long
- * ones cost little, and several waves of them even out the load and let urgent kernels in between. */
-enum { SHORTEST_SPLIT = 512, LONG_SPLIT = 2048 };
+ * ones cost little, and several waves of them even out the load and let urgent kernels in between. These
+ * lengths are in steps of a tile. */
+enum { SHORTEST_SPLIT = 8, LONG_SPLIT = 32 };
 
-static int64_t tile_depth(const tft_call *call)
+static bool on_tensor_cores(const tft_call *call)
 {
-    return real_bytes(call) == 2 && tft_cuda(call)->shared_limit_bytes > 128 << 10 ? 64 : 32;
+    return real_bytes(call) == 2;
+}
+
+static int64_t tile_depth(const tft_call *call, tiling tile)
+{
+    if (!on_tensor_cores(call)) return tile.m + tile.n > 256 ? 8 : 16;
+    return tft_cuda(call)->shared_limit_bytes > 128 << 10 ? 64 : 32;
 }
 
 typedef struct problem {
@@ -36,18 +59,22 @@ static int64_t tile_count(problem size, tiling tile)
 
 static int64_t split_count(const tft_call *call, problem size, tiling tile)
 {
-    int64_t to_fill = tft_min(size.k / SHORTEST_SPLIT, tft_cuda(call)->multiprocessors / tile_count(size, tile));
+    int64_t unit = on_tensor_cores(call) ? 64 : 16;
+    int64_t places = (int64_t)tft_cuda(call)->multiprocessors * (on_tensor_cores(call) ? 1 : 2);
+    int64_t to_fill = tft_min(size.k / unit / SHORTEST_SPLIT, places / tile_count(size, tile));
     int64_t to_even_out =
-        tft_min(size.k / LONG_SPLIT, tft_divide_up(4 * tft_cuda(call)->multiprocessors, tile_count(size, tile)));
+        tft_min(size.k / unit / LONG_SPLIT, tft_divide_up(4 * tft_cuda(call)->multiprocessors, tile_count(size, tile)));
     int64_t wanted = tft_max(1, tft_max(to_fill, to_even_out));
-    int64_t steps = tft_divide_up(size.k, tile_depth(call));
+    int64_t steps = tft_divide_up(size.k, tile_depth(call, tile));
     return tft_divide_up(steps, tft_divide_up(steps, wanted));
 }
 
 static int64_t stage_bytes(const tft_call *call, tiling tile)
 {
-    int64_t a = tft_max(tile_bytes(call, tile.m, tile_depth(call)), tile_bytes(call, tile_depth(call), tile.m));
-    return a + tft_max(tile_bytes(call, tile.n, tile_depth(call)), tile_bytes(call, tile_depth(call), tile.n));
+    int64_t depth = tile_depth(call, tile);
+    if (!on_tensor_cores(call)) return depth * (tile.m + tile.n + 8) * 4;
+    int64_t a = tft_max(tile_bytes(call, tile.m, depth), tile_bytes(call, depth, tile.m));
+    return a + tft_max(tile_bytes(call, tile.n, depth), tile_bytes(call, depth, tile.n));
 }
 
 /* A rough time in cycles. It counts both the wait for the product and the share of the card that it takes
@@ -56,20 +83,23 @@ static double guess_cost(const tft_call *call, problem size, tiling tile)
 {
     if (2 * stage_bytes(call, tile) > tft_cuda(call)->shared_limit_bytes) return INFINITY;
     double splits = (double)split_count(call, size, tile);
-    double products = tile.m * tile.n / (real_bytes(call) == 2 ? 1280.0 : 96.0);
-    double shared_reads = (tile.m * tile.warps_n + tile.n * tile.warps_m) / 64.0;
-    double per_k = fmax(products + shared_reads / 2, (double)((tile.m + tile.n) * real_bytes(call)) / 32);
-    double block = per_k * (double)tft_round_up(size.k, tile_depth(call)) / splits + tile.m * tile.n / 8.0 + 400;
+    double products = tile.m * tile.n / (on_tensor_cores(call) ? 1280.0 : 112.0);
+    double shared_reads = (tile.m * tile.parts_n + tile.n * tile.parts_m) / (on_tensor_cores(call) ? 128.0 : 256.0);
+    /* More than 64 sums a thread leave room for only one block, which then has nothing to do at its barriers. */
+    if (!on_tensor_cores(call) && tile.m * tile.n > 64 * tile.parts_m * tile.parts_n) products *= 1.1;
+    double per_k = fmax(products + shared_reads, (double)((tile.m + tile.n) * real_bytes(call)) / 32);
+    double block = per_k * (double)tft_round_up(size.k, tile_depth(call, tile)) / splits + tile.m * tile.n / 8.0 + 400;
     return block * (0.25 + (double)tile_count(size, tile) * splits / tft_cuda(call)->multiprocessors);
 }
 
 /* The variants are the tilings in the order of their guessed cost. */
 static tiling choose_tiling(const tft_call *call, problem size, int variant)
 {
-    for (int i = 0; i < TFT_COUNT(tilings); i++) {
+    const tiling *tilings = on_tensor_cores(call) ? tensor_tilings : fp32_tilings;
+    for (int i = 0; tilings[i].m; i++) {
         int rank = 0;
         double own = guess_cost(call, size, tilings[i]);
-        for (int j = 0; j < TFT_COUNT(tilings); j++) {
+        for (int j = 0; tilings[j].m; j++) {
             double other = guess_cost(call, size, tilings[j]);
             rank += other < own || (other == own && j < i);
         }
@@ -92,14 +122,38 @@ static void add_operand(const tft_call *call, tft_cuda_recipe *recipe, const cha
 static void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *partials,
                      const tft_tensor *product, const tft_tensor *row_sum)
 {
-    BEGIN("matmul_join", matmul_source);
+    BEGIN("matmul_join", matmul_join_source);
     TENSOR("partial_product", &partials[0]);
     TENSOR("partial_row_sum", row_sum ? &partials[1] : NULL);
     TENSOR("product", product);
     TENSOR("row_sum", row_sum);
-    DEFINE("JOINS", 1);
     DEFINE("SPLITS", partials[0].shape[0]);
     THREAD_FOR_EACH(tft_tensor_rows(product) * (tft_divide_up(tft_tensor_size(product, -1), 4) + (row_sum != NULL)));
+}
+
+static bool shape_for_tensor_cores(const tft_call *call, tft_cuda_recipe *recipe, problem size, tiling tile,
+                                   int64_t blocks)
+{
+    int64_t depth = tile_depth(call, tile);
+    int64_t limit = tft_cuda(call)->shared_limit_bytes;
+    int64_t stages =
+        tft_min(tft_min(depth == 64 ? 3 : 4, tft_divide_up(size.k, depth) + 1), limit / stage_bytes(call, tile));
+    bool two_fit = tile.m * tile.n <= 128 * 128 && 2 * (stages * stage_bytes(call, tile) + 1024) <= limit;
+    DEFINE("STAGES", stages);
+    DEFINE("WARPS_M", tile.parts_m);
+    DEFINE("RESIDENT_BLOCKS", two_fit && tile.parts_m * tile.parts_n <= 8 ? 2 : 1);
+    SHAPE(blocks, 32 * tile.parts_m * tile.parts_n, stages * stage_bytes(call, tile));
+    return stages >= 2;
+}
+
+static bool shape_for_fp32(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
+{
+    int threads = tile.parts_m * tile.parts_n;
+    DEFINE("THREAD_M", tile.m / tile.parts_m);
+    DEFINE("THREAD_N", tile.n / tile.parts_n);
+    DEFINE("RESIDENT_BLOCKS", tile.m * tile.n > 64 * threads ? 1 : threads < 256 ? 384 / threads : 2);
+    SHAPE(blocks, threads, 2 * stage_bytes(call, tile));
+    return true;
 }
 
 bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b,
@@ -109,33 +163,27 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
                     tft_tensor_rows(a) / tft_tensor_size(a, -2)};
     tiling tile = choose_tiling(call, size, variant);
     int64_t splits = split_count(call, size, tile);
-    int64_t stages = tft_min(tft_min(tile_depth(call) == 64 ? 3 : 4, tft_divide_up(size.k, tile_depth(call)) + 1),
-                             tft_cuda(call)->shared_limit_bytes / stage_bytes(call, tile));
     tft_tensor partials[] = {TFT_TENSOR(TFT_F32, splits, size.batches * size.m, size.n),
                              TFT_TENSOR(TFT_F32, splits, size.batches * size.m, 1)};
     for (int i = 0; splits > 1 && i < TFT_COUNT(partials); i++) tft_cuda(call)->scratch(recipe, &partials[i]);
-    BEGIN("matmul", matmul_source);
+    BEGIN("matmul", on_tensor_cores(call) ? matmul_source : matmul_fp32_source);
     add_operand(call, recipe, "a", "A_K_INNER", a, true);
     add_operand(call, recipe, "b", "B_K_INNER", b, false);
     TENSOR("product", splits > 1 ? &partials[0] : product);
     TENSOR("row_sum", splits > 1 && row_sum ? &partials[1] : row_sum);
-    DEFINE("JOINS", 0);
     DEFINE("SIZE_M", size.m);
     DEFINE("SIZE_N", size.n);
     DEFINE("SIZE_K", size.k);
     DEFINE("BATCHES", size.batches);
     DEFINE("SPLITS", splits);
-    DEFINE("STAGES", stages);
     DEFINE("TILE_M", tile.m);
     DEFINE("TILE_N", tile.n);
-    DEFINE("TILE_K", tile_depth(call));
-    DEFINE("WARPS_M", tile.warps_m);
-    bool two_fit = tile.m * tile.n <= 128 * 128 &&
-                   2 * (stages * stage_bytes(call, tile) + 1024) <= tft_cuda(call)->shared_limit_bytes;
-    DEFINE("RESIDENT_BLOCKS", two_fit && tile.warps_m * tile.warps_n <= 8 ? 2 : 1);
-    SHAPE(tile_count(size, tile) * splits, 32 * tile.warps_m * tile.warps_n, stages * stage_bytes(call, tile));
+    DEFINE("TILE_K", tile_depth(call, tile));
+    int64_t blocks = tile_count(size, tile) * splits;
+    bool fits = on_tensor_cores(call) ? shape_for_tensor_cores(call, recipe, size, tile, blocks)
+                                      : shape_for_fp32(call, recipe, tile, blocks);
     if (splits > 1) add_join(call, recipe, partials, product, row_sum);
-    return stages >= 2;
+    return fits;
 }
 
 static bool repeat_operands(const tft_call *call, tft_tensor *out_operands)

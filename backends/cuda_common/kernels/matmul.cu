@@ -1,41 +1,7 @@
-/* A batched product of SIZE_M x SIZE_K by SIZE_K x SIZE_N, in SPLITS stretches of k.
- *
- * An operand with K_INNER is given as rows along m or n; without, as rows along k. A block makes TILE_M x
- * TILE_N of one split, with WARPS_M x (WARPS / WARPS_M) warps, through STAGES buffers of TILE_K. With
- * several splits the results are partial, [split, batch, SIZE_M, SIZE_N], and the launch with JOINS adds them in order.
- */
-
-#if JOINS
-
-template <class From, class To> DEVICE void add_splits(From from, To to, index_t thread)
-{
-    constexpr index_t RUNS = divide_up(To::width, 4);
-    if (!To::present || thread < 0 || thread >= To::rows * RUNS) return;
-    float total[4] = {};
-#pragma unroll 16
-    for (int split = 0; split < SPLITS; split++) {
-        float part[4];
-        read_run<4>(from, split * To::rows + thread / RUNS, thread % RUNS * 4, part);
-#pragma unroll
-        for (int i = 0; i < 4; i++) total[i] += part[i];
-    }
-    write_run<4>(to, thread / RUNS, thread % RUNS * 4, total);
-}
-
-DEVICE void run(const Args &args)
-{
-    add_splits(args.partial_product, args.product, global_thread());
-    add_splits(args.partial_row_sum, args.row_sum,
-               global_thread() - product_type::rows * divide_up(product_type::width, 4));
-}
-
-#else
+/* The product on tensor cores, with WARPS_M x (WARPS / WARPS_M) warps and STAGES buffers. */
 
 constexpr int WARP_M = TILE_M / WARPS_M;
 constexpr int WARP_N = TILE_N / (WARPS / WARPS_M);
-constexpr index_t TILES_M = divide_up(SIZE_M, TILE_M);
-constexpr index_t TILES_N = divide_up(SIZE_N, TILE_N);
-constexpr index_t SPLIT_STEPS = divide_up(divide_up(SIZE_K, TILE_K), SPLITS);
 
 template <int OUTER, bool K_INNER> using operand_tile = tile<K_INNER ? OUTER : TILE_K, K_INNER ? TILE_K : OUTER>;
 typedef operand_tile<TILE_M, A_K_INNER> a_tile;
@@ -52,19 +18,6 @@ DEVICE b_tile b_stage(int step)
     return {(real *)((char *)a_stage(step).data + a_tile::bytes)};
 }
 
-/* One matrix of a batch. Its rows are evenly spaced, which spares each load a division. */
-template <class Tensor, index_t ROW_COUNT> struct matrix_of : Tensor {
-    DEVICE matrix_of(Tensor all, index_t batch)
-    {
-        this->data = all.data + Tensor::row(batch * ROW_COUNT);
-    }
-
-    static DEVICE index_t row(index_t r)
-    {
-        return ROW_COUNT > 1 ? r * Tensor::row(1) : 0;
-    }
-};
-
 template <bool K_INNER, index_t EXTENT, class Tile, class Tensor>
 DEVICE void load_operand(Tile to, Tensor from, index_t batch, index_t outer, index_t k)
 {
@@ -78,19 +31,14 @@ DEVICE void load_operand(Tile to, Tensor from, index_t batch, index_t outer, ind
 
 DEVICE void run(const Args &args)
 {
-    const index_t first_n = blockIdx.x % TILES_N * TILE_N;
-    const index_t first_m = blockIdx.x / TILES_N % TILES_M * TILE_M;
-    const index_t batch = blockIdx.x / (TILES_N * TILES_M) % BATCHES;
-    const index_t split = blockIdx.x / (TILES_N * TILES_M * BATCHES);
-    const int steps = (int)smaller(SPLIT_STEPS, divide_up(SIZE_K, TILE_K) - split * SPLIT_STEPS);
+    const block_share share;
     const int warp_m = warp() % WARPS_M * WARP_M;
     const int warp_n = warp() / WARPS_M * WARP_N;
     auto load_step = [&](int step) {
-        if (step < steps) {
-            load_operand<A_K_INNER, SIZE_M>(a_stage(step), args.a, batch, first_m,
-                                            (split * SPLIT_STEPS + step) * TILE_K);
-            load_operand<B_K_INNER, SIZE_N>(b_stage(step), args.b, batch, first_n,
-                                            (split * SPLIT_STEPS + step) * TILE_K);
+        if (step < share.steps) {
+            const index_t k = share.first_k + step * TILE_K;
+            load_operand<A_K_INNER, SIZE_M>(a_stage(step), args.a, share.batch, share.first_m, k);
+            load_operand<B_K_INNER, SIZE_N>(b_stage(step), args.b, share.batch, share.first_n, k);
         }
         copies_commit();
     };
@@ -99,11 +47,11 @@ DEVICE void run(const Args &args)
     /* The warps take turns at the blocks of 16 rows whose sums are wanted. */
     constexpr int SUM_BLOCKS = divide_up(TILE_M / 16, WARPS);
     sums<16> row_sums[SUM_BLOCKS] = {};
-    const bool sums_rows = row_sum_type::present && first_n == 0;
+    const bool sums_rows = row_sum_type::present && share.first_n == 0;
 #pragma unroll
     for (int step = 0; step < STAGES - 1; step++) load_step(step);
 #pragma unroll 1
-    for (int step = 0; step < steps; step++) {
+    for (int step = 0; step < share.steps; step++) {
         copies_wait<STAGES - 2>();
         __syncthreads();
         load_step(step + STAGES - 1);
@@ -120,20 +68,17 @@ DEVICE void run(const Args &args)
         }
     }
 
-    const index_t first_row = (split * BATCHES + batch) * SIZE_M + first_m;
 #pragma unroll
     for (int n = 0; n < WARP_N / 16; n++) {
         out[n].each(warp_n + 16 * n, [&](int row, int column, float2 sum) {
-            if (first_m + warp_m + row < SIZE_M)
-                write_pair(args.product, first_row + warp_m + row, first_n + column, sum);
+            if (share.first_m + warp_m + row < SIZE_M)
+                write_pair(args.product, share.first_row + warp_m + row, share.first_n + column, sum);
         });
     }
 #pragma unroll
     for (int i = 0; i < 2 * SUM_BLOCKS; i++) {
         const int row = 16 * (i / 2 * WARPS + warp()) + i % 2 * 8 + lane() / 4;
-        const bool writes = sums_rows && lane() % 4 == 0 && row < TILE_M && first_m + row < SIZE_M;
-        if (writes) write_one(args.row_sum, first_row + row, 0, row_sums[i / 2].pairs[i % 2][0].x);
+        const bool writes = sums_rows && lane() % 4 == 0 && row < TILE_M && share.first_m + row < SIZE_M;
+        if (writes) write_one(args.row_sum, share.first_row + row, 0, row_sums[i / 2].pairs[i % 2][0].x);
     }
 }
-
-#endif

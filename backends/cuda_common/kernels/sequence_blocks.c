@@ -9,7 +9,7 @@ enum { MOST_CLUSTER = 8 };
 
 typedef struct lstm_shape {
     int64_t steps_k, warps, own;
-    int64_t ahead; /* how many steps of inputs a warp keeps under way */
+    int64_t ahead; /* how many steps of inputs a warp keeps under way; 0 when they go straight to registers */
 } lstm_shape;
 
 /* The shared memory for all but the weights: mailboxes, operands, and each warp's ring of inputs. */
@@ -18,6 +18,21 @@ static int64_t buffer_bytes(const tft_call *call, lstm_shape shape, bool backwar
     int64_t operand = tft_round_up(16 * shape.steps_k * real_bytes(call) * (backward ? 4 : 1), 128) + 64;
     int64_t ring = shape.warps * shape.ahead * (backward ? 6 : 4) * 16 * real_bytes(call);
     return 16 + 4 * shape.own * (2 * operand + ring);
+}
+
+/* About how many registers a thread needs for all but the weights that it holds. */
+static int64_t other_registers(const tft_call *call, lstm_shape shape, bool backward)
+{
+    if (real_bytes(call) == 4) return (backward ? 100 : 84) + 36 * shape.own;
+    return (backward ? 92 : 76) + (shape.ahead ? 0 : 6 * shape.own);
+}
+
+/* A launch is cut between blocks to stay clear of a watchdog, but one block runs the whole time loop. This is
+ * about half a second of it on the slowest cards. */
+static bool would_trip_watchdog(const tft_call *call, int64_t steps, int64_t width)
+{
+    const cuda_device *device = call->device;
+    return device->has_watchdog && steps * (width * width + 4096) > (INT64_C(1) << 29);
 }
 
 /* A step is shortest with few warps to a block, so a small batch is spread over clusters, on up to half of
@@ -43,13 +58,14 @@ static bool describe_lstm(const tft_call *call, int variant, tft_cuda_recipe *re
     int64_t steps_k = tft_divide_up(width, 16);
     int64_t cluster = variant ? (variant - 1) % MOST_CLUSTER + 1 : guess_cluster(call, steps_k, first->shape[0]);
     bool has_room = tft_divide_up(first->shape[0], 4) * cluster <= cuda->multiprocessors;
+    if (would_trip_watchdog(call, first->shape[1], width)) return false;
     int64_t own = (variant ? variant <= MOST_CLUSTER : has_room) ? 1 : 2;
     int64_t warps = tft_divide_up(steps_k, cluster);
     lstm_shape shape = {steps_k, warps, own, 4};
     if (warps > 8 || 2 * buffer_bytes(call, shape, true) > cuda->shared_limit_bytes) shape.ahead = 2;
-    /* Each step along k takes 16 registers, and the rest of the kernel about this many. */
-    int64_t spare_registers = tft_min(255, 512 / tft_divide_up(warps, 4)) - (backward ? 92 : 76);
-    int64_t register_steps = real_bytes(call) == 2 ? tft_max(0, tft_min(spare_registers / 16, steps_k)) : 0;
+    if (cuda->compute < 80 || buffer_bytes(call, shape, true) > cuda->shared_limit_bytes) shape.ahead = 0;
+    int64_t spare_registers = tft_min(255, 512 / tft_divide_up(warps, 4)) - other_registers(call, shape, backward);
+    int64_t register_steps = tft_max(0, tft_min(spare_registers / (8 * real_bytes(call)), steps_k));
     int64_t step_bytes = warps * 4 * 256 * real_bytes(call);
     int64_t spare_bytes = cuda->shared_limit_bytes - buffer_bytes(call, shape, backward);
     int64_t shared_steps = tft_max(0, tft_min(spare_bytes / step_bytes, steps_k - register_steps));
@@ -105,6 +121,24 @@ static void add_attention_inputs(const tft_call *call, tft_cuda_recipe *recipe, 
     TENSOR("value", &value);
 }
 
+static int64_t attention_bytes(const tft_call *call, int64_t rows, int64_t keys, int64_t chunk, int64_t depth)
+{
+    int64_t padded_keys = tft_round_up(keys, chunk);
+    return 2 * tile_bytes(call, rows + chunk, depth) + tile_bytes(call, rows, padded_keys) +
+           4 * rows * (padded_keys + 8);
+}
+
+/* The keys in the fewest equal chunks that fit. */
+static int64_t key_chunk(const tft_call *call, int64_t rows, int64_t keys, int64_t depth)
+{
+    int64_t chunk = tft_round_up(keys, 16);
+    for (int64_t count = 2; chunk > 16; count++) {
+        if (attention_bytes(call, rows, keys, chunk, depth) <= tft_cuda(call)->shared_limit_bytes) break;
+        chunk = tft_round_up(tft_divide_up(keys, count), 16);
+    }
+    return chunk;
+}
+
 static bool describe_attention(const tft_call *call, int variant, tft_cuda_recipe *recipe)
 {
     enum { MOST_KEYS = 2048 };
@@ -112,16 +146,19 @@ static bool describe_attention(const tft_call *call, int variant, tft_cuda_recip
     int64_t heads = tft_node_int(call->node, "heads");
     int64_t depth = query->shape[2] / heads;
     int64_t keys = port_tensor(call, "key_value")->shape[1];
+    if (keys > MOST_KEYS) return false;
     int64_t padded_keys = tft_round_up(keys, 16);
     bool crowded = query->shape[0] * tft_divide_up(query->shape[1], 16) > 2 * (int64_t)tft_cuda(call)->multiprocessors;
     int64_t rows = (variant % 2 == 0) == (crowded && query->shape[1] > 16 && keys <= 512) ? 32 : 16;
     bool backward = port_tensor(call, "d_y") != NULL;
+    int64_t chunk = key_chunk(call, rows, keys, depth);
     BEGIN(backward ? "attend_backward" : "attend", attention_source);
     add_attention_inputs(call, recipe, heads);
     DEFINE("BACKWARD", backward);
     DEFINE("ROWS", rows);
     DEFINE("QUERIES", query->shape[1]);
     DEFINE("KEYS", keys);
+    DEFINE("KEY_CHUNK", chunk);
     DEFINE("HEADS", heads);
     DEFINE("DEPTH", depth);
     DEFINE("CAUSAL", tft_node_int(call->node, "causal"));
@@ -136,9 +173,8 @@ static bool describe_attention(const tft_call *call, int variant, tft_cuda_recip
         TENSOR("mean", &mean);
     }
     SHAPE(query->shape[0] * tft_divide_up(query->shape[1], rows), (variant < 2) == crowded ? 256 : 512,
-          2 * tile_bytes(call, rows + padded_keys, depth) + tile_bytes(call, rows, keys) +
-              4 * rows * (padded_keys + 8));
-    return keys <= MOST_KEYS && (!backward || add_key_gradients(call, recipe, &d_scores, &mean));
+          attention_bytes(call, rows, keys, chunk, depth));
+    return !backward || add_key_gradients(call, recipe, &d_scores, &mean);
 }
 
 tft_error *register_sequence_blocks(tft_registry *registry)

@@ -16,6 +16,7 @@ enum {
     TFT_CUDA_BF16 = 1 << 1,         /* compute 8.0: bf16 products, asynchronous copies */
     TFT_CUDA_CLUSTERS = 1 << 2,     /* compute 9.0 */
     TFT_CUDA_RECIPES = 1 << 3,      /* every device; a kernel that asks for it is a recipe */
+    TFT_CUDA_WARPGROUPS = 1 << 4,   /* compute 9.0 and no later: wgmma */
 };
 
 typedef struct tft_cuda_recipe tft_cuda_recipe;
