@@ -20,6 +20,7 @@ typedef struct trial {
     const char *name;       /* of the shape */
     double startup_seconds; /* of the first run */
     double training_rate;
+    const char *printed;     /* by the latest run */
     device_limits limits[2]; /* in FP32 and in mixed precision, once they are measured */
 } trial;
 
@@ -81,6 +82,7 @@ static tft_error *run_graph(trial *s, const task *run_as, tft_list *parameters, 
     tft_error *error = tft_graph_load(tft_runtime_registry(s->call->runtime), run_as->graph, &options, &graph);
     if (!error) error = tft_run_create(s->call->runtime, TFT_RUN_EXECUTE, &run);
     if (!error) error = tft_run_graph(run, graph);
+    s->printed = !error && tft_run_text(run)->data ? tft_arena_format(&s->arena, "%s", tft_run_text(run)->data) : NULL;
     tft_run_destroy(run);
     tft_graph_destroy(graph);
     TFT_TRY(error);
@@ -156,6 +158,8 @@ static tft_error *report(trial *s, const task *done, const char *title, int64_t 
         json_object_set_new(result, "startup_seconds", json_real(s->startup_seconds));
         json_object_set(result, "training_loss", json_object_get(metrics, "training_loss"));
     }
+    if (result && s->printed && tft_runtime_number(s->call->runtime, "verbose-profile", 0) != 0)
+        json_object_set_new(result, "profile", json_sprintf("\n%s", s->printed));
     return report_result(s->call, result);
 }
 
