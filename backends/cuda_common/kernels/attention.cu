@@ -106,25 +106,30 @@ DEVICE void find_scores(const Args &args, int turn)
     });
 }
 
+constexpr int RESULT_BLOCKS = ROWS / 16 * divide_up(DEPTH, 16);
+constexpr int OWN_BLOCKS = divide_up(RESULT_BLOCKS, WARPS);
+
+/* Calls body(sums, first row, first column) for this warp's blocks of a result. */
+template <class Body> DEVICE void each_own_block(sums<16> (&out)[OWN_BLOCKS], Body body)
+{
+#pragma unroll
+    for (int i = 0; i < OWN_BLOCKS; i++) {
+        const int block = i * WARPS + warp();
+        if (block < RESULT_BLOCKS) body(out[i], block % (ROWS / 16) * 16, block / (ROWS / 16) * 16);
+    }
+}
+
 /* to = weights keys */
 template <class Tensor> DEVICE void weigh_keys(const Args &args, Tensor to, int turn, row_span rows)
 {
-    constexpr int RESULT_BLOCKS = ROWS / 16 * divide_up(DEPTH, 16);
-    sums<16> out[divide_up(RESULT_BLOCKS, WARPS)] = {};
-    auto each_own_block = [&](auto body) {
-#pragma unroll
-        for (int i = 0; i < divide_up(RESULT_BLOCKS, WARPS); i++) {
-            const int block = i * WARPS + warp();
-            if (block < RESULT_BLOCKS) body(out[i], block % (ROWS / 16) * 16, block / (ROWS / 16) * 16);
-        }
-    };
+    sums<16> out[OWN_BLOCKS] = {};
     each_stage(args, turn, [&](key_tile chunk, int first_key) {
-        each_own_block([&](sums<16> &own, int top, int first) {
+        each_own_block(out, [&](sums<16> &own, int top, int first) {
             multiply_shared<1, KEY_CHUNK, true, false>(&own, weights().at(top, first_key), weight_tile::stride,
                                                        chunk.at(0, first), key_tile::stride);
         });
     });
-    each_own_block([&](sums<16> &own, int top, int first) {
+    each_own_block(out, [&](sums<16> &own, int top, int first) {
         own.each(first, [&](int row, int column, float2 sum) {
             if (top + row < rows.count) write_pair(to, rows.first + (top + row) * rows.step, column, sum);
         });
