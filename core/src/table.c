@@ -13,6 +13,11 @@ int tft_table_width(const tft_table *table)
     return table->column_count + (HAS(table, hidden_count) ? table->hidden_count : 0);
 }
 
+const char *tft_table_zone(const tft_table *table)
+{
+    return HAS(table, zone) ? table->zone : NULL;
+}
+
 tft_error *tft_table_scan_times(const tft_table *table, tft_reading *reading, tft_column *columns, int column_count,
                                 tft_batch_reader *read, void *reader)
 {

@@ -1,82 +1,158 @@
-/* The CSV reader, in layers: bytes to UTF-8 (stream.c), to records (records.c), to cells (numbers.c and
- * dates.c). layout.c finds the separator and the header, and reader.c makes a tft_table of it all. */
+/* The CSV reader, in layers: a path to files (files.c), bytes to UTF-8 (stream.c), to records (records.c), to the rows
+ * under the header (layout.c and rows.c), to columns of cells (columns.h). reader.c makes a tft_table of it all. */
 #ifndef CSV_H
 #define CSV_H
 
 #include <iconv.h>
-#include <tftrun/contracts/table.h>
+#include <jansson.h>
+#include <tftrun/contracts/time.h>
 #include <tftrun/run.h>
 #include <zlib.h>
 
-enum { MAX_RECORD_BYTES = 16 << 20, MAX_COLUMNS = 100000, STREAM_BLOCK_BYTES = 1 << 16 };
+#include "cells.h"
 
-typedef enum date_order { ORDER_UNKNOWN, ORDER_YMD, ORDER_DMY, ORDER_MDY, ORDER_COMPACT } date_order;
+enum {
+    MAX_RECORD_BYTES = 16 << 20,
+    MAX_COLUMNS = 100000,
+    MOST_HEADER_ROWS = 64, /* that are known again where they repeat */
+    /* A batch's text, fields and cells together stay within a core's second-level cache. */
+    BLOCK_BYTES = 1 << 17,
+    BATCH_FIELDS = 1 << 14,
+};
 
-/* A decimal mark that nothing has shown, in a file whose semicolons suggest that 1.050 may be over a thousand. */
-#define DECIMAL_IN_DOUBT '?'
+/* How cells are read: what the user set, then what a model remembers, then what the file shows. Zero is unset. */
+typedef struct conventions {
+    char decimal;
+    date_order order;
+    time_format format;
+    bool zoned; /* the times came with offsets */
+    const char *zone;
+    tft_list markers;
+    tft_list ranges;
+} conventions;
+
+typedef struct csv_file {
+    const char *name;  /* its path, unless it was a pipe */
+    const char *label; /* its cell in the column "file" */
+    int kept;          /* the descriptor of a pipe's copy, or -1 */
+    int64_t lines_before;
+
+    char separator;
+    int width;
+    int least_width; /* a row may leave out unnamed columns at its end */
+    const char **names;
+    int *field_of_column; /* -1 for a column of the table that this file lacks */
+    int known_columns;    /* of the table, once this file's were added */
+    int64_t header_line;  /* 0 when there is none */
+    int64_t last_header_line;
+    /* The first column of times, else of numbers, or -1. A row with a digit there is data, which spares nearly all
+     * rows a closer look. */
+    int probe;
+    bool probe_is_time;
+} csv_file;
 
 typedef struct csv_table {
     tft_table public;
     tft_arena arena;
-    int descriptor;
+    tft_run *run;
+    tft_list files;
     const char *encoding; /* NULL to detect it */
-    char separator;       /* 0 until it is known */
-    char decimal;         /* 0 when nothing in the file has shown it */
-    date_order order;
-    int64_t last_header_line;
-    const char *const *missing_values;
-    int missing_count;
+    char separator;       /* 0 to detect it */
+    int header_rows;      /* -1 to detect it */
+    int64_t header_line;  /* 0 to detect it */
+    conventions given;
 } csv_table;
 
+static inline csv_file *file_at(const csv_table *table, int index)
+{
+    return table->files.items[index];
+}
+
+tft_error *settings_read(csv_table *table, const tft_node *node);
+/* Both keep what they make in `arena`. `text` may be NULL. */
+tft_error *conventions_from_text(tft_arena *arena, const char *text, conventions *out);
+tft_error *conventions_to_text(tft_arena *arena, const conventions *used, const char **out_text);
+
+/* A JSON string of text that may not be UTF-8, or NULL. */
+json_t *json_text(const char *text);
+
+/* Lists the files that `path` means: itself, standard input, a folder, a pattern, or several of these with commas. */
+tft_error *files_find(csv_table *table, const char *path);
+void file_close(csv_file *file);
+
 typedef struct stream {
-    gzFile file;
+    int descriptor;
+    int64_t offset;
+    bool is_gzip, within_member;
+    z_stream inflater;
+    unsigned char packed[1 << 16];
     iconv_t converter; /* NULL when the bytes pass as they are */
-    char pending[STREAM_BLOCK_BYTES];
+    char pending[BLOCK_BYTES / 4];
     size_t pending_bytes;
     bool ended;
 } stream;
 
-/* Reads the table's file from its start. Call stream_close whether or not this fails. */
-tft_error *stream_open(stream *in, const csv_table *table);
-/* Appends more text; nothing once `ended` is set. */
-tft_error *stream_read(stream *in, tft_text *text);
+/* Call stream_close whether or not this fails. A file may have several streams at once. */
+tft_error *stream_open(stream *in, const csv_file *file, const char *encoding);
+/* Writes up to BLOCK_BYTES of text, with no zero byte in it, and sets `ended` with the last. */
+tft_error *stream_read(stream *in, char *text, size_t *out_bytes);
 void stream_close(stream *in);
-/* Appends a cell as UTF-8 with its zero byte. Bytes that are not UTF-8 are taken as Windows-1252. */
-void append_cell_text(tft_text *text, const char *cell);
 
 typedef struct records {
     stream in;
     char separator;
-    tft_text text;
-    size_t position;
+    char *text; /* followed by CELL_PADDING readable bytes */
+    size_t size, capacity, position;
     int64_t next_line;
 
-    /* The current record. Its fields have lost their quotes and the spaces around them. */
+    /* The current record. Field i runs from bounds[i] to the separator before bounds[i + 1]. */
     int64_t line;
-    char **fields;
     int count;
-    int filled; /* how many are not empty */
+    uint32_t *bounds;
+    /* A caller keeps records by moving `bounds` past them, up to BATCH_FIELDS entries from here. */
+    uint32_t *kept_bounds;
+    tft_text cell;
 } records;
 
-tft_error *records_open(const csv_table *table, char separator, records **out_records);
-/* Skips blank records. At the end `count` is 0. */
+tft_error *records_open(const csv_table *table, const csv_file *file, char separator, records **out_records);
+/* `count` is 0 at the end, and also when the text would have to move while records are kept. */
 tft_error *records_next(records *in);
 void records_close(records *in);
 
-/* Sets the separator, the column names and the decimal mark. `header_rows` is 0 to detect it. */
-tft_error *detect_layout(csv_table *table, int header_rows, tft_run *run);
+static inline raw_cell records_raw(const records *in, const uint32_t *bounds, int field)
+{
+    return (raw_cell){in->text + bounds[field], bounds[field + 1] - bounds[field] - 1};
+}
 
-tft_error *parse_number(const char *text, char decimal, double *out_value);
-/* The decimal mark that a cell shows beyond doubt, or 0. */
-char decimal_shown_by(const char *text);
-bool is_missing_marker(const csv_table *table, const char *text);
+/* A field of the current record without its quotes and the spaces around it. It lasts until the next call, and is
+ * empty past the last field. */
+const char *records_field(records *in, int field);
 
-tft_error *parse_time(const char *text, date_order order, int64_t *out_time, tft_time_kind *out_kind);
-/* Whether a date has its day and month as numbers before the year; then *out_order is what it shows. */
-bool needs_date_order(const char *text, date_order *out_order);
+/* Finds the separator and the header. A file with nothing in it gets no columns. */
+tft_error *detect_layout(csv_table *table, csv_file *file);
 
-/* Whether a number could be YYYYMMDD or YYYYMM. A column is read so only when all of it could. */
-bool is_compact_date(const char *text);
+/* The rows of one file's data. */
+typedef struct rows {
+    const csv_file *file;
+    records *in;
+    int probe;
+    tft_arena arena;
+    tft_list header; /* the records above the data, as text */
+    tft_text text;
+    /* Totals and notes that were left out. */
+    int64_t skipped_count, first_skipped_line;
+    char first_skipped[64];
+} rows;
+
+/* Call rows_close whether or not this fails. */
+tft_error *rows_open(rows *data, const csv_table *table, const csv_file *file);
+/* Like records_next, but the record is a row of data and has the file's width. */
+tft_error *rows_next(rows *data);
+void rows_close(rows *data);
+tft_error *error_at_line(const csv_file *file, int64_t line, tft_error *error);
+
+tft_error *scan_csv(const tft_table *table, tft_reading *reading, tft_column *columns, int column_count,
+                    tft_batch_reader *read, void *reader);
 
 extern const tft_op read_table_op;
 extern const tft_op write_table_op;

@@ -1,171 +1,388 @@
-/* Finds the separator, the header and the decimal mark from the first records. */
-#include <math.h>
+/* Finds the separator and the header from the first records. The lower ones show what each column holds, and the
+ * header is the row above the data that names the most columns. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "csv.h"
 
-enum { SAMPLE_RECORDS = 200, DECIMAL_SAMPLE_RECORDS = 20000 };
+enum { SAMPLE_RECORDS = 400, SAMPLE_CELLS = 50000, LEAST_SAMPLE_RECORDS = 16 };
 
-typedef struct outline {
+typedef enum cell_class { CELL_EMPTY, CELL_TEXT, CELL_NUMBER, CELL_TIME, CELL_CLASSES } cell_class;
+
+typedef struct sampled {
+    int64_t line;
+    bool follows_blank;
+    bool is_quoted; /* its first field */
     int count;
-    int widths[SAMPLE_RECORDS];
-    int usual_width;
-    int votes;
-} outline;
+    int used; /* fields up to the last that is filled */
+    const char **fields;
+    cell_class *classes;
+} sampled;
 
-static tft_error *sketch(const csv_table *table, char separator, outline *out)
+typedef struct sample {
+    tft_arena arena;
+    int count;
+    sampled records[SAMPLE_RECORDS];
+    int width;         /* the usual count of fields */
+    int used;          /* how many of them the data fills */
+    cell_class *holds; /* for each column */
+    int probe;
+} sample;
+
+static cell_class class_of(const char *cell)
 {
-    records *in = NULL;
-    *out = (outline){0};
-    tft_error *error = records_open(table, separator, &in);
-    while (!error && out->count < SAMPLE_RECORDS) {
-        /* A fault further down is reported, with its line, when the rows are read. */
-        tft_error *fault = records_next(in);
-        if (fault && !out->count) error = fault;
-        if (fault && out->count) tft_error_destroy(fault);
-        if (fault || !in->count) break;
-        out->widths[out->count++] = in->count;
+    double number = 0;
+    const char *symbol = NULL;
+    written_time time;
+    date_order order = ORDER_UNKNOWN;
+    if (is_missing_word(cell) || is_spreadsheet_error(cell)) return CELL_EMPTY;
+    if (!strpbrk(cell, "0123456789")) return CELL_TEXT;
+    if (parse_number(cell, '.', &number, &symbol) || parse_number(cell, ',', &number, &symbol)) return CELL_NUMBER;
+    return needs_date_order(cell, &order) || parse_date(cell, ORDER_UNKNOWN, true, &time) ? CELL_TIME : CELL_TEXT;
+}
+
+static bool keep_record(sample *seen, records *in, sampled *out)
+{
+    out->line = in->line;
+    out->count = in->count;
+    out->is_quoted = in->text[in->bounds[0]] == '"';
+    out->fields = tft_arena_array(&seen->arena, in->count, sizeof *out->fields);
+    for (int i = 0; out->fields && i < in->count; i++) {
+        const char *field = records_field(in, i);
+        out->fields[i] = tft_arena_copy(&seen->arena, field, (int64_t)strlen(field) + 1, 1);
+        if (!out->fields[i]) return false;
+        if (*field) out->used = i + 1;
     }
-    records_close(in);
-    for (int i = 0; i < out->count; i++) {
+    return out->fields != NULL;
+}
+
+static tft_error *read_records(sample *seen, records *in, int64_t first_line, int most)
+{
+    for (int64_t cells = 0; seen->count < most && (cells < SAMPLE_CELLS || seen->count < LEAST_SAMPLE_RECORDS);) {
+        TFT_TRY(records_next(in));
+        if (!in->count) break;
+        if (in->line < first_line) continue;
+        sampled *record = &seen->records[seen->count];
+        if (!keep_record(seen, in, record)) return tft_error_no_memory();
+        record->follows_blank |= !record->used;
+        cells += record->used;
+        seen->count += record->used > 0;
+    }
+    return NULL;
+}
+
+/* Titles and notes have one field, so that count needs more votes than others. */
+static int usual_width(const sample *seen)
+{
+    int width = 0;
+    int most_votes = 0;
+    for (int i = 0; i < seen->count; i++) {
+        int count = seen->records[i].count;
+        if (count == width) continue;
         int votes = 0;
-        for (int j = 0; j < out->count; j++) votes += out->widths[j] == out->widths[i];
-        if (votes <= out->votes) continue;
-        out->votes = votes;
-        out->usual_width = out->widths[i];
+        for (int j = 0; j < seen->count; j++)
+            votes += (seen->records[j].count == count) * (2 * j < seen->count ? 2 : 3);
+        votes *= count > 1 ? 3 : 1;
+        if (votes <= most_votes) continue;
+        most_votes = votes;
+        width = count;
     }
+    return width;
+}
+
+static tft_error *take_sample(const csv_table *table, const csv_file *file, char separator, sample *seen)
+{
+    tft_arena_clear(&seen->arena);
+    memset(seen, 0, sizeof *seen);
+    records *in = NULL;
+    tft_error *error = records_open(table, file, separator, &in);
+    if (!error) error = read_records(seen, in, table->header_line, SAMPLE_RECORDS);
+    /* A fault further down is reported, with its line, when the rows are read. */
+    if (error && seen->count && tft_error_get_kind(error) == TFT_ERROR_INPUT) {
+        tft_error_destroy(error);
+        error = NULL;
+    }
+    error = error_at_line(file, in ? in->line : 1, error);
+    records_close(in);
+    seen->width = usual_width(seen);
     return error;
 }
 
 /* The separator that splits the most records, and splits them most evenly. The comma comes last, so that
  * it loses a tie: in a file with decimal commas it splits every row but the header. */
-static tft_error *choose_separator(csv_table *table, outline *out_outline)
+static char choose_separator(const csv_table *table, const csv_file *file, sample *seen)
 {
-    if (table->separator) return sketch(table, table->separator, out_outline);
-    int best_score = -1;
+    char best = ',';
+    int best_score = 0;
     for (const char *candidate = "\t;|,"; *candidate; candidate++) {
-        outline seen;
-        TFT_TRY(sketch(table, *candidate, &seen));
+        tft_error_destroy(take_sample(table, file, *candidate, seen));
         int score = 0;
-        for (int i = 0; i < seen.count; i++) score += seen.widths[i] > 1 ? 1 + (seen.widths[i] == seen.usual_width) : 0;
-        if (2 * score < seen.count) score = *candidate == ',' ? 0 : -1;
-        if (score <= best_score) continue;
+        for (int i = 0; i < seen->count; i++)
+            score += seen->records[i].count > 1 ? 1 + (seen->records[i].count == seen->width) : 0;
+        if (2 * score < seen->count || score <= best_score) continue;
         best_score = score;
-        table->separator = *candidate;
-        *out_outline = seen;
+        best = *candidate;
     }
-    return NULL;
+    return best;
 }
 
-static bool is_value(const char *cell)
+static cell_class class_at(const sampled *record, int field)
 {
-    double number = 0;
-    int64_t time = 0;
-    tft_time_kind kind = 0;
-    date_order order = ORDER_UNKNOWN;
-    tft_error *not_number = parse_number(cell, decimal_shown_by(cell) == ',' ? ',' : '.', &number);
-    tft_error *not_time = parse_time(cell, ORDER_UNKNOWN, &time, &kind);
-    bool value = (!not_number && !isnan(number)) || !not_time || needs_date_order(cell, &order);
-    tft_error_destroy(not_number);
-    tft_error_destroy(not_time);
-    return value;
+    return field < record->count ? record->classes[field] : CELL_EMPTY;
 }
 
-static bool holds_values(const records *in)
+static cell_class column_class(const sample *seen, int field)
 {
-    for (int i = 0; i < in->count; i++) {
-        if (is_value(in->fields[i])) return true;
+    int votes[CELL_CLASSES] = {0};
+    for (int i = seen->count / 2; i < seen->count; i++) {
+        if (seen->records[i].count == seen->width) votes[class_at(&seen->records[i], field)]++;
+    }
+    cell_class value = votes[CELL_TIME] >= votes[CELL_NUMBER] ? CELL_TIME : CELL_NUMBER;
+    if (votes[value] && votes[value] >= votes[CELL_TEXT]) return value;
+    return votes[CELL_TEXT] ? CELL_TEXT : CELL_EMPTY;
+}
+
+static bool classify(sample *seen)
+{
+    for (int i = 0; i < seen->count; i++) {
+        sampled *record = &seen->records[i];
+        record->classes = tft_arena_array(&seen->arena, record->count, sizeof *record->classes);
+        if (!record->classes) return false;
+        for (int field = 0; field < record->count; field++) record->classes[field] = class_of(record->fields[field]);
+        if (record->count == seen->width) seen->used = (int)tft_max(seen->used, record->used);
+    }
+    seen->holds = tft_arena_array(&seen->arena, seen->width, sizeof *seen->holds);
+    if (!seen->holds) return false;
+    seen->probe = -1;
+    for (int field = 0; field < seen->width; field++) {
+        seen->holds[field] = column_class(seen, field);
+        if (seen->holds[field] > (seen->probe < 0 ? CELL_TEXT : seen->holds[seen->probe])) seen->probe = field;
+    }
+    return true;
+}
+
+/* In the columns of numbers and times, a record's cells that are such, and those that are something else. */
+typedef struct likeness {
+    int values, others;
+} likeness;
+
+static likeness likeness_to_data(const sample *seen, const sampled *record)
+{
+    likeness like = {0};
+    for (int field = 0; field < seen->width; field++) {
+        cell_class found = class_at(record, field);
+        if (seen->holds[field] < CELL_NUMBER || found == CELL_EMPTY) continue;
+        like.values += found == seen->holds[field];
+        like.others += found != seen->holds[field];
+    }
+    return like;
+}
+
+/* A row whose values are all missing is still data if it has its label, and the table has no times. */
+static bool is_data(const sample *seen, const sampled *record)
+{
+    likeness like = likeness_to_data(seen, record);
+    if (seen->probe < 0 || like.values) return true;
+    if (like.others || seen->holds[seen->probe] == CELL_TIME) return false;
+    for (int field = 0; field < seen->width; field++) {
+        if (seen->holds[field] == CELL_TEXT && class_at(record, field) != CELL_EMPTY) return true;
     }
     return false;
 }
 
-/* Titles and comments above the header fill few of the columns. */
-static bool is_title(const records *in, int width)
+/* How well a record would do as the header. A row of group names leaves gaps or repeats itself, and pandas leaves
+ * the first column unnamed. */
+static int count_names(const sample *seen, const sampled *record)
 {
-    bool is_comment = strncmp(in->fields[0], "# ", 2) == 0 || strncmp(in->fields[0], "sep=", 4) == 0;
-    return (is_comment && in->count != width) || 2 * in->filled < width ||
-           (in->filled == 1 && width > 1 && *in->fields[0]);
+    int count = 1;
+    for (int field = 1; field < record->count; field++)
+        count += *record->fields[field] && strcmp(record->fields[field], record->fields[field - 1]) != 0;
+    bool is_comment = strncmp(record->fields[0], "# ", 2) == 0 || strncmp(record->fields[0], "sep=", 4) == 0;
+    bool fits =
+        record->count == seen->width || (!is_comment && record->count >= seen->used - 1 && record->used <= seen->width);
+    count = (int)tft_min(count, seen->used);
+    return fits ? 2 * count : count;
 }
 
-static tft_error *take_names(csv_table *table, const records *in)
+static bool is_mostly_filled(const sample *seen, const sampled *record)
 {
-    const char **names = tft_arena_array(&table->arena, in->count, sizeof *names);
-    tft_column_type *types = tft_arena_array(&table->arena, in->count, sizeof *types);
-    if (!names || !types) return tft_error_no_memory();
-    for (int i = 0; i < in->count; i++) {
-        tft_text name = {0};
-        append_cell_text(&name, in->fields[i]);
-        names[i] = name.failed ? NULL : tft_arena_format(&table->arena, "%s", name.data);
-        types[i] = TFT_COLUMN_TEXT;
-        tft_text_clear(&name);
-        if (!names[i]) return tft_error_no_memory();
+    int filled = 0;
+    for (int field = 0; field < record->count; field++) filled += *record->fields[field] != 0;
+    return 2 * filled > seen->used || (2 * filled == seen->used && !*record->fields[0]);
+}
+
+static bool is_mostly_values(const sample *seen, const sampled *record)
+{
+    likeness like = likeness_to_data(seen, record);
+    return like.values > like.others && record->count >= seen->used && is_mostly_filled(seen, record);
+}
+
+/* The first record that could be the header, from those in [start, end) that are near the best. */
+static int best_header(const sample *seen, int start, int end)
+{
+    int most = 0;
+    for (int i = start; i < end; i++) most = (int)tft_max(most, count_names(seen, &seen->records[i]));
+    int best = -1;
+    bool is_new_block = true;
+    for (int i = start; i < end; i++) {
+        /* Export details are often as wide as a narrow table, but a blank line sets them apart. */
+        is_new_block |= seen->records[i].follows_blank && !(end < seen->count && seen->records[end].follows_blank);
+        if (!is_new_block || 3 * count_names(seen, &seen->records[i]) <= 2 * most) continue;
+        if (likeness_to_data(seen, &seen->records[i]).values) continue;
+        best = i;
+        is_new_block = false;
     }
-    table->public.column_count = in->count;
-    table->public.column_names = names;
-    table->public.column_types = types;
-    table->public.header_line = in->line;
-    table->last_header_line = in->line;
+    return best;
+}
+
+/* Export details are pairs of a key and a value, and may look like a narrow table's data. They end at a blank line. */
+static int skip_details(const sample *seen)
+{
+    int start = 0;
+    for (int i = 1; i + 1 < seen->count && seen->records[i - 1].used <= 2 && seen->used > 2; i++) {
+        if (seen->records[i].follows_blank && !likeness_to_data(seen, &seen->records[i]).values) start = i;
+    }
+    return start;
+}
+
+/* The header's record. It may look like data, as when its names are years or the file has no header. */
+static int find_header(const sample *seen)
+{
+    int first_filled = -1;
+    int first_names = -1;
+    int end = skip_details(seen);
+    for (; end < seen->count; end++) {
+        const sampled *record = &seen->records[end];
+        bool has_values = likeness_to_data(seen, record).values > 0;
+        bool is_filled = is_mostly_filled(seen, record);
+        if (first_filled < 0 && is_filled) first_filled = end;
+        if (is_mostly_values(seen, record) || (first_names >= 0 && seen->probe < 0)) break;
+        if (first_names < 0 && is_filled && !has_values) first_names = end;
+    }
+    int best = first_names < 0 ? -1 : best_header(seen, first_names, end);
+    if (best >= 0) return best;
+    /* Most of the columns may have no name. */
+    bool is_above_data = end > 0 && end < seen->count && seen->records[end - 1].count == seen->width;
+    if (is_above_data && seen->records[end - 1].used > 1 && first_filled == end) return end - 1;
+    return first_filled < 0 ? 0 : first_filled;
+}
+
+/* Names may be numbers, such as years or 0, 1, 2. Those rise from left to right, which a row of data seldom does. */
+static bool is_first_row_of_data(const sample *seen, const sampled *record)
+{
+    likeness like = likeness_to_data(seen, record);
+    if (!like.values || like.others) return false;
+    if (seen->holds[seen->probe] == CELL_TIME) return class_at(record, seen->probe) == CELL_TIME;
+    counted before = {.whole = -1};
+    for (int field = 0; field < record->count; field++) {
+        counted name;
+        if (record->classes[field] == CELL_TEXT) return false;
+        if (record->classes[field] == CELL_EMPTY) continue;
+        if (!parse_counted(record->fields[field], &name) || name.decimals || name.whole <= before.whole) return true;
+        before = name;
+    }
+    return false;
+}
+
+/* R writes each row's name first, and nothing for it in the header. Unquoted decimal commas look much the same. */
+static bool has_row_names(const sample *seen, const csv_file *file, int header)
+{
+    if (seen->records[header].count != seen->width - 1 || seen->used != seen->width) return false;
+    for (int i = header + 1; i < seen->count; i++) {
+        const sampled *record = &seen->records[i];
+        if (record->count != seen->width || (file->separator == ',' && !record->is_quoted)) return false;
+        if (strcmp(record->fields[0], record[-1].fields[0]) == 0) return false;
+    }
+    return true;
+}
+
+/* The first `unnamed` columns get no name, and the others those of `header`. */
+static tft_error *take_names(csv_table *table, csv_file *file, int unnamed, const sampled *header)
+{
+    file->width = unnamed + (header ? header->count : 0);
+    file->least_width = header ? unnamed + header->used : unnamed;
+    file->names = tft_arena_array(&table->arena, file->width, sizeof *file->names);
+    if (!file->names) return tft_error_no_memory();
+    for (int i = 0; i < file->width; i++) {
+        file->names[i] = i < unnamed ? "" : keep_label(&table->arena, header->fields[i - unnamed]);
+        if (!file->names[i]) return tft_error_no_memory();
+    }
+    file->header_line = header ? header->line : 0;
     return NULL;
 }
 
-static tft_error *find_header(csv_table *table, records *in, int width)
+/* Rows of units, places and the like lie between the names and the data. */
+static tft_error *skip_further_headers(csv_table *table, csv_file *file, const sample *seen, int header)
 {
-    int64_t first_line = 0;
-    for (int seen = 0; seen < SAMPLE_RECORDS; seen++) {
-        TFT_TRY(records_next(in));
-        if (!in->count) break;
-        if (!first_line) first_line = in->line;
-        if (!is_title(in, width)) return take_names(table, in);
+    int last = header;
+    while (last + 1 < seen->count && !is_data(seen, &seen->records[last + 1])) last++;
+    if (last + 1 == seen->count) last = header;
+    if (table->header_rows > 0) last = (int)tft_min(header + table->header_rows, seen->count) - 1;
+    const sampled *record = &seen->records[last];
+    file->last_header_line = record->line;
+    if (last == header) return NULL;
+    if (table->header_rows < 0 && last == header + 1) {
+        tft_run_notice(table->run, "%s:%lld holds no number or time, and is taken as part of the header", file->name,
+                       (long long)record->line);
+    } else if (table->header_rows < 0) {
+        tft_run_notice(table->run, "%s: lines %lld to %lld hold no number or time, and are taken as part of the header",
+                       file->name, (long long)seen->records[header + 1].line, (long long)record->line);
     }
-    return tft_bad_input("%s", first_line ? "no line names the columns" : "the file is empty");
+    /* Under a header of several rows, pandas names the index in a row of its own. */
+    if (record->used == 1 && record->count > 1 && last > header + 1)
+        file->names[0] = keep_label(&table->arena, *record->fields);
+    return file->names[0] ? NULL : tft_error_no_memory();
 }
 
-/* A row of units under the header holds no value, although the next row does. */
-static tft_error *skip_further_headers(csv_table *table, records *in, int header_rows, tft_run *run)
+static tft_error *take_header(csv_table *table, csv_file *file, const sample *seen)
 {
-    for (int row = 1; row < header_rows; row++) {
-        TFT_TRY(records_next(in));
-        table->last_header_line = in->line;
+    int header = table->header_line || !table->header_rows ? 0 : find_header(seen);
+    const sampled *names = &seen->records[header];
+    bool is_open = table->header_rows < 0 && !table->header_line;
+    bool is_absent = !table->header_rows || (is_open && is_first_row_of_data(seen, names));
+    likeness like = likeness_to_data(seen, names);
+    if (is_open && like.values && !like.others) {
+        tft_run_notice(table->run, "%s:%lld %s", file->name, (long long)names->line,
+                       is_absent ? "looks like data, so the columns are called #1, #2 and so on; set header_rows=1 if "
+                                   "it names them"
+                                 : "is taken to name the columns; set header_rows=0 if it is data");
     }
-    if (header_rows) return NULL;
-    TFT_TRY(records_next(in));
-    int64_t line = in->line;
-    if (!in->count || holds_values(in)) return NULL;
-    TFT_TRY(records_next(in));
-    if (!holds_values(in)) return NULL;
-    table->last_header_line = line;
-    tft_run_notice(run, "%s:%lld holds no number or time, and is taken as part of the header", table->public.name,
-                   (long long)line);
+    if (header) {
+        tft_log(tft_run_runtime(table->run), TFT_LOG_INFO, "%s: the table starts at line %lld", file->name,
+                (long long)names->line);
+    }
+    file->last_header_line = names->line - 1;
+    if (is_absent) return take_names(table, file, seen->width, NULL);
+    bool row_names = has_row_names(seen, file, header);
+    if (row_names) {
+        tft_run_notice(table->run,
+                       "%s: each row has one field more than the header, so its first is taken as #1, a "
+                       "column with no name",
+                       file->name);
+    }
+    TFT_TRY(take_names(table, file, row_names, names));
+    return skip_further_headers(table, file, seen, header);
+}
+
+static tft_error *read_layout(csv_table *table, csv_file *file, sample *seen)
+{
+    file->separator = table->separator;
+    if (!file->separator) file->separator = choose_separator(table, file, seen);
+    TFT_TRY(take_sample(table, file, file->separator, seen));
+    if (!seen->count) return NULL;
+    if (!classify(seen)) return tft_error_no_memory();
+    TFT_TRY(take_header(table, file, seen));
+    file->probe = seen->probe < file->width ? seen->probe : -1;
+    file->probe_is_time = file->probe >= 0 && seen->holds[file->probe] == CELL_TIME;
     return NULL;
 }
 
-static tft_error *find_decimal(csv_table *table, records *in)
+tft_error *detect_layout(csv_table *table, csv_file *file)
 {
-    int64_t points = 0;
-    int64_t commas = 0;
-    for (int seen = 0; seen < DECIMAL_SAMPLE_RECORDS && in->count && points + commas < SAMPLE_RECORDS; seen++) {
-        for (int i = 0; i < in->count; i++) {
-            char mark = decimal_shown_by(in->fields[i]);
-            points += mark == '.';
-            commas += mark == ',';
-        }
-        TFT_TRY(records_next(in));
-    }
-    if (table->separator == ';') table->decimal = DECIMAL_IN_DOUBT;
-    if (points + commas) table->decimal = commas > points ? ',' : '.';
-    return NULL;
-}
-
-tft_error *detect_layout(csv_table *table, int header_rows, tft_run *run)
-{
-    outline seen = {0};
-    records *in = NULL;
-    tft_error *error = choose_separator(table, &seen);
-    if (!error) error = records_open(table, table->separator, &in);
-    if (!error) error = find_header(table, in, seen.usual_width);
-    if (!error) error = skip_further_headers(table, in, header_rows, run);
-    if (!error && !table->decimal) error = find_decimal(table, in);
-    error = tft_error_context(error, "%s:%lld", table->public.name, in && in->line ? (long long)in->line : 1);
-    records_close(in);
+    sample *seen = calloc(1, sizeof *seen);
+    if (!seen) return tft_error_no_memory();
+    tft_error *error = read_layout(table, file, seen);
+    tft_arena_clear(&seen->arena);
+    free(seen);
     return error;
 }

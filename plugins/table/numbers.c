@@ -1,123 +1,166 @@
 /* Numbers as people write them. */
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "csv.h"
+#include "cells.h"
 
 enum { LONGEST_NUMBER = 400 };
 
-bool is_missing_marker(const csv_table *table, const char *text)
+/* Here and below, a single high byte is the character in Windows-1252. */
+static const char *const spaces[] = {" ", "\xC2\xA0", "\xA0", "\xE2\x80\xAF", "\xE2\x80\x89", NULL};
+static const char *const group_marks[] = {",", ".", "'", "\xE2\x80\x99", "\x92", NULL};
+static const char *const minus_signs[] = {"-", "\xE2\x88\x92", "\xE2\x80\x93", NULL};
+static const char *const symbols[] = {"%",  "$",   "€",  "£",  "¥",    "₹",    "₩", "₽",
+                                      "R$", "kr.", "kr", "zł", "\x80", "\xA3", NULL};
+
+/* The first of `words` that is at *text, which moves past it; or NULL. */
+static const char *take_any(const char **text, const char *const *words)
 {
-    for (int i = 0; i < table->missing_count; i++) {
-        if (strcmp(text, table->missing_values[i]) == 0) return true;
+    for (; *words; words++) {
+        if (**text != **words || strncmp(*text, *words, strlen(*words)) != 0) continue;
+        *text += strlen(*words);
+        return *words;
     }
-    return !*text;
+    return NULL;
 }
 
-/* Exact when the digits fit in 53 bits, since a power of ten up to 10^22 is exact too. */
-static bool parse_plain(const char *text, char decimal, double *out_value)
+static size_t count_digits(const char *text)
 {
-    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-    const char *next = text + (*text == '-');
-    const char *mark = NULL;
-    int64_t digits = 0;
-    int count = 0;
-    for (; count < TFT_COUNT(powers); next++) {
-        if (*next == decimal && !mark) {
-            mark = next;
-            continue;
-        }
-        if (*next < '0' || *next > '9') break;
-        digits = 10 * digits + (*next - '0');
-        count++;
-    }
-    if (*next || !count || count == TFT_COUNT(powers)) return false;
-    *out_value = (*text == '-' ? -1 : 1) * ((double)digits / powers[mark ? next - mark - 1 : 0]);
-    return true;
+    size_t count = 0;
+    while (is_digit(text[count])) count++;
+    return count;
 }
 
-/* The bytes of the thousands separator at `text`, or 0. */
-static size_t group_mark_bytes(const char *text, char decimal)
+/* The number as strtod takes it. */
+typedef struct plain_number {
+    char text[LONGEST_NUMBER + 1];
+    size_t length;
+} plain_number;
+
+static void copy_bytes(plain_number *plain, const char **text, size_t count)
 {
-    static const char *const marks[] = {",", ".", " ", "'", "\xC2\xA0", "\xA0", "\xE2\x80\xAF", "\xE2\x80\x99"};
-    for (int i = 0; i < TFT_COUNT(marks); i++) {
-        if (*text != decimal && strncmp(text, marks[i], strlen(marks[i])) == 0) return strlen(marks[i]);
-    }
-    return 0;
+    memcpy(plain->text + plain->length, *text, count);
+    plain->length += count;
+    *text += count;
 }
 
-/* Takes a sign, thousands in groups of three, a decimal mark and an exponent. */
-static bool parse_grouped(const char *text, char decimal, double *out_value)
+/* Thousands come in groups of three with one kind of mark between them. India writes pairs before the last group. */
+static bool take_whole_part(const char **text, char decimal, plain_number *plain)
 {
-    static const char *const digits = "0123456789";
-    char plain[LONGEST_NUMBER + 1];
-    size_t length = 0;
-    if (strlen(text) > LONGEST_NUMBER) return false;
-    bool typeset_minus = strncmp(text, "\xE2\x88\x92", 3) == 0;
-    if (*text == '-' || typeset_minus) plain[length++] = '-';
-    text += typeset_minus ? 3 : *text == '-' || *text == '+';
-    size_t group = strspn(text, digits);
-    for (bool may_group = group >= 1 && group <= 3 && *text != '0';; group = 3) {
-        memcpy(plain + length, text, group);
-        length += group;
-        text += group;
-        size_t mark = may_group ? group_mark_bytes(text, decimal) : 0;
-        if (!mark || strspn(text + mark, digits) != 3) break;
-        text += mark;
+    size_t group = count_digits(*text);
+    bool may_group = group >= 1 && group <= 3 && **text != '0';
+    bool may_pair = group <= 2;
+    copy_bytes(plain, text, group);
+    const char *first_mark = NULL;
+    while (may_group && **text != decimal) {
+        const char *next = *text;
+        const char *mark = take_any(&next, group_marks);
+        if (!mark) mark = take_any(&next, spaces);
+        if (!mark || !is_digit(*next)) break;
+        group = count_digits(next);
+        if (first_mark && mark != first_mark) return false;
+        if (group != 3 && !(group == 2 && may_pair && *mark == ',')) return false;
+        may_pair = may_pair && group == 2;
+        first_mark = mark;
+        *text = next;
+        copy_bytes(plain, text, group);
     }
-    if (*text == decimal) plain[length++] = '.';
-    text += *text == decimal;
-    if (text[strspn(text, "0123456789eE+-")]) return false;
-    memcpy(plain + length, text, strlen(text) + 1);
+    return !first_mark || group == 3;
+}
+
+static bool take_magnitude(const char **text, char decimal, double *out_value)
+{
+    plain_number plain;
+    plain.length = 0;
+    if (!take_whole_part(text, decimal, &plain)) return false;
+    if (**text == decimal) {
+        plain.text[plain.length++] = '.';
+        ++*text;
+        copy_bytes(&plain, text, count_digits(*text));
+    }
+    if (**text == 'e' || **text == 'E') {
+        size_t before_digits = 1 + ((*text)[1] == '-' || (*text)[1] == '+');
+        copy_bytes(&plain, text, before_digits + count_digits(*text + before_digits));
+    }
+    plain.text[plain.length] = 0;
     char *end = NULL;
-    *out_value = strtod(plain, &end);
-    return end != plain && !*end && isfinite(*out_value);
+    *out_value = strtod(plain.text, &end);
+    return end != plain.text && !*end && isfinite(*out_value);
+}
+
+static void take_symbol(const char **text, const char **symbol)
+{
+    const char *next = *text;
+    take_any(&next, spaces);
+    if (*symbol) return;
+    *symbol = take_any(&next, symbols);
+    if (!*symbol) return;
+    take_any(&next, spaces);
+    *text = next;
+}
+
+/* Accounts write a negative number as (12) or as 12-. */
+bool parse_number(const char *text, char decimal, double *out_value, const char **out_symbol)
+{
+    *out_symbol = NULL;
+    if (strnlen(text, LONGEST_NUMBER + 1) > LONGEST_NUMBER) return false;
+    if (!is_digit(*text)) take_symbol(&text, out_symbol);
+    bool in_brackets = *text == '(';
+    bool has_plus = *text == '+';
+    text += in_brackets || has_plus;
+    bool negative = in_brackets || (!has_plus && take_any(&text, minus_signs));
+    if (!is_digit(*text)) take_symbol(&text, out_symbol);
+    if (!take_magnitude(&text, decimal, out_value)) return false;
+    if (!negative && !has_plus && *text) negative = take_any(&text, minus_signs);
+    if (*text) take_symbol(&text, out_symbol);
+    if (in_brackets && *text++ != ')') return false;
+    if (negative) *out_value = -*out_value;
+    return !*text;
 }
 
 char decimal_shown_by(const char *text)
 {
+    if (!strpbrk(text, ".,")) return 0;
     double value = 0;
-    bool with_point = parse_grouped(text, '.', &value);
-    bool with_comma = parse_grouped(text, ',', &value);
+    const char *symbol = NULL;
+    bool with_point = parse_number(text, '.', &value, &symbol);
+    bool with_comma = parse_number(text, ',', &value, &symbol);
     if (with_point == with_comma) return 0;
     return with_point ? '.' : ',';
 }
 
-static bool parse_word(const char *text, double *out_value)
+static int word_index(const char *text, const char *const *words, int count)
 {
-    static const char *const missing[] = {"NA", "NaN", "-NaN", "N/A", "#N/A", "<NA>", "null", "None", "\\N", "-"};
-    static const char *const truths[] = {"false", "true", "no", "yes"};
-    *out_value = NAN;
-    for (int i = 0; i < TFT_COUNT(missing); i++) {
-        if (strcasecmp(text, missing[i]) == 0) return true;
+    for (int i = 0; i < count; i++) {
+        if ((*text | 0x20) == (*words[i] | 0x20) && strcasecmp(text, words[i]) == 0) return i;
     }
-    for (int i = 0; i < TFT_COUNT(truths); i++) {
-        *out_value = i % 2;
-        if (strcasecmp(text, truths[i]) == 0) return true;
-    }
-    return false;
+    return -1;
 }
 
-tft_error *parse_number(const char *text, char decimal, double *out_value)
+/* A spreadsheet saves these in its own language. */
+bool parse_truth(const char *text, double *out_value)
 {
-    if (decimal == DECIMAL_IN_DOUBT) {
-        if (strchr(text, '.') && parse_grouped(text, ',', out_value))
-            return tft_bad_input("the point in \"%.80s\" may mark decimals or thousands; set decimal=. or decimal=,",
-                                 text);
-        decimal = 0;
-    }
-    char mark = decimal == ',' ? ',' : '.';
-    if (parse_plain(text, mark, out_value)) return NULL;
-    bool has_comma = strchr(text, ',') != NULL;
-    if ((decimal || !has_comma) && (parse_grouped(text, mark, out_value) || parse_word(text, out_value))) return NULL;
-    if (!parse_grouped(text, '.', out_value) && !parse_grouped(text, ',', out_value))
-        return tft_bad_input("\"%.80s\" is not a number", text);
-    if (!decimal)
-        return tft_bad_input("the comma in \"%.80s\" may mark decimals or thousands; set decimal=, or decimal=.", text);
-    return tft_bad_input(
-        "\"%.80s\" is not a number with the decimal mark \"%c\" that this file has; see the setting decimal", text,
-        decimal);
+    static const char *const words[] = {"false",  "true", "no",     "yes",  "f",      "t",    "n",     "y",
+                                        "off",    "on",   "falsch", "wahr", "faux",   "vrai", "falso", "verdadero",
+                                        "onwaar", "waar", "falsk",  "sand", "falskt", "sant", "falso", "vero"};
+    int index = word_index(text, words, TFT_COUNT(words));
+    *out_value = index % 2;
+    return index >= 0;
+}
+
+bool is_missing_word(const char *text)
+{
+    static const char *const words[] = {"NA",     "NaN",  "-NaN", "N/A", "#N/A", "#NA", "<NA>", "n.a.", "null",
+                                        "(null)", "None", "nil",  "NaT", "\\N",  "-",   "--",   "---",  "–",
+                                        "—",      "\x96", "\x97", ".",   "..",   "?",   "#NV",  "#I/T", "missing"};
+    return !*text || word_index(text, words, TFT_COUNT(words)) >= 0;
+}
+
+/* #DIV/0!, #VALUE!, #NAME? and their translations. */
+bool is_spreadsheet_error(const char *text)
+{
+    size_t length = strlen(text);
+    return length >= 4 && length <= 16 && text[0] == '#' && (text[length - 1] == '!' || text[length - 1] == '?');
 }

@@ -1,18 +1,59 @@
 /* From a file's bytes, gzipped or not, to text. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "csv.h"
 
+static tft_error *read_plain(stream *in, void *bytes, size_t room, size_t *out_bytes)
+{
+    for (*out_bytes = 0; *out_bytes < room;) {
+        ssize_t count = pread(in->descriptor, (char *)bytes + *out_bytes, room - *out_bytes, in->offset);
+        if (count == 0) break;
+        if (count < 0 && errno == EINTR) continue;
+        if (count < 0) return tft_failure("%s", strerror(errno));
+        in->offset += count;
+        *out_bytes += (size_t)count;
+    }
+    return NULL;
+}
+
+/* A gzip file may be several joined end to end, and may be padded with zeros. */
+static tft_error *read_gzip(stream *in, char *bytes, size_t room, size_t *out_bytes)
+{
+    z_stream *inflater = &in->inflater;
+    inflater->next_out = (Bytef *)bytes;
+    inflater->avail_out = (uInt)room;
+    while (inflater->avail_out) {
+        if (!inflater->avail_in) {
+            size_t count = 0;
+            TFT_TRY(read_plain(in, in->packed, sizeof in->packed, &count));
+            inflater->next_in = in->packed;
+            inflater->avail_in = (uInt)count;
+        }
+        if (!in->within_member && (!inflater->avail_in || !*inflater->next_in)) break;
+        int status = inflate(inflater, Z_NO_FLUSH);
+        in->within_member = status != Z_STREAM_END;
+        if (status == Z_STREAM_END) status = inflateReset(inflater);
+        if (status == Z_MEM_ERROR) return tft_error_no_memory();
+        if (status != Z_OK) return tft_bad_input("the gzip data is damaged or cut short");
+    }
+    *out_bytes = room - inflater->avail_out;
+    return NULL;
+}
+
+/* Gives fewer bytes than there is room for only at the end. */
+static tft_error *read_bytes(stream *in, char *bytes, size_t room, size_t *out_bytes)
+{
+    return in->is_gzip ? read_gzip(in, bytes, room, out_bytes) : read_plain(in, bytes, room, out_bytes);
+}
+
 static tft_error *fill_pending(stream *in)
 {
-    int count = gzread(in->file, in->pending + in->pending_bytes, (unsigned)(sizeof in->pending - in->pending_bytes));
-    int status = Z_OK;
-    gzerror(in->file, &status);
-    if (status == Z_ERRNO) return tft_failure("%s", strerror(errno));
-    if (count < 0 || status != Z_OK) return tft_bad_input("the gzip data is damaged or cut short");
-    in->pending_bytes += (size_t)count;
+    size_t count = 0;
+    TFT_TRY(read_bytes(in, in->pending + in->pending_bytes, sizeof in->pending - in->pending_bytes, &count));
+    in->pending_bytes += count;
     return NULL;
 }
 
@@ -23,113 +64,95 @@ static bool starts_with(const stream *in, const char *bytes)
 
 static const char *detect_encoding(const stream *in)
 {
+    const char *first = in->pending;
     if (in->pending_bytes < 4) return NULL;
-    if (starts_with(in, "\xFF\xFE") || (in->pending[0] && !in->pending[1] && !in->pending[3])) return "UTF-16LE";
-    if (starts_with(in, "\xFE\xFF") || (in->pending[1] && !in->pending[0] && !in->pending[2])) return "UTF-16BE";
+    if (memcmp(first, "\xFF\xFE\0\0", 4) == 0) return "UTF-32LE";
+    if (memcmp(first, "\0\0\xFE\xFF", 4) == 0) return "UTF-32BE";
+    if (starts_with(in, "\xFF\xFE") || (first[0] && !first[1] && first[2] && !first[3])) return "UTF-16LE";
+    if (starts_with(in, "\xFE\xFF") || (!first[0] && first[1] && !first[2] && first[3])) return "UTF-16BE";
     return NULL;
 }
 
-static iconv_t open_converter(const char *encoding)
+static tft_error *refuse_other_formats(const stream *in)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    return (intptr_t)converter == -1 ? NULL : converter;
+    if (starts_with(in, "PK\x03\x04") || starts_with(in, "\xD0\xCF\x11\xE0") || starts_with(in, "PAR1\x15"))
+        return tft_bad_input("this is a spreadsheet, a zip archive or a Parquet file; save it as CSV");
+    if (starts_with(in, "\xFD\x37zXZ") || starts_with(in, "\x28\xB5\x2F\xFD") || starts_with(in, "BZh91AY"))
+        return tft_bad_input(
+            "of compressed files only gzip is read; unpack this one into a pipe, and give - as the path");
+    if (starts_with(in, "<!DOCTYPE") || starts_with(in, "<!doctype") || starts_with(in, "<html") ||
+        starts_with(in, "<?xml") || starts_with(in, "{\"") || starts_with(in, "[{")) {
+        return tft_bad_input("this is HTML, XML or JSON; save it as CSV");
+    }
+    return NULL;
 }
 
-tft_error *stream_open(stream *in, const csv_table *table)
+/* Fixed-width exports and loggers that lost power leave zero bytes in text, but no other control bytes with them. */
+static bool is_binary(const stream *in)
 {
-    int descriptor = lseek(table->descriptor, 0, SEEK_SET) == 0 ? dup(table->descriptor) : -1;
-    if (descriptor < 0) return tft_failure("%s", strerror(errno));
-    in->file = gzdopen(descriptor, "rb");
-    if (!in->file) {
-        close(descriptor);
-        return tft_error_no_memory();
+    size_t zeros = 0;
+    size_t controls = 0;
+    for (size_t i = 0; i < in->pending_bytes; i++) {
+        zeros += !in->pending[i];
+        controls += in->pending[i] > 0 && in->pending[i] < '\b';
+    }
+    return zeros && (controls > in->pending_bytes / 1000 || zeros > in->pending_bytes / 10 * 9);
+}
+
+tft_error *stream_open(stream *in, const csv_file *file, const char *encoding)
+{
+    in->descriptor = file->kept >= 0 ? fcntl(file->kept, F_DUPFD_CLOEXEC, 0) : open(file->name, O_RDONLY | O_CLOEXEC);
+    if (in->descriptor < 0) return tft_bad_input("%s", strerror(errno));
+    char magic[2] = {0};
+    if (pread(in->descriptor, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, "\x1F\x8B", 2) == 0) {
+        if (inflateInit2(&in->inflater, 16 + MAX_WBITS) != Z_OK) return tft_error_no_memory();
+        in->is_gzip = true;
     }
     TFT_TRY(fill_pending(in));
-    if (starts_with(in, "PK\x03\x04") || starts_with(in, "\xD0\xCF\x11\xE0") || starts_with(in, "PAR1\x15")) {
-        return tft_bad_input("this is a spreadsheet, a zip archive or a Parquet file; save it as CSV");
-    }
-    const char *encoding = table->encoding ? table->encoding : detect_encoding(in);
-    in->converter = encoding ? open_converter(encoding) : NULL;
-    return encoding && !in->converter ? tft_bad_input("the encoding \"%s\" is not known", encoding) : NULL;
+    TFT_TRY(refuse_other_formats(in));
+    if (!encoding) encoding = detect_encoding(in);
+    if (!encoding) return is_binary(in) ? tft_bad_input("this is not a text file: it holds a zero byte") : NULL;
+    in->converter = converter_open(encoding);
+    return in->converter ? NULL : tft_bad_input("the encoding \"%s\" is not known", encoding);
 }
 
 /* A character that the block cuts in two waits for the next block. */
-static tft_error *convert_pending(stream *in, tft_text *text)
+static tft_error *read_converted(stream *in, char *text, size_t *out_bytes)
 {
+    TFT_TRY(fill_pending(in));
+    bool is_last = in->pending_bytes < sizeof in->pending;
     char *next = in->pending;
-    while (in->pending_bytes) {
-        char converted[1 << 12];
-        char *out = converted;
-        size_t room = sizeof converted;
-        int cause = iconv(in->converter, &next, &in->pending_bytes, &out, &room) == (size_t)-1 ? errno : 0;
-        tft_text_append(text, converted, sizeof converted - room);
-        if (cause == EINVAL && !in->ended) break;
-        if (cause && cause != E2BIG) return tft_bad_input("the text is not valid in its encoding; set encoding");
-    }
+    size_t room = BLOCK_BYTES;
+    int cause = iconv(in->converter, &next, &in->pending_bytes, &text, &room) == (size_t)-1 ? errno : 0;
+    *out_bytes = BLOCK_BYTES - room;
+    /* The text before a fault is given first, so that the fault is reported at its own line. */
+    if (cause && !*out_bytes) return tft_bad_input("the text is not valid in its encoding; set encoding");
     memmove(in->pending, next, in->pending_bytes);
+    in->ended = is_last && !in->pending_bytes;
     return NULL;
 }
 
-tft_error *stream_read(stream *in, tft_text *text)
+static tft_error *read_unchanged(stream *in, char *text, size_t *out_bytes)
 {
-    TFT_TRY(fill_pending(in));
-    in->ended = in->pending_bytes < sizeof in->pending;
-    size_t before = text->size;
-    if (in->converter) {
-        TFT_TRY(convert_pending(in, text));
-    } else {
-        tft_text_append(text, in->pending, in->pending_bytes);
-        in->pending_bytes = 0;
-    }
-    tft_text_append(text, "", 0);
-    if (text->failed) return tft_error_no_memory();
-    return memchr(text->data + before, 0, text->size - before)
-               ? tft_bad_input("this is not a text file: it holds a zero byte")
-               : NULL;
+    memcpy(text, in->pending, in->pending_bytes);
+    TFT_TRY(read_bytes(in, text + in->pending_bytes, BLOCK_BYTES - in->pending_bytes, out_bytes));
+    *out_bytes += in->pending_bytes;
+    in->pending_bytes = 0;
+    in->ended = *out_bytes < BLOCK_BYTES;
+    return NULL;
+}
+
+tft_error *stream_read(stream *in, char *text, size_t *out_bytes)
+{
+    TFT_TRY(in->converter ? read_converted(in, text, out_bytes) : read_unchanged(in, text, out_bytes));
+    const char *end = text + *out_bytes;
+    for (char *zero = memchr(text, 0, *out_bytes); zero; zero = memchr(zero, 0, (size_t)(end - zero))) *zero = ' ';
+    return NULL;
 }
 
 void stream_close(stream *in)
 {
-    if (in->file) gzclose(in->file);
-    if (in->converter) iconv_close(in->converter);
-}
-
-static bool is_utf8(const unsigned char *text)
-{
-    while (*text) {
-        unsigned lead = *text++;
-        if (lead < 0x80) continue;
-        if (lead < 0xC2 || lead > 0xF4) return false;
-        /* These ranges leave out overlong forms, surrogates and what lies past U+10FFFF. */
-        unsigned lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-        unsigned highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-        if (*text < lowest || *text > highest) return false;
-        for (int more = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3; more > 0; more--) {
-            if ((*text++ & 0xC0) != 0x80) return false;
-        }
-    }
-    return true;
-}
-
-void append_cell_text(tft_text *text, const char *cell)
-{
-    if (is_utf8((const unsigned char *)cell)) {
-        tft_text_append(text, cell, strlen(cell) + 1);
-        return;
-    }
-    iconv_t converter = open_converter("WINDOWS-1252");
-    for (; *cell; cell++) {
-        char converted[4];
-        char *in = (char *)cell;
-        char *out = converted;
-        size_t left = 1;
-        size_t room = sizeof converted;
-        if (converter && iconv(converter, &in, &left, &out, &room) == 0) {
-            tft_text_append(text, converted, sizeof converted - room);
-        } else {
-            tft_text_format(text, "\\x%02x", (unsigned char)*cell);
-        }
-    }
-    tft_text_append(text, "", 1);
-    if (converter) iconv_close(converter);
+    if (in->descriptor >= 0) close(in->descriptor);
+    if (in->is_gzip) inflateEnd(&in->inflater);
+    converter_close(in->converter);
 }

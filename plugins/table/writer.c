@@ -11,15 +11,15 @@
 typedef struct writer {
     FILE *file;
     int column_count;
+    const tft_zone *zone; /* NULL to write UTC as such */
 } writer;
 
 /* A spreadsheet would run text that starts as a formula does, so such text gets the apostrophe that marks text. */
 static void write_text(FILE *file, const char *text)
 {
-    char *end = NULL;
-    (void)strtod(text, &end);
-    bool is_formula = *text && strchr("=+-@\t\r", *text) && *end;
-    bool quoted = is_formula || strpbrk(text, ",\"\r\n");
+    bool is_formula = needs_formula_guard(text);
+    /* Where the spreadsheet's separator is another, a formula could start in the middle of the text. */
+    bool quoted = is_formula || strpbrk(text, ",;|\t\"\r\n");
     fputs(is_formula ? "\"'" : quoted ? "\"" : "", file);
     for (; *text; text++) {
         if (*text == '"') fputc('"', file);
@@ -39,14 +39,17 @@ static void write_number(FILE *file, double value, bool single)
     fputs(text, file);
 }
 
-static void write_cell(FILE *file, const tft_column *column, int64_t row)
+static void write_cell(const writer *out, const tft_column *column, int64_t row)
 {
+    FILE *file = out->file;
     if (column->type == TFT_COLUMN_TEXT) {
         const char *text = ((const char *const *)column->cells)[row];
         if (text) write_text(file, text);
     } else if (column->type == TFT_COLUMN_TIME) {
         int64_t time = ((const int64_t *)column->cells)[row];
-        if (time != TFT_TIME_MISSING) fputs(tft_time_format(time, column->time_kind).text, file);
+        if (time == TFT_TIME_MISSING) return;
+        bool in_zone = out->zone && column->time_kind == TFT_TIME_UTC;
+        fputs((in_zone ? tft_zone_format(out->zone, time) : tft_time_format(time, column->time_kind)).text, file);
     } else {
         write_number(file, ((const double *)column->cells)[row], column->type == TFT_COLUMN_FLOAT);
     }
@@ -57,7 +60,7 @@ static tft_error *write_batch(void *self, const tft_batch *batch)
     const writer *out = self;
     for (int64_t row = 0; row < batch->row_count; row++) {
         for (int i = 0; i < out->column_count; i++) {
-            write_cell(out->file, &batch->columns[i], row);
+            write_cell(out, &batch->columns[i], row);
             fputc(i + 1 < out->column_count ? ',' : '\n', out->file);
         }
     }
@@ -76,7 +79,11 @@ static tft_error *run_write_table(tft_node *node, tft_run *run)
         write_text(out.file, table->column_names[i]);
         fputc(i + 1 < table->column_count ? ',' : '\n', out.file);
     }
-    return table->scan(table, columns, table->column_count, write_batch, &out);
+    tft_arena arena = {0};
+    tft_error *error = tft_table_zone(table) ? tft_zone_load(&arena, tft_table_zone(table), &out.zone) : NULL;
+    if (!error) error = table->scan(table, columns, table->column_count, write_batch, &out);
+    tft_arena_clear(&arena);
+    return error;
 }
 
 /* A notice may quote a file name that is not UTF-8. */
@@ -84,12 +91,8 @@ static bool add_notices(json_t *metrics, const tft_run *run)
 {
     json_t *notices = json_array();
     bool whole = json_object_set_new(metrics, "notices", notices) == 0;
-    for (int i = 0; whole && tft_run_get_notice(run, i); i++) {
-        tft_text text = {0};
-        append_cell_text(&text, tft_run_get_notice(run, i));
-        whole = !text.failed && json_array_append_new(notices, json_string(text.data)) == 0;
-        tft_text_clear(&text);
-    }
+    for (int i = 0; whole && tft_run_get_notice(run, i); i++)
+        whole = json_array_append_new(notices, json_text(tft_run_get_notice(run, i))) == 0;
     return whole;
 }
 

@@ -80,10 +80,14 @@ typedef struct tft_table {
                              tft_batch_reader *read, void *reader);
     /* Lines count on from one file to the next. This returns the file, and makes *line the line within it. */
     const char *(*locate)(const struct tft_table *table, int64_t *line);
+    /* The zone in which its UTC times are best shown: a name for tft_zone_load. */
+    const char *zone;
 } tft_table;
 
 /* One more than the highest index of a column, hidden ones included. */
 TFT_API int tft_table_width(const tft_table *table);
+/* NULL when it has none. */
+TFT_API const char *tft_table_zone(const tft_table *table);
 
 /* `scan`, with a time as the first column. A table that has no `scan_times` is scanned plainly. */
 TFT_API TFT_CHECKED tft_error *tft_table_scan_times(const tft_table *table, tft_reading *reading, tft_column *columns,

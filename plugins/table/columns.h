@@ -1,0 +1,129 @@
+/* One scan of a table. It gathers a batch of rows, and then reads their cells a column at a time, so that each loop
+ * meets one kind of cell. */
+#ifndef COLUMNS_H
+#define COLUMNS_H
+
+#include "csv.h"
+
+/* One field of a batch's rows. */
+typedef struct cell_run {
+    const char *text;
+    const uint32_t *bounds;
+    int stride;
+} cell_run;
+
+static inline raw_cell cell_at(cell_run run, int64_t row)
+{
+    const uint32_t *bounds = run.bounds + row * run.stride;
+    return (raw_cell){run.text + bounds[0], bounds[1] - bounds[0] - 1};
+}
+
+/* How often something happened in a column, and where first. */
+typedef struct tally {
+    int64_t count;
+    int64_t line;
+    double value;
+} tally;
+
+/* The counts of a column's values by sign and power of two, and its extremes. */
+enum { MAGNITUDES = 128 };
+typedef struct spread {
+    uint32_t counts[2][MAGNITUDES];
+    tally lowest, highest;
+} spread;
+
+void spread_add(spread *values, const double *numbers, const int64_t *lines, int64_t count);
+void notice_wild_values(const csv_table *table, const char *column, const spread *values);
+
+typedef struct number_column {
+    double lowest, highest; /* its valid range */
+    const char *symbol;
+    tally out_of_range, spreadsheet_errors;
+    spread values;
+} number_column;
+
+typedef enum clock_format {
+    CLOCK_TEXT,
+    CLOCK_HOURS,
+    CLOCK_HHMM,
+    CLOCK_HHMMSS,
+    CLOCK_FRACTION,
+    CLOCK_MONTH
+} clock_format;
+
+typedef struct time_column {
+    int date_index;
+    int clock_index; /* -1 when there is no second column */
+    time_format format;
+    clock_format clock;
+    date_order order;
+    bool has_clock;
+    const tft_zone *zone; /* to make local times UTC; NULL to leave them */
+    int64_t previous;
+    bool has_shared_times;
+} time_column;
+
+typedef struct text_column {
+    char *bytes;
+    size_t capacity;
+} text_column;
+
+typedef struct scan_column {
+    tft_column *public;
+    const char *name; /* for messages */
+    void *cells;
+    number_column *number;
+    time_column time;
+    text_column text;
+} scan_column;
+
+typedef struct scan {
+    csv_table *table;
+    tft_arena arena;
+    conventions remembered;
+    conventions used;
+    scan_column *columns;
+    int column_count;
+    double *marker_values; /* NaN for a marker that is no number */
+    tft_text cell, label;
+    iconv_t converter;
+
+    /* The file that is being read. */
+    const csv_file *file;
+    char decimal;          /* 0 until a cell has had a mark */
+    bool decimal_is_guess; /* nothing has shown it */
+
+    /* The batch. A column that meets a bad cell lowers `row_count` to that row, so that the first fault is reported. */
+    int64_t row_count;
+    int64_t *lines;
+} scan;
+
+static inline const char *column_name(const scan *s, int index)
+{
+    return s->table->public.column_names[index];
+}
+
+bool is_marker(const scan *s, const char *text);
+/* Quotes a cell for a message. The result lasts until the next call. */
+const char *shown_cell(scan *s, const char *text);
+
+tft_error *read_texts(scan *s, scan_column *column, cell_run run);
+
+tft_error *start_numbers(scan *s);
+tft_error *read_numbers(scan *s, scan_column *column, cell_run run);
+void finish_numbers(const scan *s, const scan_column *column);
+
+/* Reads as far ahead as it takes to decide the column's formats and date order. */
+tft_error *survey_times(scan *s, time_column *column);
+tft_error *read_times(scan *s, scan_column *column, cell_run dates, cell_run clocks);
+
+typedef struct valid_range {
+    const char *column; /* NULL for all */
+    double lowest, highest;
+} valid_range;
+
+tft_error *parse_range(tft_arena *arena, const char *text, valid_range *out);
+
+extern const char *const order_names[ORDER_COUNT];
+
+#endif
