@@ -33,6 +33,7 @@ params:
   hidden:        {type: int, default: 32, min: 1, doc: The width of every layer}
   heads:         {type: int, default: 4, min: 1, doc: Attention heads; they must divide hidden}
   dropout:       {type: float, default: 0.1, min: 0, max: 0.99, doc: The dropout rate}
+  seasonal_lags: {type: int, default: 32, min: 0, max: 1000, doc: "The most past seasons to blend into the forecast; 0 gives the paper's model"}
   batch:         {type: int, default: 64, min: 1, doc: Windows in each step}
   steps:         {type: int, default: 1000, min: 1, doc: The most optimiser steps}
   learning_rate: {type: float, default: 0.002, min: 0, doc: The highest learning rate}
@@ -72,7 +73,7 @@ nodes:
   fitted:
     op: train
     in: windows
-    model: {use: tft, hidden: $hidden, heads: $heads, horizon: $horizon, dropout: $dropout, quantiles: $quantiles}
+    model: {use: tft, hidden: $hidden, heads: $heads, horizon: $horizon, dropout: $dropout, quantiles: $quantiles, seasonal_lags: $seasonal_lags}
     batch: $batch
     steps: $steps
     learning_rate: $learning_rate

@@ -245,7 +245,7 @@ static const struct {
     const char *replacement;
     const char *expected;
 } wrong_edits[] = {
-    {"  forecast: head\n", "",
+    {"  forecast: seasonal\n", "",
      "the model's output \"forecast\" must come from a quantile_head over 6 steps, but is absent"},
     {"known_future", "known_futur", "the source has no \"known_futur\" for the model; the nearest is \"known_future\""},
 };

@@ -41,6 +41,7 @@ int emit_windows(const encoded_series *data, const window_list *list, bool rando
                  TFT_INT("random", random));
     int64_t targets = data->targets.shape[1];
     tft_value_set_tag(tft_node_output(cut, "observed"), "targets", &targets, 1);
+    tft_value_set_tag(tft_node_output(cut, "observed"), "season", &data->fit->season, 1);
     const tft_binding values[] = {
 
         {"observed", with_levels(tft_node_output(cut, "observed"), data->levels)},

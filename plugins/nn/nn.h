@@ -14,6 +14,7 @@ tft_error *register_selection(tft_registry *registry);
 tft_error *register_lstm(tft_registry *registry);
 tft_error *register_attention(tft_registry *registry);
 tft_error *register_quantiles(tft_registry *registry);
+tft_error *register_seasonal(tft_registry *registry);
 tft_error *register_fused_linear(tft_registry *registry);
 tft_error *register_fused_grn(tft_registry *registry);
 

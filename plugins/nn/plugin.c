@@ -16,6 +16,7 @@ static tft_error *load(tft_registry *registry)
     TFT_TRY(register_lstm(registry));
     TFT_TRY(register_attention(registry));
     TFT_TRY(register_quantiles(registry));
+    TFT_TRY(register_seasonal(registry));
     TFT_TRY(register_fused_linear(registry));
     return register_fused_grn(registry);
 }

@@ -1,0 +1,206 @@
+/* A forecast as a correction to a learned blend of the last K seasons.
+ *
+ *     profile = the mean of the K past values at the step's point of the season
+ *     y       = profile + (GAIN W x + b[step]) . terms + spread forecast
+ *
+ * The terms are each of those values less the profile; how far the last step, the last quarter season and the
+ * last season were from the profile; the profile; and 1. `spread` is the mean change over a season as a share of
+ * the mean deviation. A network alone needs many thousands of steps to copy a season to within 1%, and 16 bits
+ * cannot hold that. Here the copying is exact, and the network only chooses. */
+#include "nn.h"
+
+enum { OTHER_TERMS = 5 };
+
+/* Adam moves each weight about equally far, so without this the blend would follow the noise of a batch. */
+#define GAIN 0.25
+/* Gives a flat past a spread of 1. */
+#define SPREAD_FLOOR 0.01
+
+typedef struct blend {
+    tft_builder *builder;
+    int64_t batch, targets, lookback, horizon, season, lags;
+    tft_value *past;  /* [batch, target, time] */
+    tft_value *valid; /* [batch, 1, time], or NULL */
+} blend;
+
+/* With under a season and a half of past there are no lags, and the forecast passes as it is. */
+static blend measure(const tft_node *node)
+{
+    const tft_value *forecast = tft_node_input(node, "forecast");
+    int tagged = 0;
+    const int64_t *tag = tft_value_tag(tft_node_input(node, "past"), "season", &tagged);
+    blend b = {tft_node_builder(node), tft_size(forecast, 0), tft_size(forecast, 2),
+               tft_size(tft_node_input(node, "past"), 1), tft_size(forecast, 1)};
+    b.season = tagged ? tag[0] : 1;
+    if (tft_node_has(node, "season")) b.season = tft_node_int(node, "season");
+    if (b.season > 1 && 2 * b.lookback >= 3 * b.season)
+        b.lags = tft_min(b.lookback / b.season, tft_node_int(node, "lags"));
+    return b;
+}
+
+static bool shapes_fit(const tft_node *node, const blend *b)
+{
+    const tft_tensor *x = tft_input_tensor(node, "x");
+    const tft_tensor *past = tft_input_tensor(node, "past");
+    const tft_tensor *mask = tft_input_tensor(node, "mask");
+    tft_tensor steps = TFT_TENSOR(TFT_F32, b->batch, b->lookback);
+    if (mask && !tft_tensor_same_shape(mask, &steps)) return false;
+    if (tft_input_tensor(node, "forecast")->rank != 4 || x->rank != 3 || past->rank != 3) return false;
+    return x->shape[0] == b->batch && x->shape[1] == b->horizon && past->shape[0] == b->batch &&
+           past->shape[2] >= b->targets;
+}
+
+static tft_error *infer(tft_node *node)
+{
+    blend b = measure(node);
+    if (!shapes_fit(node, &b)) {
+        return tft_bad_input("the forecast %s, x %s, the past %s and any mask do not fit each other",
+                             tft_tensor_text(tft_input_tensor(node, "forecast")).text,
+                             tft_tensor_text(tft_input_tensor(node, "x")).text,
+                             tft_tensor_text(tft_input_tensor(node, "past")).text);
+    }
+    int64_t outputs = b.targets * (b.lags + OTHER_TERMS);
+    int64_t width = tft_size(tft_node_input(node, "x"), -1);
+    const tft_weight_start zero = {0};
+    if (b.lags) TFT_TRY(tft_node_need_weight(node, "weight", TFT_TENSOR(TFT_F32, outputs, width), zero));
+    if (b.lags) TFT_TRY(tft_node_need_weight(node, "bias", TFT_TENSOR(TFT_F32, b.horizon, outputs), zero));
+    return tft_node_set_output(node, NULL, tft_tensor_like(tft_input_tensor(node, "forecast"), TFT_F32));
+}
+
+static tft_value *minus(const blend *b, tft_value *x, tft_value *y)
+{
+    return tft_binary(b->builder, "subtract", x, y);
+}
+
+static tft_value *masked(const blend *b, tft_value *x, tft_value *valid)
+{
+    return valid ? tft_multiply(b->builder, x, valid) : x;
+}
+
+/* 0 where nothing is valid. */
+static tft_value *valid_mean(const blend *b, tft_value *x, tft_value *valid, int axis)
+{
+    tft_builder *builder = b->builder;
+    if (!valid) return tft_mean(builder, x, axis);
+    tft_value *count = tft_binary(builder, "maximum", tft_sum(builder, valid, axis), tft_scalar(builder, 1));
+    return tft_binary(builder, "divide", tft_sum(builder, masked(b, x, valid), axis), count);
+}
+
+static tft_value *mean_size(const blend *b, tft_value *x, tft_value *valid)
+{
+    tft_value *size = tft_binary(b->builder, "maximum", x, tft_scale(b->builder, x, -1));
+    return tft_add(b->builder, valid_mean(b, size, valid, 2), tft_scalar(b->builder, SPREAD_FLOOR));
+}
+
+/* Padding comes first, so a change is valid when its earlier end is. With no valid change the spread is 1. */
+static tft_value *spread(const blend *b)
+{
+    tft_builder *builder = b->builder;
+    int64_t count = b->lookback - b->season;
+    tft_value *valid = b->valid ? tft_slice(builder, b->valid, 2, 0, count) : NULL;
+    tft_value *later = tft_slice(builder, b->past, 2, b->season, count);
+    tft_value *change = mean_size(b, minus(b, later, tft_slice(builder, b->past, 2, 0, count)), valid);
+    tft_value *deviation = mean_size(b, minus(b, later, valid_mean(b, b->past, b->valid, 2)), valid);
+    return TFT_RESHAPE(builder, tft_binary(builder, "divide", change, deviation), b->batch, 1, b->targets, 1);
+}
+
+/* [batch, any, time] as [batch, any, lag, point of the season]. */
+static tft_value *last_seasons(const blend *b, tft_value *x)
+{
+    int64_t steps = b->lags * b->season;
+    tft_value *last = tft_slice(b->builder, x, 2, b->lookback - steps, steps);
+    return TFT_RESHAPE(b->builder, last, b->batch, tft_size(x, 1), b->lags, b->season);
+}
+
+/* The terms as [batch, point of the season, target, term], with the profile last. */
+static tft_value *season_terms(const blend *b)
+{
+    tft_builder *builder = b->builder;
+    tft_value *seasons = last_seasons(b, b->past);
+    tft_value *valid = b->valid ? last_seasons(b, b->valid) : NULL;
+    tft_value *profile = valid_mean(b, seasons, valid, 2);
+    tft_value *offsets = masked(b, minus(b, seasons, profile), valid);
+    tft_value *latest = tft_slice(builder, offsets, 2, b->lags - 1, 1);
+    int64_t quarter = tft_max(b->season / 4, 1);
+    tft_value *parts[1 + OTHER_TERMS] = {
+        offsets,
+        tft_slice(builder, latest, 3, b->season - 1, 1),
+        tft_mean(builder, tft_slice(builder, latest, 3, b->season - quarter, quarter), 3),
+        tft_mean(builder, latest, 3),
+        tft_scalar(builder, 1),
+        profile,
+    };
+    for (int i = 1; i < OTHER_TERMS; i++) parts[i] = tft_broadcast(builder, parts[i], *tft_value_tensor(profile));
+    const int64_t order[] = {0, 3, 1, 2};
+    return TFT_APPLY(builder, "permute", TFT_IN("x", tft_concat(builder, parts, TFT_COUNT(parts), 2)),
+                     TFT_INTS("order", order, TFT_COUNT(order)));
+}
+
+/* Repeats the season's terms over the horizon. */
+static tft_value *horizon_terms(const blend *b)
+{
+    tft_builder *builder = b->builder;
+    int64_t repeats = tft_divide_up(b->horizon, b->season);
+    int64_t terms = b->lags + OTHER_TERMS;
+    tft_value *season = TFT_RESHAPE(builder, season_terms(b), b->batch, 1, b->season, b->targets, terms);
+    tft_value *all =
+        tft_broadcast(builder, season, TFT_TENSOR(TFT_F32, b->batch, repeats, b->season, b->targets, terms));
+    all = TFT_RESHAPE(builder, all, b->batch, repeats * b->season, b->targets, terms);
+    return tft_slice(builder, all, 1, 0, b->horizon);
+}
+
+static tft_value *blended(const tft_node *node, const blend *b)
+{
+    tft_builder *builder = b->builder;
+    tft_value *terms = horizon_terms(b);
+    int64_t count = tft_size(terms, -1);
+    tft_value *chosen =
+        TFT_APPLY(builder, "linear", PASS(node, "x"), PASS(node, "weight"), TFT_INT("width", b->targets * count),
+                  TFT_INT("use_bias", false), TFT_INT("narrow", false));
+    chosen = tft_ternary(builder, "multiply_add", chosen, tft_scalar(builder, GAIN), tft_node_input(node, "bias"));
+    /* A share of the profile with each term saves a kernel on the path from x to the loss. */
+    tft_value *share = tft_scale(builder, tft_slice(builder, terms, 3, count - 1, 1), 1.0 / (double)count);
+    tft_value *weighted = tft_ternary(builder, "multiply_add", tft_reshape_like(builder, chosen, terms), terms, share);
+    tft_value *y = tft_ternary(builder, "multiply_add", tft_node_input(node, "forecast"), spread(b),
+                               tft_sum(builder, weighted, 3));
+    return tft_reshape_like(builder, y, tft_node_output(node, NULL));
+}
+
+static void decompose(tft_node *node, tft_builder *builder)
+{
+    blend b = measure(node);
+    tft_value *y = tft_node_input(node, "forecast");
+    int count = 0;
+    const int64_t *quantiles = tft_value_tag(y, "quantile_billionths", &count);
+    if (b.lags) {
+        b.past = tft_swap(builder, tft_slice(builder, tft_node_input(node, "past"), 2, 0, b.targets), 1, 2);
+        if (mask_of(node)) b.valid = TFT_RESHAPE(builder, mask_of(node), b.batch, 1, b.lookback);
+        y = blended(node, &b);
+        if (quantiles) tft_value_set_tag(y, "quantile_billionths", quantiles, count);
+    }
+    tft_node_define(node, NULL, y);
+}
+
+static const tft_op op = {
+    sizeof op,
+    TFT_OP_PURE,
+    "seasonal_blend",
+    "Makes a forecast a correction to a learned blend of the last seasons\n"
+    "With no season, or under a season and a half of past, the forecast passes unchanged.",
+    TFT_PORTS({"forecast", .doc = "[batch, step, target, quantile], from a quantile_head"},
+              {"x", .doc = "[batch, step, width], which chooses the blend"},
+              {"past", .doc = "[batch, time, variable], with the targets first"},
+              {"mask", TFT_PORT_OPTIONAL, "[batch, time], 0 where the past was padded"}, WEIGHT("weight"),
+              WEIGHT("bias")),
+    TFT_PORTS({"y"}),
+    TFT_ATTRS({"lags", TFT_ATTR_INT, .limits = "0..1000", .doc = "The most past seasons to blend"},
+              {"season", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
+               .doc = "Steps in a season; by default what the source of `past` says"}),
+    .infer = infer,
+    .decompose = decompose,
+};
+
+tft_error *register_seasonal(tft_registry *registry)
+{
+    return tft_registry_add_op(registry, &op);
+}
