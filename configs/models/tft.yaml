@@ -9,7 +9,7 @@ params:
   horizon:   {type: int, min: 1, doc: Steps to forecast}
   dropout:   {type: float, default: 0.1, min: 0, max: 0.99, doc: The dropout rate}
   quantiles: {type: floats, default: [0.1, 0.5, 0.9], doc: The quantiles to forecast}
-  seasonal_lags: {type: int, optional: true, min: 0, doc: The most past seasons to blend into the forecast; the paper has none}
+  seasonal_lags: {type: int, default: 0, min: 0, doc: The most past seasons to blend into the forecast; the paper has none}
 
 # static is [batch, variable]. observed, known_past, known_future and target are [batch, time, variable].
 # valid is [batch, time], and is 0 where a short history was padded.
@@ -48,14 +48,17 @@ nodes:
   mixed:    {op: grn, in: delta}
   psi:      {op: gate_norm, in: {x: mixed, skip: {op: slice, in: phi, axis: time, last: $horizon}}, dropout: 0}
   head:     {op: quantile_head, in: {x: psi, like: observed}}
-  seasonal: {op: seasonal_blend, in: {forecast: head, x: psi, past: observed, mask: valid}, lags: $seasonal_lags, else: head}
+  seasonal:
+    op: seasonal_blend
+    in: {forecast: head, x: psi, past: observed, mask: valid, attention: attend.weights}
+    lags: $seasonal_lags
   loss:     {op: quantile_loss, in: {forecast: seasonal, target: target}}
 
 outputs:
   forecast: seasonal
   loss: loss.sum
   count: loss.count
-  attention: attend.weights
+  attention: seasonal.attention
   static: z.weights
   past: past.weights
   future: future.weights

@@ -6,7 +6,10 @@
  * The terms are each of those values less the profile; how far the last step, the last quarter season and the
  * last season were from the profile; the profile; and 1. `spread` is the mean change over a season as a share of
  * the mean deviation. A network alone needs many thousands of steps to copy a season to within 1%, and 16 bits
- * cannot hold that. Here the copying is exact, and the network only chooses. */
+ * cannot hold that. Here the copying is exact, and the network only chooses.
+ *
+ * Attention no longer has to find the season, so its weights alone would hide that the forecast uses it. The
+ * output `attention` adds the size of the blend's weight on each past season, and sums to 1 again. */
 #include "nn.h"
 
 enum { OTHER_TERMS = 5 };
@@ -44,6 +47,9 @@ static bool shapes_fit(const tft_node *node, const blend *b)
     const tft_tensor *past = tft_input_tensor(node, "past");
     const tft_tensor *mask = tft_input_tensor(node, "mask");
     tft_tensor steps = TFT_TENSOR(TFT_F32, b->batch, b->lookback);
+    const tft_tensor *attention = tft_input_tensor(node, "attention");
+    tft_tensor positions = TFT_TENSOR(TFT_F32, b->batch, b->horizon, b->lookback + b->horizon);
+    if (attention && !tft_tensor_same_shape(attention, &positions)) return false;
     if (mask && !tft_tensor_same_shape(mask, &steps)) return false;
     if (tft_input_tensor(node, "forecast")->rank != 4 || x->rank != 3 || past->rank != 3) return false;
     return x->shape[0] == b->batch && x->shape[1] == b->horizon && past->shape[0] == b->batch &&
@@ -53,8 +59,8 @@ static bool shapes_fit(const tft_node *node, const blend *b)
 static tft_error *infer(tft_node *node)
 {
     blend b = measure(node);
-    if (!shapes_fit(node, &b)) {
-        return tft_bad_input("the forecast %s, x %s, the past %s and any mask do not fit each other",
+    if (b.lags && !shapes_fit(node, &b)) {
+        return tft_bad_input("the forecast %s, x %s, the past %s and any mask or attention do not fit each other",
                              tft_tensor_text(tft_input_tensor(node, "forecast")).text,
                              tft_tensor_text(tft_input_tensor(node, "x")).text,
                              tft_tensor_text(tft_input_tensor(node, "past")).text);
@@ -64,6 +70,8 @@ static tft_error *infer(tft_node *node)
     const tft_weight_start zero = {0};
     if (b.lags) TFT_TRY(tft_node_need_weight(node, "weight", TFT_TENSOR(TFT_F32, outputs, width), zero));
     if (b.lags) TFT_TRY(tft_node_need_weight(node, "bias", TFT_TENSOR(TFT_F32, b.horizon, outputs), zero));
+    const tft_tensor *attention = tft_input_tensor(node, "attention");
+    if (attention) TFT_TRY(tft_node_set_output(node, "attention", tft_tensor_like(attention, TFT_F32)));
     return tft_node_set_output(node, NULL, tft_tensor_like(tft_input_tensor(node, "forecast"), TFT_F32));
 }
 
@@ -86,10 +94,14 @@ static tft_value *valid_mean(const blend *b, tft_value *x, tft_value *valid, int
     return tft_binary(builder, "divide", tft_sum(builder, masked(b, x, valid), axis), count);
 }
 
+static tft_value *size_of(const blend *b, tft_value *x)
+{
+    return tft_binary(b->builder, "maximum", x, tft_scale(b->builder, x, -1));
+}
+
 static tft_value *mean_size(const blend *b, tft_value *x, tft_value *valid)
 {
-    tft_value *size = tft_binary(b->builder, "maximum", x, tft_scale(b->builder, x, -1));
-    return tft_add(b->builder, valid_mean(b, size, valid, 2), tft_scalar(b->builder, SPREAD_FLOOR));
+    return tft_add(b->builder, valid_mean(b, size_of(b, x), valid, 2), tft_scalar(b->builder, SPREAD_FLOOR));
 }
 
 /* Padding comes first, so a change is valid when its earlier end is. With no valid change the spread is 1. */
@@ -149,36 +161,82 @@ static tft_value *horizon_terms(const blend *b)
     return tft_slice(builder, all, 1, 0, b->horizon);
 }
 
-static tft_value *blended(const tft_node *node, const blend *b)
+/* [batch, step, target, term] */
+static tft_value *term_weights(const tft_node *node, const blend *b)
 {
     tft_builder *builder = b->builder;
-    tft_value *terms = horizon_terms(b);
-    int64_t count = tft_size(terms, -1);
+    int64_t count = b->lags + OTHER_TERMS;
     tft_value *chosen =
         TFT_APPLY(builder, "linear", PASS(node, "x"), PASS(node, "weight"), TFT_INT("width", b->targets * count),
                   TFT_INT("use_bias", false), TFT_INT("narrow", false));
     chosen = tft_ternary(builder, "multiply_add", chosen, tft_scalar(builder, GAIN), tft_node_input(node, "bias"));
+    return TFT_RESHAPE(builder, chosen, b->batch, b->horizon, b->targets, count);
+}
+
+static tft_value *blended(const blend *b, tft_value *forecast, tft_value *weights)
+{
+    tft_builder *builder = b->builder;
+    tft_value *terms = horizon_terms(b);
+    int64_t count = tft_size(terms, -1);
     /* A share of the profile with each term saves a kernel on the path from x to the loss. */
     tft_value *share = tft_scale(builder, tft_slice(builder, terms, 3, count - 1, 1), 1.0 / (double)count);
-    tft_value *weighted = tft_ternary(builder, "multiply_add", tft_reshape_like(builder, chosen, terms), terms, share);
-    tft_value *y = tft_ternary(builder, "multiply_add", tft_node_input(node, "forecast"), spread(b),
-                               tft_sum(builder, weighted, 3));
-    return tft_reshape_like(builder, y, tft_node_output(node, NULL));
+    tft_value *centre = tft_sum(builder, tft_ternary(builder, "multiply_add", weights, terms, share), 3);
+    return tft_reshape_like(builder, tft_ternary(builder, "multiply_add", forecast, spread(b), centre), forecast);
+}
+
+/* [batch or 1, step, 1, lag, point of the season]: 1 at the valid past values that each step blends. */
+static tft_value *blended_positions(const blend *b)
+{
+    tft_builder *builder = b->builder;
+    float *same = tft_builder_alloc(builder, b->horizon * b->season, sizeof *same);
+    if (!same) return NULL;
+    for (int64_t step = 0; step < b->horizon; step++) same[step * b->season + step % b->season] = 1;
+    tft_value *picks = tft_builder_constant(builder, TFT_TENSOR(TFT_F32, 1, b->horizon, 1, 1, b->season), same);
+    picks = tft_broadcast(builder, picks, TFT_TENSOR(TFT_F32, 1, b->horizon, 1, b->lags, b->season));
+    if (!b->valid) return picks;
+    return masked(b, picks, TFT_RESHAPE(builder, last_seasons(b, b->valid), b->batch, 1, 1, b->lags, b->season));
+}
+
+/* A past value has its own term's weight, and its share of all that the profile gets. */
+static tft_value *with_attention(const blend *b, tft_value *attention, tft_value *weights)
+{
+    tft_builder *builder = b->builder;
+    tft_value *one = tft_scalar(builder, 1);
+    tft_value *picks = blended_positions(b);
+    weights = TFT_RESHAPE(builder, weights, b->batch, b->horizon, b->targets, b->lags + OTHER_TERMS, 1);
+    tft_value *own = tft_multiply(builder, tft_slice(builder, weights, 3, 0, b->lags), picks);
+    tft_value *profile = tft_add(builder, tft_slice(builder, weights, 3, b->lags + OTHER_TERMS - 1, 1), one);
+    tft_value *shared = tft_binary(builder, "divide", minus(b, profile, tft_sum(builder, own, 3)),
+                                   tft_binary(builder, "maximum", tft_sum(builder, picks, 3), one));
+    tft_value *sizes = tft_mean(builder, size_of(b, tft_ternary(builder, "multiply_add", shared, picks, own)), 2);
+
+    int64_t steps = b->lags * b->season;
+    int64_t earlier = b->lookback - steps;
+    tft_value *parts[] = {tft_zeros(builder, TFT_TENSOR(TFT_F32, b->batch, b->horizon, tft_max(earlier, 1))),
+                          TFT_RESHAPE(builder, sizes, b->batch, b->horizon, steps),
+                          tft_zeros(builder, TFT_TENSOR(TFT_F32, b->batch, b->horizon, b->horizon))};
+    tft_value *placed = earlier ? tft_concat(builder, parts, 3, 2) : tft_concat(builder, parts + 1, 2, 2);
+    tft_value *both = tft_add(builder, attention, placed);
+    return tft_reshape_like(builder, tft_binary(builder, "divide", both, tft_sum(builder, both, 2)), attention);
 }
 
 static void decompose(tft_node *node, tft_builder *builder)
 {
     blend b = measure(node);
     tft_value *y = tft_node_input(node, "forecast");
-    int count = 0;
-    const int64_t *quantiles = tft_value_tag(y, "quantile_billionths", &count);
+    tft_value *attention = tft_node_input(node, "attention");
     if (b.lags) {
+        int count = 0;
+        const int64_t *quantiles = tft_value_tag(y, "quantile_billionths", &count);
         b.past = tft_swap(builder, tft_slice(builder, tft_node_input(node, "past"), 2, 0, b.targets), 1, 2);
         if (mask_of(node)) b.valid = TFT_RESHAPE(builder, mask_of(node), b.batch, 1, b.lookback);
-        y = blended(node, &b);
+        tft_value *weights = term_weights(node, &b);
+        y = blended(&b, y, weights);
         if (quantiles) tft_value_set_tag(y, "quantile_billionths", quantiles, count);
+        if (attention) attention = with_attention(&b, attention, weights);
     }
     tft_node_define(node, NULL, y);
+    if (attention) tft_node_define(node, "attention", attention);
 }
 
 static const tft_op op = {
@@ -190,9 +248,11 @@ static const tft_op op = {
     TFT_PORTS({"forecast", .doc = "[batch, step, target, quantile], from a quantile_head"},
               {"x", .doc = "[batch, step, width], which chooses the blend"},
               {"past", .doc = "[batch, time, variable], with the targets first"},
-              {"mask", TFT_PORT_OPTIONAL, "[batch, time], 0 where the past was padded"}, WEIGHT("weight"),
+              {"mask", TFT_PORT_OPTIONAL, "[batch, time], 0 where the past was padded"},
+              {"attention", TFT_PORT_OPTIONAL, "[batch, step, past and future step]"}, WEIGHT("weight"),
               WEIGHT("bias")),
-    TFT_PORTS({"y"}),
+    TFT_PORTS({"y"},
+              {"attention", TFT_PORT_OPTIONAL, "That input, with the blend's weights on the past seasons added"}),
     TFT_ATTRS({"lags", TFT_ATTR_INT, .limits = "0..1000", .doc = "The most past seasons to blend"},
               {"season", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
                .doc = "Steps in a season; by default what the source of `past` says"}),

@@ -1,0 +1,147 @@
+/* The seasonal blend against its formula, written out in loops. */
+#include "support.h"
+
+enum { BATCH = 3, TARGETS = 2, VARIABLES = 3, LOOKBACK = 19, HORIZON = 10, SEASON = 8, WIDTH = 4 };
+enum { LAGS = 2, TERMS = LAGS + 5, POSITIONS = LOOKBACK + HORIZON };
+
+static float head[BATCH][HORIZON][TARGETS], x[BATCH][HORIZON][WIDTH], past[BATCH][LOOKBACK][VARIABLES];
+static float mask[BATCH][LOOKBACK], attention[BATCH][HORIZON][POSITIONS];
+static float weight[TARGETS][TERMS][WIDTH], bias[HORIZON][TARGETS][TERMS];
+static float given[BATCH][HORIZON][TARGETS], given_attention[BATCH][HORIZON][POSITIONS];
+
+static tft_value *random_input(tft_builder *builder, void *values, tft_tensor shape, float offset)
+{
+    for (int64_t i = 0; i < tft_tensor_count(&shape); i++) ((float *)values)[i] = offset + next_random();
+    return tft_builder_constant(builder, shape, values);
+}
+
+static void run_blend(bool padded)
+{
+    tft_device *device = NULL;
+    tft_builder *b = NULL;
+    MUST(tft_runtime_device(make_runtime(NULL, NULL), &device));
+    MUST(tft_builder_create(device, &(tft_builder_options){sizeof(tft_builder_options), .batch = BATCH}, &b));
+    for (int i = 0; i < BATCH * LOOKBACK; i++) {
+        mask[i / LOOKBACK][i % LOOKBACK] = !padded || i % LOOKBACK >= 7 * (i / LOOKBACK);
+    }
+    tft_node *node =
+        TFT_EMIT(b, "seasonal_blend", TFT_INT("season", SEASON), TFT_INT("lags", 5),
+                 TFT_IN("forecast", random_input(b, head, TFT_TENSOR(TFT_F32, BATCH, HORIZON, TARGETS, 1), 0)),
+                 TFT_IN("x", random_input(b, x, TFT_TENSOR(TFT_F32, BATCH, HORIZON, WIDTH), 0)),
+                 TFT_IN("past", random_input(b, past, TFT_TENSOR(TFT_F32, BATCH, LOOKBACK, VARIABLES), 0)),
+                 TFT_IN("mask", padded ? tft_builder_constant(b, TFT_TENSOR(TFT_F32, BATCH, LOOKBACK), mask) : NULL),
+                 TFT_IN("attention", random_input(b, attention, TFT_TENSOR(TFT_F32, BATCH, HORIZON, POSITIONS), 1)),
+                 TFT_IN("weight", random_input(b, weight, TFT_TENSOR(TFT_F32, (int64_t)TARGETS * TERMS, WIDTH), 0)),
+                 TFT_IN("bias", random_input(b, bias, TFT_TENSOR(TFT_F32, HORIZON, (int64_t)TARGETS * TERMS), 0)));
+    tft_value *y = tft_builder_keep(b, tft_node_output(node, "y"));
+    tft_value *looked = tft_builder_keep(b, tft_node_output(node, "attention"));
+    tft_plan *plan = NULL;
+    MUST(tft_plan_create(b, NULL, &plan));
+    MUST(tft_plan_run(plan));
+    MUST(tft_plan_read(plan, y, given));
+    MUST(tft_plan_read(plan, looked, given_attention));
+    tft_plan_destroy(plan);
+    tft_builder_destroy(b);
+}
+
+/* The mean of the valid values at `first`, `first + stride` and so on. */
+static double mean_from(int sample, int target, int first, int stride)
+{
+    double sum = 0;
+    double count = 0;
+    for (int t = first; t < LOOKBACK; t += stride) {
+        sum += mask[sample][t] * past[sample][t][target];
+        count += mask[sample][t];
+    }
+    return sum / fmax(count, 1);
+}
+
+static int position(int lag, int step)
+{
+    return LOOKBACK - (LAGS - lag) * SEASON + step % SEASON;
+}
+
+static double offset_at(int sample, int target, int lag, int step)
+{
+    int t = position(lag, step);
+    return mask[sample][t] * (past[sample][t][target] - mean_from(sample, target, position(0, step), SEASON));
+}
+
+static double spread_of(int sample, int target)
+{
+    double change = 0;
+    double deviation = 0;
+    double count = 0;
+    for (int t = SEASON; t < LOOKBACK; t++) {
+        if (mask[sample][t - SEASON] == 0) continue;
+        change += fabsf(past[sample][t][target] - past[sample][t - SEASON][target]);
+        deviation += fabs(past[sample][t][target] - mean_from(sample, target, 0, 1));
+        count++;
+    }
+    return (change / fmax(count, 1) + 0.01) / (deviation / fmax(count, 1) + 0.01);
+}
+
+static double weight_of(int sample, int step, int target, int term)
+{
+    double sum = 0;
+    for (int i = 0; i < WIDTH; i++) sum += weight[target][term][i] * x[sample][step][i];
+    return 0.25 * sum + bias[step][target][term];
+}
+
+/* What the past seasons' values at the step's own point of the season contribute. */
+static double from_seasons(int sample, int step, int target)
+{
+    double sum =
+        (1 + weight_of(sample, step, target, TERMS - 1)) * mean_from(sample, target, position(0, step), SEASON);
+    for (int lag = 0; lag < LAGS; lag++)
+        sum += weight_of(sample, step, target, lag) * offset_at(sample, target, lag, step);
+    return sum;
+}
+
+static double expected_forecast(int sample, int step, int target)
+{
+    const int recent[] = {1, SEASON / 4, SEASON};
+    double sum = from_seasons(sample, step, target) + weight_of(sample, step, target, LAGS + 3);
+    for (int i = 0; i < TFT_COUNT(recent); i++) {
+        for (int point = SEASON - recent[i]; point < SEASON; point++)
+            sum += weight_of(sample, step, target, LAGS + i) * offset_at(sample, target, LAGS - 1, point) / recent[i];
+    }
+    return sum + spread_of(sample, target) * head[sample][step][target];
+}
+
+/* The blend is linear in the past, so a past value's weight is what adding 1 to it changes. */
+static double weight_on(int sample, int step, int t)
+{
+    double sum = 0;
+    for (int target = 0; t < LOOKBACK && target < TARGETS; target++) {
+        float value = past[sample][t][target];
+        double before = from_seasons(sample, step, target);
+        past[sample][t][target] = value + 1;
+        sum += fabs(from_seasons(sample, step, target) - before) / TARGETS;
+        past[sample][t][target] = value;
+    }
+    return sum;
+}
+
+START_TEST(the_blend_follows_its_formula)
+{
+    run_blend(_i);
+    for (int i = 0; i < BATCH * HORIZON; i++) {
+        int sample = i / HORIZON;
+        int step = i % HORIZON;
+        for (int target = 0; target < TARGETS; target++)
+            ck_assert_double_eq_tol(given[sample][step][target], expected_forecast(sample, step, target), 1e-5);
+        double total = 0;
+        for (int t = 0; t < POSITIONS; t++) total += attention[sample][step][t] + weight_on(sample, step, t);
+        for (int t = 0; t < POSITIONS; t++) {
+            double expected = (attention[sample][step][t] + weight_on(sample, step, t)) / total;
+            ck_assert_double_eq_tol(given_attention[sample][step][t], expected, 1e-6);
+        }
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, the_blend_follows_its_formula, 0, 2);
+}
