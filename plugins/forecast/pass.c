@@ -1,17 +1,28 @@
 /* Runs a model over a list of windows. An ensemble's members take turns in one plan. */
+#include <tftrun/emit.h>
+
 #include "results.h"
 
-/* Bounds the attention of one batch, whose size is the horizon times the length of a window. */
+/* Bound the attention of one batch, which has the horizon times a window's length for each window, and the forecasts
+ * that wait on the device. */
 #define MOST_BATCH_CELLS (INT64_C(1) << 23)
+#define MOST_BURST_CELLS (INT64_C(1) << 19)
 
-/* A device that runs steps side by side takes no longer over a full batch, and one size lets forecasts, backtests
- * and explanations share their compiled kernels. */
+/* A backend may time, tune and record its first runs, so they do not count towards the speed. */
+enum { USUAL_BATCH = 64, LARGE_BATCH = 1024, MANY_WINDOWS = 32768, MOST_BURST = 64, WARM_RUNS = 3 };
+
+/* A device that runs steps side by side takes little longer over a full batch, and one size lets forecasts,
+ * backtests and explanations share their compiled kernels. */
 model_pass pass_of(const tft_node *node, const tft_model *model, const encoded_series *data, const window_list *list)
 {
-    int64_t cells = data->fit->horizon * (data->fit->lookback + data->fit->horizon);
-    int64_t batch = tft_min(tft_node_int(node, "batch"), tft_max(MOST_BATCH_CELLS / cells, 1));
-    if (!tft_device_get_info(data->device)->overlap_bytes) batch = tft_min(batch, list->count);
-    return (model_pass){model, data, list, batch};
+    const fitting *fit = data->fit;
+    bool is_wide = tft_device_get_info(data->device)->overlap_bytes > 0;
+    int64_t batch = is_wide && list->count >= MANY_WINDOWS ? LARGE_BATCH : USUAL_BATCH;
+    batch = tft_min(batch, tft_max(MOST_BATCH_CELLS / (fit->horizon * (fit->lookback + fit->horizon)), 1));
+    if (tft_node_has(node, "batch")) batch = tft_node_int(node, "batch");
+    if (!is_wide || tft_node_has(node, "batch")) batch = tft_min(batch, list->count);
+    int64_t burst = tft_divide_up(MOST_BURST_CELLS, batch * fit->horizon * data->target_count);
+    return (model_pass){model, data, list, batch, tft_min(burst, tft_min(MOST_BURST, tft_divide_up(list->count, batch)))};
 }
 
 tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_binding *outputs, int output_count)
@@ -34,6 +45,22 @@ tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_b
     return tft_builder_error(pass->builder);
 }
 
+tft_error *pass_deliver(model_pass *pass, tft_value *value, float *out_values)
+{
+    int64_t floats = tft_tensor_count(tft_value_tensor(value)) / pass->batch;
+    delivery *parcel = &pass->deliveries[pass->delivery_count++];
+    *parcel = (delivery){TFT_TENSOR(TFT_F32, 1, pass->burst * pass->batch, floats), .values = out_values};
+    if (pass->list->count <= pass->batch) {
+        parcel->kept = tft_builder_keep(pass->builder, value);
+        return NULL;
+    }
+    TFT_TRY(tft_device_allocate(pass->data->device, tft_tensor_span_bytes(&parcel->held), &parcel->held.buffer));
+    tft_builder_label(pass->builder, "results");
+    emit_gather(pass, TFT_RESHAPE(pass->builder, value, pass->batch, floats, 1), NULL, (int32_t[]){0, 1}, 1,
+                parcel->held);
+    return NULL;
+}
+
 static tft_error *load_member(const model_pass *pass, int member)
 {
     for (int i = 0; i < tft_builder_weight_count(pass->builder); i++) {
@@ -48,35 +75,83 @@ static tft_error *load_member(const model_pass *pass, int member)
     return NULL;
 }
 
-static tft_error *run_member(const model_pass *pass, const tft_node *node, tft_runtime *runtime, int member,
-                             batch_reader *read, void *reader)
+static tft_error *wait_for_device(const model_pass *pass)
 {
-    int64_t total = pass->model->member_count * pass->list->count;
-    if (member) TFT_TRY(load_member(pass, member));
-    for (int64_t first = 0; first < pass->list->count; first += pass->batch) {
-        const int64_t clock[TFT_CLOCK_SIZE] = {
-            [TFT_CLOCK_STEP] = first / pass->batch, [TFT_CLOCK_GLOBAL_BATCH] = pass->batch};
-        int64_t count = tft_min(pass->batch, pass->list->count - first);
+    int64_t clock[TFT_CLOCK_SIZE];
+    return tft_plan_read(pass->plan, tft_builder_clock(pass->builder), clock);
+}
+
+static tft_error *read_deliveries(const model_pass *pass, int64_t first, int64_t count)
+{
+    for (const delivery *parcel = pass->deliveries; parcel < pass->deliveries + pass->delivery_count; parcel++) {
+        const tft_tensor *held = parcel->kept ? tft_value_tensor(parcel->kept) : &parcel->held;
+        tft_tensor filled = TFT_TENSOR(TFT_F32, count, parcel->held.shape[2]);
+        filled.buffer = held->buffer;
+        filled.offset_bytes = held->offset_bytes;
+        TFT_TRY(tft_device_download(pass->data->device, &filled, parcel->values + first * filled.shape[1]));
+    }
+    return pass->delivery_count ? NULL : wait_for_device(pass);
+}
+
+static tft_error *run_burst(model_pass *pass, tft_runtime *runtime, int64_t first, int64_t count)
+{
+    double start = tft_seconds();
+    for (int64_t done = 0; done < count; done += pass->batch) {
+        if (pass->runs++ == WARM_RUNS) {
+            TFT_TRY(wait_for_device(pass));
+            start = tft_seconds();
+            pass->cost.windows = 0;
+            pass->cost.seconds = 0;
+        }
         TFT_TRY(tft_runtime_poll(runtime));
-        TFT_TRY(tft_plan_write(pass->plan, tft_builder_clock(pass->builder), clock));
         TFT_TRY(tft_plan_run(pass->plan));
-        if (read) TFT_TRY(read(reader, first, count));
+        pass->cost.windows += tft_min(pass->batch, count - done);
+    }
+    TFT_TRY(read_deliveries(pass, first, count));
+    pass->cost.seconds += tft_seconds() - start;
+    return NULL;
+}
+
+static tft_error *run_member(model_pass *pass, const tft_node *node, tft_runtime *runtime, int member)
+{
+    const int64_t clock[TFT_CLOCK_SIZE] = {[TFT_CLOCK_SEED] = member, [TFT_CLOCK_GLOBAL_BATCH] = pass->batch};
+    int64_t windows = pass->list->count;
+    int64_t total = pass->model->member_count * windows;
+    if (member) TFT_TRY(load_member(pass, member));
+    TFT_TRY(tft_plan_write(pass->plan, tft_builder_clock(pass->builder), clock));
+    for (int64_t first = 0; first < windows; first += pass->burst * pass->batch) {
+        int64_t count = tft_min(pass->burst * pass->batch, windows - first);
+        TFT_TRY(run_burst(pass, runtime, first, count));
         if (total > 100 * pass->batch)
-            tft_progress(runtime, tft_node_op(node)->name, member * pass->list->count + first + count, total, "");
+            tft_progress(runtime, tft_node_op(node)->name, member * windows + first + count, total, "windows");
     }
     return NULL;
 }
 
-tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, batch_reader *read, void *reader)
+static int64_t device_bytes(const model_pass *pass)
+{
+    int64_t bytes = tft_plan_bytes(pass->plan) + pass->model->parameter_count * (int64_t)sizeof(float);
+    for (int i = 0; i < pass->delivery_count; i++)
+        bytes += pass->deliveries[i].kept ? 0 : tft_tensor_span_bytes(&pass->deliveries[i].held);
+    return bytes;
+}
+
+tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, void (*member_done)(void *self), void *self)
 {
     const tft_model *model = pass->model;
-    tft_plan_options options = {sizeof options, tft_run_is_dry(run),
-                                model->member_count * tft_divide_up(pass->list->count, pass->batch)};
+    int64_t batches = tft_divide_up(pass->list->count, pass->batch);
+    tft_plan_options options = {sizeof options, tft_run_is_dry(run), model->member_count * batches};
+    if (batches > 1) emit_advance(pass->builder);
     TFT_TRY(model->bind(model, 0, pass->builder, pass->data->device, &pass->weights));
     TFT_TRY(tft_plan_create(pass->builder, &options, &pass->plan));
     if (options.describe_only) tft_run_describe(run, node, pass->plan);
-    for (int member = 0; !options.describe_only && member < model->member_count; member++)
-        TFT_TRY(run_member(pass, node, tft_run_runtime(run), member, read, reader));
+    for (int member = 0; !options.describe_only && member < model->member_count; member++) {
+        TFT_TRY(run_member(pass, node, tft_run_runtime(run), member));
+        if (member_done) member_done(self);
+    }
+    /* A window has been through an ensemble once it has been through every member. */
+    pass->cost.seconds *= model->member_count;
+    pass->cost.bytes = device_bytes(pass);
     return NULL;
 }
 
@@ -85,4 +160,6 @@ void pass_clear(model_pass *pass)
     tft_plan_destroy(pass->plan);
     tft_builder_destroy(pass->builder);
     tft_device_release(pass->data->device, pass->weights);
+    for (int i = 0; i < pass->delivery_count; i++)
+        tft_device_release(pass->data->device, pass->deliveries[i].held.buffer);
 }

@@ -5,8 +5,8 @@ typedef struct predictor {
     model_pass pass;
     prediction *out;
     tft_value *forecast;
-    int64_t cells;       /* of one window: steps times targets */
-    float *batch_values; /* room for the largest of a batch's tensors */
+    int64_t value_count;
+    float *member_values;
     double *sorted;
 } predictor;
 
@@ -45,42 +45,32 @@ void sort_quantiles(double *values, int count)
     }
 }
 
-static tft_error *read_rows(const predictor *p, const tft_value *value, int64_t first, int64_t count, void *out_rows)
-{
-    size_t row_bytes = (size_t)(tft_tensor_span_bytes(tft_value_tensor(value)) / p->pass.batch);
-    TFT_TRY(tft_plan_read(p->pass.plan, value, p->batch_values));
-    memcpy((char *)out_rows + (size_t)first * row_bytes, p->batch_values, (size_t)count * row_bytes);
-    return NULL;
-}
-
-static tft_error *read_batch(void *self, int64_t first, int64_t count)
+static void add_member(void *self)
 {
     const predictor *p = self;
     int quantiles = p->out->quantile_count;
-    double *sums = p->out->values + first * p->cells * quantiles;
-    TFT_TRY(tft_plan_read(p->pass.plan, p->forecast, p->batch_values));
-    for (int64_t at = 0; at < count * p->cells * quantiles; at += quantiles) {
-        for (int q = 0; q < quantiles; q++) p->sorted[q] = p->batch_values[at + q];
+    for (int64_t at = 0; at < p->value_count; at += quantiles) {
+        for (int q = 0; q < quantiles; q++) p->sorted[q] = p->member_values[at + q];
         sort_quantiles(p->sorted, quantiles);
-        for (int q = 0; q < quantiles; q++) sums[at + q] += p->sorted[q] / p->pass.model->member_count;
+        for (int q = 0; q < quantiles; q++) p->out->values[at + q] += p->sorted[q] / p->pass.model->member_count;
     }
-    if (p->out->targets) TFT_TRY(read_rows(p, p->pass.target, first, count, p->out->targets));
-    return read_rows(p, p->pass.scale, first, count, p->out->scales);
 }
 
-static tft_error *allocate(tft_arena *arena, predictor *p, bool with_targets)
+static tft_error *ask_for_values(tft_arena *arena, predictor *p, bool with_targets)
 {
+    model_pass *pass = &p->pass;
     prediction *out = p->out;
-    int64_t windows = p->pass.list->count;
-    int64_t scale_floats = tft_tensor_count(tft_value_tensor(p->pass.scale));
-    p->cells = p->pass.data->fit->horizon * target_count(p->pass.data->set);
-    p->batch_values = tft_builder_alloc(
-        p->pass.builder, tft_max(p->pass.batch * p->cells * out->quantile_count, scale_floats), sizeof(float));
-    p->sorted = tft_builder_alloc(p->pass.builder, out->quantile_count, sizeof(double));
-    out->values = tft_arena_array(arena, windows * p->cells * out->quantile_count, sizeof(double));
-    out->scales = tft_arena_array(arena, windows * target_count(p->pass.data->set), sizeof(window_scale));
-    out->targets = with_targets ? tft_arena_array(arena, windows * p->cells, sizeof(float)) : NULL;
-    return out->values && out->scales && (out->targets || !with_targets) ? NULL : tft_error_no_memory();
+    int64_t cells = pass->list->count * pass->data->fit->horizon * pass->data->target_count;
+    p->value_count = cells * out->quantile_count;
+    p->member_values = tft_builder_alloc(pass->builder, p->value_count, sizeof(float));
+    p->sorted = tft_builder_alloc(pass->builder, out->quantile_count, sizeof(double));
+    out->values = tft_arena_array(arena, p->value_count, sizeof(double));
+    out->scales = tft_arena_array(arena, pass->list->count * pass->data->target_count, sizeof(window_scale));
+    out->targets = with_targets ? tft_arena_array(arena, cells, sizeof(float)) : NULL;
+    if (!out->values || !out->scales || (with_targets && !out->targets)) return tft_error_no_memory();
+    TFT_TRY(pass_deliver(pass, p->forecast, p->member_values));
+    TFT_TRY(pass_deliver(pass, pass->scale, (float *)out->scales));
+    return with_targets ? pass_deliver(pass, pass->target, out->targets) : NULL;
 }
 
 static tft_error *run_predictor(tft_arena *arena, const tft_node *node, tft_run *run, predictor *p, bool with_targets)
@@ -92,13 +82,13 @@ static tft_error *run_predictor(tft_arena *arena, const tft_node *node, tft_run 
     out->quantiles = tft_arena_array(arena, out->quantile_count, sizeof(double));
     if (!out->quantiles) return tft_error_no_memory();
     for (int i = 0; i < out->quantile_count; i++) out->quantiles[i] = (double)billionths[i] / 1e9;
-    p->forecast = tft_builder_keep(pass->builder, p->forecast);
-    pass->scale = tft_builder_keep(pass->builder, pass->scale);
-    if (with_targets) pass->target = tft_builder_keep(pass->builder, pass->target);
     out->backend = tft_device_backend_name(pass->data->device);
     out->compute_type = tft_builder_compute_type(pass->builder);
-    if (!tft_run_is_dry(run)) TFT_TRY(allocate(arena, p, with_targets));
-    return pass_run(pass, node, run, read_batch, p);
+    TFT_TRY(ask_for_values(arena, p, with_targets));
+    TFT_TRY(pass_run(pass, node, run, add_member, p));
+    out->cost = pass->cost;
+    if (tft_run_is_dry(run)) out->values = NULL;
+    return NULL;
 }
 
 tft_error *predict(tft_arena *arena, const tft_node *node, tft_run *run, model_pass pass, bool with_targets,

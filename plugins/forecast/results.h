@@ -4,28 +4,52 @@
 
 #include "forecast.h"
 
+/* One value of every window, on its way to the host. */
+typedef struct delivery {
+    tft_tensor held; /* on the device: some batches' worth */
+    tft_value *kept; /* in its place, when there is only one batch */
+    float *values;
+} delivery;
+
+typedef struct pass_cost {
+    int64_t windows; /* that were timed */
+    double seconds;
+    int64_t bytes;
+} pass_cost;
+
 /* pass.c. A model run over a list of windows, batch by batch and once for each member of an ensemble. */
 typedef struct model_pass {
     const tft_model *model;
     const encoded_series *data;
     const window_list *list;
     int64_t batch;
+    int64_t burst; /* batches between two waits for the device */
     tft_builder *builder;
     tft_value *scale, *valid, *target; /* of the batch; the model does not see the target */
+    delivery deliveries[3];
+    int delivery_count;
     tft_plan *plan;
     void *weights;
+    int64_t runs;
+    pass_cost cost;
 } model_pass;
 
-/* Is called when the windows from `first` on have been queued. */
-typedef tft_error *batch_reader(void *reader, int64_t first, int64_t count);
-
-/* Takes the node's attributes `batch` and `precision`. Call pass_clear whatever happens afterwards. */
+/* Takes the node's attribute `batch`. Call pass_clear whatever happens afterwards. */
 model_pass pass_of(const tft_node *node, const tft_model *model, const encoded_series *data, const window_list *list);
 /* Emits the windows and the named outputs of the graph. The caller may then emit more. */
 tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_binding *outputs, int output_count);
-/* In a dry run, describes the plan instead. `read` may be NULL. */
-tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, batch_reader *read, void *reader);
+/* Has each member's run leave every window's `value` in `out_values`. */
+tft_error *pass_deliver(model_pass *pass, tft_value *value, float *out_values);
+/* Calls `member_done`, if given, after each member. In a dry run, describes the plan instead. */
+tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, void (*member_done)(void *self), void *self);
 void pass_clear(model_pass *pass);
+
+/* gather.c. Keeps `x` in `store`, as gather.h describes. */
+void emit_gather(const model_pass *pass, tft_value *x, tft_value *mask, const int32_t *starts, int members,
+                 tft_tensor store);
+void emit_advance(tft_builder *builder);
+tft_error *register_gather(tft_registry *registry);
+tft_error *register_statistics(tft_registry *registry);
 
 static inline bool wants_mixed(const tft_node *node)
 {
@@ -36,8 +60,8 @@ static inline bool wants_mixed(const tft_node *node)
     {"precision", TFT_ATTR_STRING, .fallback = "fp32", .limits = "fp32|mixed",                                   \
      .doc = "With fp32, all backends agree to rounding"},                                                        \
     {                                                                                                            \
-        "batch", TFT_ATTR_INT, .fallback = "64", .limits = "1..65536",                                           \
-                               .doc = "The most windows to run at once; the results are the same up to rounding" \
+        "batch", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..65536",                                           \
+                               .doc = "The most windows to run at once; it changes no result beyond rounding" \
     }
 
 /* predict.c. A model's outputs for a list of windows, still scaled: the mean of its members' sorted quantiles. */
@@ -49,6 +73,7 @@ typedef struct prediction {
     float *targets;       /* [window, horizon, target], when asked for */
     const char *backend;
     tft_dtype compute_type;
+    pass_cost cost;
 } prediction;
 
 /* Clears `pass`. What `out` points to is in `arena`. */
@@ -99,6 +124,7 @@ typedef struct forecasts {
     bool needs_double; /* to be written without loss */
     const char *backend;
     tft_dtype compute_type;
+    pass_cost cost;
     /* Of a backtest, for each span and target: the model's MAE and the seasonal naive's; NaN with nothing to score. */
     double (*errors)[2];
 } forecasts;
@@ -168,5 +194,6 @@ tft_error *publish_forecasts(tft_node *node, forecasts *made);
 extern const tft_op forecast_op;
 extern const tft_op backtest_op;
 extern const tft_op calibrate_op;
+extern const tft_op explain_op;
 
 #endif

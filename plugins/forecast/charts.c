@@ -1,0 +1,219 @@
+/* The chart_series operator: picks the series that a report shows, and gives their history and forecasts. */
+#include <stdlib.h>
+
+#include "facts.h"
+
+enum { PER_GROUP = 6, SHOW_ALL = 3 * PER_GROUP, MOST_POINTS = 720, HISTORY_HORIZONS = 4, LEAST_HISTORY = 36 };
+
+/* The model's error over the naive forecast's is counted in bins of a tenth, and the last takes all above. */
+enum { RATIO_BINS = 20 };
+
+/* One target of one series. */
+typedef struct candidate {
+    int series, target;
+    const origin_span *future, *backtest; /* either may be NULL */
+    const double *errors;
+    double rank; /* the lowest comes first; NaN when there is nothing to rank by */
+} candidate;
+
+typedef struct charter {
+    const series_set *set;
+    const forecasts *future, *backtest, *either;
+    candidate *candidates;
+    int64_t count, ranked;
+} charter;
+
+json_t *series_name_json(const series *one)
+{
+    tft_text name = {0};
+    for (const char *at = one->key; *at; at++) {
+        bool joins = *at == KEY_SEPARATOR;
+        tft_text_append(&name, joins ? ", " : at, joins ? 2 : 1);
+    }
+    json_t *text = name.failed ? NULL : json_string(name.data ? name.data : "");
+    tft_text_clear(&name);
+    return text;
+}
+
+static double median_at(const forecasts *made, const origin_span *span, int64_t step, int target)
+{
+    return median_of(made, forecast_at(made, span->before, step, target));
+}
+
+/* With a backtest the best series come first, and without one the largest. */
+static double rank_of(const charter *c, const candidate *one)
+{
+    if (c->backtest) return one->errors && one->errors[1] > 0 ? one->errors[0] / one->errors[1] : NAN;
+    double total = 0;
+    for (int64_t step = 0; step < c->future->fit.horizon; step++)
+        total += fabs(median_at(c->future, one->future, step, one->target));
+    return -total;
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    const candidate *a = left;
+    const candidate *b = right;
+    if (!isnan(a->rank) != !isnan(b->rank)) return isnan(a->rank) ? 1 : -1;
+    if (a->rank < b->rank || a->rank > b->rank) return a->rank < b->rank ? -1 : 1;
+    return a->series != b->series ? a->series - b->series : a->target - b->target;
+}
+
+/* Spans are in the order of their series, so `next` only moves on. */
+static const origin_span *span_of(const forecasts *made, int index, int *next)
+{
+    bool found = made && *next < made->origins.span_count && made->origins.spans[*next].series == index;
+    return found ? &made->origins.spans[(*next)++] : NULL;
+}
+
+static void list_candidates(charter *c)
+{
+    int targets = target_count(c->set);
+    int next[2] = {0};
+    for (int i = 0; i < c->set->count; i++) {
+        candidate one = {i, 0, span_of(c->future, i, &next[0]), span_of(c->backtest, i, &next[1])};
+        for (; (one.future || one.backtest) && one.target < targets; one.target++) {
+            if (one.backtest) one.errors = c->backtest->errors[(int64_t)(next[1] - 1) * targets + one.target];
+            one.rank = rank_of(c, &one);
+            c->ranked += !isnan(one.rank);
+            c->candidates[c->count++] = one;
+        }
+    }
+    qsort(c->candidates, (size_t)c->count, sizeof *c->candidates, by_rank);
+}
+
+/* One forecast from `step` up to `end`, with a list for each quantile that a chart draws. */
+static json_t *band_json(const forecasts *made, int64_t number, int target, int64_t start, int64_t step, int64_t end)
+{
+    json_t *lists[3] = {json_array(), json_array(), json_array()};
+    for (int64_t at = step; at < end; at++) {
+        const double *values = forecast_at(made, number, at, target);
+        const double drawn[3] = {values[0], median_of(made, values), values[made->quantile_count - 1]};
+        for (int i = 0; i < 3; i++) lists[i] = json_appended(lists[i], json_finite(drawn[i]));
+    }
+    return json_pack("{s:I, s:o, s:o, s:o}", "start", (json_int_t)start + step, "low", lists[0], "median", lists[1],
+                     "high", lists[2]);
+}
+
+/* Of forecasts that overlap, every so many are shown, so that each is seen over its whole horizon. */
+static json_t *backtest_json(const forecasts *made, const candidate *one, int64_t first_row)
+{
+    const origin_span *span = one->backtest;
+    json_t *bands = json_array();
+    for (int64_t i = 0; span && i < span->count; i += tft_divide_up(made->fit.horizon, made->origins.stride)) {
+        int64_t origin = span->first + i * made->origins.stride;
+        int64_t hidden = tft_max(first_row - origin, 0);
+        int64_t steps = forecast_steps(made, &made->set->series[one->series], origin);
+        if (hidden >= steps) continue;
+        bands = json_appended(bands, band_json(made, span->before + i, one->target, origin - first_row, hidden, steps));
+    }
+    return bands;
+}
+
+static int64_t first_row_shown(const charter *c, const candidate *one)
+{
+    const fitting *fit = &c->either->fit;
+    int64_t history = c->set->series[one->series].history;
+    int64_t context = tft_max(tft_max(fit->lookback, LEAST_HISTORY), 2 * fit->season);
+    int64_t wanted = one->backtest ? history - one->backtest->first + context
+                                   : tft_max(context, HISTORY_HORIZONS * fit->horizon);
+    return tft_max(history - tft_min(wanted, MOST_POINTS), 0);
+}
+
+static json_t *chart_json(const charter *c, const candidate *one, const char *group)
+{
+    const series *shown = &c->set->series[one->series];
+    int64_t first_row = first_row_shown(c, one);
+    int64_t steps = one->future ? tft_min(c->future->fit.horizon, MOST_POINTS) : 0;
+    json_t *times = json_array();
+    json_t *actual = json_array();
+    for (int64_t row = first_row; row < shown->history + steps; row++) {
+        times = json_appended(times, json_string(row_time_text(c->set, shown, row).text));
+        if (row < shown->history)
+            actual = json_appended(actual, json_finite(series_value(c->set, shown, row, one->target)));
+    }
+    json_t *chart = json_pack("{s:s, s:o, s:s, s:o, s:o, s:o}", "group", group, "series", series_name_json(shown),
+                              "variable", target_name(c->set, shown, one->target), "times", times, "actual", actual,
+                              "backtest", backtest_json(c->backtest, one, first_row));
+    if (one->errors) {
+        chart = json_with(chart, "mae", json_finite(one->errors[0]));
+        chart = json_with(chart, "naive_mae", json_finite(one->errors[1]));
+    }
+    if (!one->future) return chart;
+    return json_with(chart, "forecast",
+                     band_json(c->future, one->future->before, one->target, shown->history - first_row, 0, steps));
+}
+
+/* The sample is spread evenly over the ranks that are left. */
+static json_t *charts_json(const charter *c)
+{
+    json_t *charts = json_array();
+    if (c->count <= SHOW_ALL) {
+        for (int64_t i = 0; i < c->count; i++) charts = json_appended(charts, chart_json(c, &c->candidates[i], "all"));
+        return charts;
+    }
+    int64_t best = tft_min(PER_GROUP, c->ranked / 2);
+    int64_t worst = c->backtest ? best : 0;
+    int64_t sampled = SHOW_ALL - best - worst;
+    for (int64_t i = 0; i < best; i++)
+        charts = json_appended(charts, chart_json(c, &c->candidates[i], c->backtest ? "best" : "largest"));
+    for (int64_t i = 0; i < worst; i++)
+        charts = json_appended(charts, chart_json(c, &c->candidates[c->ranked - 1 - i], "worst"));
+    for (int64_t i = 0; i < sampled; i++) {
+        int64_t at = best + (2 * i + 1) * (c->count - best - worst) / (2 * sampled);
+        if (at >= c->ranked - worst) at += worst;
+        charts = json_appended(charts, chart_json(c, &c->candidates[at], "sample"));
+    }
+    return charts;
+}
+
+static json_t *ratios_json(const charter *c)
+{
+    int64_t counts[RATIO_BINS] = {0};
+    for (int64_t i = 0; i < c->ranked; i++) counts[(int)fmin(10 * c->candidates[i].rank, RATIO_BINS - 1)]++;
+    json_t *array = json_array();
+    for (int i = 0; i < RATIO_BINS; i++) array = json_appended(array, json_integer(counts[i]));
+    return array;
+}
+
+static json_t *subject_json(const charter *c)
+{
+    const forecasts *made = c->either;
+    json_t *targets = json_array();
+    for (int i = 0; i < target_count(c->set); i++)
+        targets = json_appended(targets, json_string(c->set->columns.variables[i].name));
+    const char *slash = strrchr(c->set->name, '/');
+    /* A file's name need not be UTF-8, and then it is left out. */
+    return json_pack("{s:o?, s:o, s:s, s:i, s:I, s:f, s:f}", "table", json_string(slash ? slash + 1 : c->set->name),
+                     "targets", targets, "step", step_text(&c->set->columns.step).text, "series", c->set->count,
+                     "charted_from", (json_int_t)c->count, "low", made->quantiles[0], "high",
+                     made->quantiles[made->quantile_count - 1]);
+}
+
+static tft_error *run_charts(tft_node *node, tft_run *run TFT_UNUSED)
+{
+    charter c = {NULL, tft_node_object(node, "forecast"), tft_node_object(node, "backtest")};
+    c.either = c.future ? c.future : c.backtest;
+    if (!c.either) return NULL;
+    c.set = c.either->set;
+    if ((c.future && c.future->is_backtest) || (c.backtest && (!c.backtest->is_backtest || c.backtest->set != c.set)))
+        return tft_bad_input("node \"%s\": the inputs must be a forecast and a backtest of the same series",
+                             tft_node_name(node));
+    c.candidates = tft_node_alloc(node, (int64_t)c.set->count * target_count(c.set), sizeof *c.candidates);
+    if (!c.candidates) return tft_error_no_memory();
+    list_candidates(&c);
+    json_t *details = json_pack("{s:o, s:o}", "subject", subject_json(&c), "series_charts", charts_json(&c));
+    if (c.backtest) details = json_with(details, "error_ratios", ratios_json(&c));
+    return tft_node_set_detailed_report(node, "report", json_object(), details);
+}
+
+const tft_op charts_op = {
+    sizeof(tft_op),
+    0,
+    "chart_series",
+    "Picks series for write_report: all if they are few, and else the best, the worst and a sample",
+    TFT_PORTS({"forecast", TFT_PORT_OPTIONAL, .kind = KIND_FORECASTS},
+              {"backtest", TFT_PORT_OPTIONAL, .kind = KIND_FORECASTS}),
+    TFT_PORTS({"report", .kind = TFT_KIND_REPORT}),
+    .run = run_charts,
+};
