@@ -11,16 +11,24 @@ params:
   stride: {type: int, optional: true, min: 1, doc: Steps between origins; by default the horizon}
   out:    {type: path, default: evaluation, doc: The directory for the results}
 
-  naive_history: {type: int, optional: true, min: 2, doc: The steps that give the naive forecasts their spread; by default all}
-  batch:         {type: int, default: 64, min: 1, max: 65536, doc: Windows to run at once; it changes no result beyond rounding}
+  naive_history:   {type: int, optional: true, min: 2, doc: The steps that give the naive forecasts their spread; by default all}
+  explain_origins: {type: int, optional: true, min: 0, doc: "Origins to explain in each series; by default fewer the more series there are, and 0 for no explanations"}
+  batch:           {type: int, optional: true, min: 1, doc: Windows to run at once; it changes no result beyond rounding}
+  precision:       {type: string, default: fp32, choices: [fp32, mixed], doc: "mixed is faster on a GPU; with fp32, all backends agree to rounding"}
+
+defaults: {from: $from, batch: $batch, precision: $precision}
 
 nodes:
   model:    {op: load_model, path: $model}
   table:    {op: read_table, path: $data, else: {op: example_sales, days: 820}}
   series:   {op: time_series, in: {table: table, like: model}}
-  backtest: {op: backtest, in: [model, series], from: $from, stride: $stride, naive_history: $naive_history, batch: $batch}
+  backtest: {op: backtest, in: [model, series], stride: $stride, naive_history: $naive_history}
+  explain:  {op: explain, in: [model, series], period: new, origins: $explain_origins}
 
   backtest_file:   {op: write_table, in: backtest, path: "${out}/backtest.csv"}
   by_series_file:  {op: write_table, in: backtest.by_series, path: "${out}/scores_by_series.csv"}
   by_horizon_file: {op: write_table, in: backtest.by_horizon, path: "${out}/scores_by_horizon.csv"}
-  metrics_file:    {op: write_metrics, in: backtest.report, path: "${out}/metrics.json"}
+  importance_file: {op: write_table, in: explain.importance, path: "${out}/importance.csv"}
+  attention_file:  {op: write_table, in: explain.attention, path: "${out}/attention.csv"}
+  regimes_file:    {op: write_table, in: explain.regimes, path: "${out}/regimes.csv"}
+  metrics_file:    {op: write_metrics, in: [backtest.report, explain.report], path: "${out}/metrics.json"}

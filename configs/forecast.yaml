@@ -25,6 +25,7 @@ params:
   stride:    {type: int, optional: true, min: 1, doc: Steps between the origins of the backtest; by default the horizon}
   refit_every:   {type: int, default: 0, min: 0, doc: "In the backtest, train anew after this many origins; 0 trains once"}
   naive_history: {type: int, optional: true, min: 2, doc: The steps that give the naive forecasts their spread; by default all}
+  explain_origins: {type: int, optional: true, min: 0, doc: "Origins to explain in each series; by default fewer the more series there are, and 0 for no explanations"}
   calibrate: {type: bool, default: false, doc: Move the quantiles so that they hold on the validation steps}
   calendar:  {type: strings, default: auto, choices: [auto, none, hour, weekday, year, season], doc: Known inputs to make from the time}
   scaling:   {type: string, default: window, choices: [window, series, global], doc: "Scale each series and then each window, each series only, or all alike"}
@@ -92,13 +93,17 @@ nodes:
     stride: $stride
     refit_every: $refit_every
     naive_history: $naive_history
+  explain:  {op: explain, in: [model, series], origins: $explain_origins}
 
   model_file:      {op: save_model, in: model, path: "${out}/model.safetensors"}
   forecast_file:   {op: write_table, in: forecast, path: "${out}/forecast.csv"}
   backtest_file:   {op: write_table, in: backtest, path: "${out}/backtest.csv"}
   by_series_file:  {op: write_table, in: backtest.by_series, path: "${out}/scores_by_series.csv"}
   by_horizon_file: {op: write_table, in: backtest.by_horizon, path: "${out}/scores_by_horizon.csv"}
+  importance_file: {op: write_table, in: explain.importance, path: "${out}/importance.csv"}
+  attention_file:  {op: write_table, in: explain.attention, path: "${out}/attention.csv"}
+  regimes_file:    {op: write_table, in: explain.regimes, path: "${out}/regimes.csv"}
   metrics_file:
     op: write_metrics
-    in: [fitted.report, windows.report, model.report, backtest.report]
+    in: [fitted.report, windows.report, model.report, backtest.report, forecast.report, explain.report]
     path: "${out}/metrics.json"

@@ -11,12 +11,15 @@ params:
   stale:  {type: string, default: warn, choices: [warn, skip, error], doc: What to do with a series that ends before the others}
   out:    {type: path, default: prediction, doc: The directory for the results}
 
+  batch:     {type: int, optional: true, min: 1, doc: Windows to run at once; it changes no result beyond rounding}
+  precision: {type: string, default: fp32, choices: [fp32, mixed], doc: "mixed is faster on a GPU; with fp32, all backends agree to rounding"}
+
 nodes:
   model:    {op: load_model, path: $model}
   table:    {op: read_table, path: $data, else: {op: example_sales}}
   ahead:    {op: read_table, path: $future}
   series:   {op: time_series, in: {table: table, future: ahead, like: model}}
-  forecast: {op: forecast, in: [model, series], stale: $stale}
+  forecast: {op: forecast, in: [model, series], batch: $batch, precision: $precision, stale: $stale}
 
   forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.csv"}
   metrics_file:  {op: write_metrics, in: forecast.report, path: "${out}/metrics.json"}

@@ -115,8 +115,8 @@ static int64_t first_row_shown(const charter *c, const candidate *one)
     const fitting *fit = &c->either->fit;
     int64_t history = c->set->series[one->series].history;
     int64_t context = tft_max(tft_max(fit->lookback, LEAST_HISTORY), 2 * fit->season);
-    int64_t wanted = one->backtest ? history - one->backtest->first + context
-                                   : tft_max(context, HISTORY_HORIZONS * fit->horizon);
+    int64_t wanted =
+        one->backtest ? history - one->backtest->first + context : tft_max(context, HISTORY_HORIZONS * fit->horizon);
     return tft_max(history - tft_min(wanted, MOST_POINTS), 0);
 }
 

@@ -128,11 +128,11 @@ static tft_value *emit_distances(const round_of_work *r, tft_value *store)
         starts[i + 1] = starts[i] + (int32_t)origins->spans[i].count;
         for (int window = starts[i]; window < starts[i + 1]; window++) spans[window] = i;
     }
-    tft_value *by_step = TFT_APPLY(
-        builder, "attention_distances",
-        TFT_IN("attention", TFT_RESHAPE(builder, store, -1, window_length(&r->made->fit), origins->count)),
-        TFT_IN("starts", tft_builder_constant(builder, TFT_TENSOR(TFT_I32, origins->span_count + 1), starts)),
-        TFT_IN("spans", tft_builder_constant(builder, TFT_TENSOR(TFT_I32, origins->count), spans)));
+    tft_value *by_step =
+        TFT_APPLY(builder, "attention_distances",
+                  TFT_IN("attention", TFT_RESHAPE(builder, store, -1, window_length(&r->made->fit), origins->count)),
+                  TFT_IN("starts", tft_builder_constant(builder, TFT_TENSOR(TFT_I32, origins->span_count + 1), starts)),
+                  TFT_IN("spans", tft_builder_constant(builder, TFT_TENSOR(TFT_I32, origins->count), spans)));
     return tft_builder_keep(builder, tft_sum(builder, by_step, 0));
 }
 
@@ -160,7 +160,8 @@ static tft_error *reduce(round_of_work *r)
     for (int kind = 0; kind < ASPECT_COUNT; kind++) {
         const portion *part = &r->portions[kind];
         if (part->count)
-            TFT_TRY(tft_plan_read(r->plan, part->summaries, made->aspects[kind].summaries + part->first * SUMMARY_SIZE));
+            TFT_TRY(
+                tft_plan_read(r->plan, part->summaries, made->aspects[kind].summaries + part->first * SUMMARY_SIZE));
     }
     if (!r->distances) return NULL;
     float *sums = tft_builder_alloc(r->reducer, made->origins.count, sizeof *sums);

@@ -205,7 +205,8 @@ static json_t *regimes_json(const explanation *made)
         largest[at] = distance;
     }
     json_t *charts = json_array();
-    for (int i = 0; i < MOST_REGIME_CHARTS && chosen[i]; i++) charts = json_appended(charts, regime_json(made, chosen[i]));
+    for (int i = 0; i < MOST_REGIME_CHARTS && chosen[i]; i++)
+        charts = json_appended(charts, regime_json(made, chosen[i]));
     return charts;
 }
 
@@ -221,8 +222,7 @@ tft_error *publish_explanation(tft_node *node, const explanation *made)
         return error;
     }
     json_t *details = json_object();
-    if (has_attention)
-        details = json_with(details, "attention", json_with(by_lag_json(made), "map", map_json(made)));
+    if (has_attention) details = json_with(details, "attention", json_with(by_lag_json(made), "map", map_json(made)));
     if (made->distances) details = json_with(details, "regime_charts", regimes_json(made));
     return tft_node_set_detailed_report(node, "report", facts, details);
 }

@@ -35,5 +35,7 @@ static inline json_t *json_joined(json_t *object, json_t *more)
 
 /* forecast.c. What metrics.json says of a model that this run need not have trained. */
 json_t *model_facts(const tft_model *model, const forecasts *made);
+/* charts.c. A series' key with commas between its parts. */
+json_t *series_name_json(const series *one);
 
 #endif

@@ -22,7 +22,8 @@ model_pass pass_of(const tft_node *node, const tft_model *model, const encoded_s
     if (tft_node_has(node, "batch")) batch = tft_node_int(node, "batch");
     if (!is_wide || tft_node_has(node, "batch")) batch = tft_min(batch, list->count);
     int64_t burst = tft_divide_up(MOST_BURST_CELLS, batch * fit->horizon * data->target_count);
-    return (model_pass){model, data, list, batch, tft_min(burst, tft_min(MOST_BURST, tft_divide_up(list->count, batch)))};
+    return (model_pass){model, data, list, batch,
+                        tft_min(burst, tft_min(MOST_BURST, tft_divide_up(list->count, batch)))};
 }
 
 tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_binding *outputs, int output_count)

@@ -60,8 +60,8 @@ static inline bool wants_mixed(const tft_node *node)
     {"precision", TFT_ATTR_STRING, .fallback = "fp32", .limits = "fp32|mixed",                                   \
      .doc = "With fp32, all backends agree to rounding"},                                                        \
     {                                                                                                            \
-        "batch", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..65536",                                           \
-                               .doc = "The most windows to run at once; it changes no result beyond rounding" \
+        "batch", TFT_ATTR_INT, TFT_ATTR_OPTIONAL,                                                                \
+            .limits = "1..65536", .doc = "The most windows to run at once; it changes no result beyond rounding" \
     }
 
 /* predict.c. A model's outputs for a list of windows, still scaled: the mean of its members' sorted quantiles. */
@@ -195,5 +195,6 @@ extern const tft_op forecast_op;
 extern const tft_op backtest_op;
 extern const tft_op calibrate_op;
 extern const tft_op explain_op;
+extern const tft_op charts_op;
 
 #endif

@@ -56,7 +56,8 @@ DEVICE void run(const Args &args)
     constexpr int64_t SPANS = starts_type::width - 1;
     int64_t item = (int64_t)blockIdx.x * THREADS + threadIdx.x;
     if (STAGE == 1 && item < attention_type::rows * SPANS)
-        args.roots.data[item] = root_of_mean(args.attention.data, args.starts.data, WINDOWS, item / SPANS, item % SPANS);
+        args.roots.data[item] =
+            root_of_mean(args.attention.data, args.starts.data, WINDOWS, item / SPANS, item % SPANS);
     if (STAGE == 2 && item < attention_type::rows / POSITIONS * WINDOWS) {
         args.distances.data[item] = row_distance(args.attention.data, args.roots.data, POSITIONS, WINDOWS, SPANS,
                                                  item / WINDOWS, item % WINDOWS, args.spans.data[item % WINDOWS]);
