@@ -12,12 +12,11 @@
 typedef enum aspect_kind { ASPECT_STATIC, ASPECT_PAST, ASPECT_FUTURE, ASPECT_ATTENTION, ASPECT_COUNT } aspect_kind;
 extern const char *const aspect_names[ASPECT_COUNT];
 
-/* An output as [batch, rows, columns]. A slot is a variable, with all its columns, or one cell of the attention. */
+/* An output as [batch, rows, slots]. A slot is a variable, or one cell of the attention. */
 typedef struct aspect {
-    int64_t rows, columns;
+    int64_t rows;
     int64_t slots;      /* 0 when the model lacks the output */
     int64_t unit;       /* slots that must be gathered together */
-    int32_t *starts;    /* each slot's first column, and the end */
     const char **names; /* of the variables */
     float *summaries;   /* [slot, SUMMARY_SIZE] */
 } aspect;

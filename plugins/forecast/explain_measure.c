@@ -32,32 +32,22 @@ static tft_tensor expected_shape(const model_pass *pass, aspect_kind kind)
                       kind == ASPECT_FUTURE ? data->known : window_length(data->fit));
 }
 
-static tft_error *describe_attention(explanation *made)
+static tft_error *describe_aspect(explanation *made, const encoded_series *data, aspect_kind kind, tft_tensor shape)
 {
-    int64_t cells = made->fit.horizon * window_length(&made->fit);
-    if (cells >= INT32_MAX) return tft_bad_input("the windows are too long to explain; set the origins to 0");
-    aspect *own = &made->aspects[ASPECT_ATTENTION];
-    *own = (aspect){1, cells, cells, window_length(&made->fit),
-                    tft_arena_array(&made->arena, cells + 1, sizeof *own->starts)};
-    for (int32_t i = 0; own->starts && i <= cells; i++) own->starts[i] = i;
-    return own->starts ? NULL : tft_error_no_memory();
-}
-
-static tft_error *describe_selection(explanation *made, const encoded_series *data, aspect_kind kind, tft_tensor shape)
-{
-    int first = kind == ASPECT_PAST ? 0 : data->observed + (kind == ASPECT_STATIC ? data->known : 0);
     aspect *own = &made->aspects[kind];
-    *own = (aspect){kind == ASPECT_STATIC ? 1 : shape.shape[1], tft_tensor_size(&shape, -1), .unit = 1};
-    own->starts = tft_arena_array(&made->arena, own->columns + 1, sizeof *own->starts);
-    own->names = tft_arena_array(&made->arena, own->columns, sizeof(const char *));
-    if (!own->starts || !own->names) return tft_error_no_memory();
-    for (int column = 0; column < own->columns; column++) {
-        const char *name = tft_arena_format(&made->arena, "%s", input_name(data, first + column));
-        if (!name) return tft_error_no_memory();
-        if (!own->slots || strcmp(name, own->names[own->slots - 1]) != 0) own->names[own->slots++] = name;
-        own->starts[own->slots] = column + 1;
+    *own = (aspect){kind == ASPECT_STATIC ? 1 : shape.shape[1], tft_tensor_size(&shape, -1), 1};
+    if (kind == ASPECT_ATTENTION) *own = (aspect){1, own->rows * own->slots, own->slots};
+    own->summaries = tft_arena_array(&made->arena, own->slots * SUMMARY_SIZE, sizeof *own->summaries);
+    if (!own->summaries) return tft_error_no_memory();
+    if (kind == ASPECT_ATTENTION) return NULL;
+    int first = kind == ASPECT_PAST ? 0 : data->observed + (kind == ASPECT_STATIC ? data->known : 0);
+    own->names = tft_arena_array(&made->arena, own->slots, sizeof(const char *));
+    bool whole = own->names != NULL;
+    for (int slot = 0; whole && slot < own->slots; slot++) {
+        own->names[slot] = tft_arena_format(&made->arena, "%s", input_name(data, first + slot));
+        whole = own->names[slot] != NULL;
     }
-    return NULL;
+    return whole ? NULL : tft_error_no_memory();
 }
 
 static tft_error *describe_aspects(const round_of_work *r, tft_run *run)
@@ -72,11 +62,7 @@ static tft_error *describe_aspects(const round_of_work *r, tft_run *run)
                            aspect_names[kind], tft_tensor_text(given).text, tft_tensor_text(&expected).text);
             continue;
         }
-        TFT_TRY(kind == ASPECT_ATTENTION ? describe_attention(made)
-                                         : describe_selection(made, r->pass.data, kind, expected));
-        aspect *own = &made->aspects[kind];
-        own->summaries = tft_arena_array(&made->arena, own->slots * SUMMARY_SIZE, sizeof *own->summaries);
-        if (!own->summaries) return tft_error_no_memory();
+        TFT_TRY(describe_aspect(made, r->pass.data, kind, expected));
     }
     if (!made->aspects[ASPECT_ATTENTION].slots || made->origins.count == made->origins.span_count) return NULL;
     made->distances = tft_arena_array(&made->arena, made->origins.count, sizeof *made->distances);
@@ -110,8 +96,8 @@ static tft_error *emit_gathering(round_of_work *r)
         portion *part = &r->portions[kind];
         if (!part->count) continue;
         TFT_TRY(tft_device_allocate(pass->data->device, tft_tensor_span_bytes(&part->store), &part->store.buffer));
-        emit_gather(pass, TFT_RESHAPE(pass->builder, r->outputs[kind].value, pass->batch, own->rows, own->columns),
-                    kind == ASPECT_PAST && pass->list->padded ? pass->valid : NULL, own->starts + part->first,
+        emit_gather(pass, TFT_RESHAPE(pass->builder, r->outputs[kind].value, pass->batch, own->rows, own->slots),
+                    kind == ASPECT_PAST && pass->list->padded ? pass->valid : NULL, part->first,
                     pass->model->member_count, part->store);
     }
     return NULL;

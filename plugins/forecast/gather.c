@@ -12,16 +12,13 @@ extern const char gather_source[];
 
 enum { THREADS = 256, SLOTS_PER_TASK = 16 };
 
-void emit_gather(const model_pass *pass, tft_value *x, tft_value *mask, const int32_t *starts, int members,
-                 tft_tensor store)
+void emit_gather(const model_pass *pass, tft_value *x, tft_value *mask, int64_t first, int members, tft_tensor store)
 {
     tft_builder *builder = pass->builder;
     tft_value *target = tft_builder_input(builder, store);
-    tft_value *next =
-        TFT_APPLY(builder, "gather_batch", TFT_IN("x", x), TFT_IN("mask", mask),
-                  TFT_IN("starts", tft_builder_constant(builder, TFT_TENSOR(TFT_I32, store.shape[0] + 1), starts)),
-                  TFT_IN("clock", tft_builder_clock(builder)), TFT_IN("store", target),
-                  TFT_INT("windows", pass->list->count), TFT_INT("members", members));
+    tft_value *next = TFT_APPLY(builder, "gather_batch", TFT_IN("x", x), TFT_IN("mask", mask), TFT_INT("first", first),
+                                TFT_IN("clock", tft_builder_clock(builder)), TFT_IN("store", target),
+                                TFT_INT("windows", pass->list->count), TFT_INT("members", members));
     tft_builder_store(builder, next, target);
 }
 
@@ -48,7 +45,6 @@ typedef struct gatherer {
     int64_t slots;
     const int64_t *clock;
     const float *x, *mask;
-    const int32_t *starts;
     const tft_tensor *store;
     float *next_store;
 } gatherer;
@@ -57,13 +53,12 @@ static gatherer gatherer_of(const tft_node *node)
 {
     const tft_tensor *x = tft_input_tensor(node, "x");
     const tft_tensor *store = tft_input_tensor(node, "store");
-    return (gatherer){{x->shape[0], x->shape[1], x->shape[2], store->shape[1], tft_node_int(node, "windows"),
-                       tft_node_int(node, "members")},
+    return (gatherer){{x->shape[0], x->shape[1], x->shape[2], store->shape[1], tft_node_int(node, "first"),
+                       tft_node_int(node, "windows"), tft_node_int(node, "members")},
                       store->shape[0],
                       tft_tensor_data(tft_input_tensor(node, "clock")),
                       tft_tensor_data(x),
                       tft_tensor_data(tft_input_tensor(node, "mask")),
-                      tft_tensor_data(tft_input_tensor(node, "starts")),
                       store,
                       tft_tensor_data(tft_output_tensor(node, NULL))};
 }
@@ -74,7 +69,7 @@ static void gather_slots(const void *argument, int64_t task, int worker TFT_UNUS
     for (int64_t slot = task * SLOTS_PER_TASK; slot < tft_min((task + 1) * SLOTS_PER_TASK, g.slots); slot++) {
         for (int64_t sample = 0; sample < g.shape.batch; sample++) {
             for (int64_t row = 0; row < g.shape.rows; row++)
-                gather_one(g.shape, g.clock, g.x, g.starts, g.mask, slot, sample, row, NAN, g.next_store);
+                gather_one(g.shape, g.clock, g.x, g.mask, slot, sample, row, NAN, g.next_store);
         }
     }
 }
@@ -114,6 +109,7 @@ static bool describe_gather(const tft_call *call, int variant TFT_UNUSED, tft_cu
     tft_cuda_int(call, recipe, "ADVANCE", false);
     tft_cuda_int(call, recipe, "BATCH", g.shape.batch);
     tft_cuda_int(call, recipe, "CAPACITY", g.shape.capacity);
+    tft_cuda_int(call, recipe, "FIRST", g.shape.first);
     tft_cuda_int(call, recipe, "WINDOWS", g.shape.windows);
     tft_cuda_int(call, recipe, "MEMBERS", g.shape.members);
     tft_cuda(call)->shape(recipe, tft_divide_up(g.slots * g.shape.batch * g.shape.rows, THREADS), THREADS, 0, 1);
@@ -132,8 +128,8 @@ static bool describe_advance(const tft_call *call, int variant TFT_UNUSED, tft_c
 /* Each `next_` output is stored in its input. */
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_INTERNAL, "gather_batch", "Keeps a batch's values beside those of the earlier batches",
-     TFT_PORTS({"x"}, {"mask", TFT_PORT_OPTIONAL}, {"starts"}, {"clock"}, {"store"}), TFT_PORTS({"next_store"}),
-     TFT_ATTRS({"windows", TFT_ATTR_INT}, {"members", TFT_ATTR_INT}), .infer = infer_gather},
+     TFT_PORTS({"x"}, {"mask", TFT_PORT_OPTIONAL}, {"clock"}, {"store"}), TFT_PORTS({"next_store"}),
+     TFT_ATTRS({"first", TFT_ATTR_INT}, {"windows", TFT_ATTR_INT}, {"members", TFT_ATTR_INT}), .infer = infer_gather},
     {sizeof(tft_op), TFT_OP_INTERNAL, "advance_clock", "The clock of the next batch", TFT_PORTS({"clock"}),
      TFT_PORTS({"next_clock"}), .infer = infer_advance},
 };

@@ -9,23 +9,21 @@
 /* The input is [batch, rows, columns], and the store [slots, capacity, rows]. */
 typedef struct gather_shape {
     int64_t batch, rows, columns, capacity;
+    int64_t first;   /* the column of the first slot */
     int64_t windows; /* in the whole list */
     int64_t members; /* whose mean to keep; with 1, each overwrites the one before */
 } gather_shape;
 
-/* A slot takes the sum of the columns from starts[slot] up to starts[slot + 1], or NaN where `mask` is 0. The
- * clock's seed is the number of the member, and its step that of the batch. */
-TFT_INLINE void gather_one(gather_shape shape, const int64_t *clock, const float *x, const int32_t *starts,
-                           const float *mask, int64_t slot, int64_t sample, int64_t row, float missing, float *store)
+/* Keeps `missing` where `mask` is 0. The clock's seed is the number of the member, and its step that of the batch. */
+TFT_INLINE void gather_one(gather_shape shape, const int64_t *clock, const float *x, const float *mask, int64_t slot,
+                           int64_t sample, int64_t row, float missing, float *store)
 {
     int64_t number = clock[1] * shape.batch + sample;
     if (number >= shape.windows) return;
-    float sum = 0;
-    for (int column = starts[slot]; column < starts[slot + 1]; column++)
-        sum += x[(sample * shape.rows + row) * shape.columns + column];
-    if (mask && mask[sample * shape.rows + row] == 0) sum = missing;
+    int64_t at = sample * shape.rows + row;
+    float value = mask && mask[at] == 0 ? missing : x[at * shape.columns + shape.first + slot];
     float *kept = store + (slot * shape.capacity + number % shape.capacity) * shape.rows + row;
-    *kept = (shape.members > 1 && clock[0] ? *kept : 0) + sum / (float)shape.members;
+    *kept = (shape.members > 1 && clock[0] ? *kept : 0) + value / (float)shape.members;
 }
 
 #endif

@@ -57,8 +57,7 @@ tft_error *pass_deliver(model_pass *pass, tft_value *value, float *out_values)
     }
     TFT_TRY(tft_device_allocate(pass->data->device, tft_tensor_span_bytes(&parcel->held), &parcel->held.buffer));
     tft_builder_label(pass->builder, "results");
-    emit_gather(pass, TFT_RESHAPE(pass->builder, value, pass->batch, floats, 1), NULL, (int32_t[]){0, 1}, 1,
-                parcel->held);
+    emit_gather(pass, TFT_RESHAPE(pass->builder, value, pass->batch, floats, 1), NULL, 0, 1, parcel->held);
     return NULL;
 }
 

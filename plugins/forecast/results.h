@@ -44,9 +44,8 @@ tft_error *pass_deliver(model_pass *pass, tft_value *value, float *out_values);
 tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, void (*member_done)(void *self), void *self);
 void pass_clear(model_pass *pass);
 
-/* gather.c. Keeps `x` in `store`, as gather.h describes. */
-void emit_gather(const model_pass *pass, tft_value *x, tft_value *mask, const int32_t *starts, int members,
-                 tft_tensor store);
+/* gather.c. Keeps the columns of `x` from `first` on in `store`, as gather.h describes. */
+void emit_gather(const model_pass *pass, tft_value *x, tft_value *mask, int64_t first, int members, tft_tensor store);
 void emit_advance(tft_builder *builder);
 tft_error *register_gather(tft_registry *registry);
 tft_error *register_statistics(tft_registry *registry);
