@@ -1,17 +1,24 @@
 /* The forecast operator: the steps after each series' last target. */
 #include "facts.h"
 
+static json_t *cost_facts(const pass_cost *cost)
+{
+    return json_pack("{s:o, s:I, s:I, s:f, s:f}", "prediction_samples_per_second",
+                     json_finite((double)cost->windows / cost->seconds), "prediction_batch", (json_int_t)cost->batch,
+                     "prediction_memory_bytes", (json_int_t)cost->memory_bytes, "prediction_flops", cost->flops,
+                     "prediction_bytes", cost->moved_bytes);
+}
+
 json_t *model_facts(const tft_model *model, const forecasts *made)
 {
-    return json_pack("{s:s, s:s, s:I, s:I, s:[i], s:n, s:s, s:i, s:I, s:I, s:b, s:o, s:I}", "backend", made->backend,
-                     "precision", made->compute_type == TFT_F32 ? "fp32" : "mixed", "parameters",
-                     (json_int_t)model->parameter_count, "steps", (json_int_t)model->steps, "samples_by_rank", 0,
-                     "samples_per_second", "trained_until",
-                     tft_time_format(made->fit.trained_until, made->fit.columns.step.kind).text, "members",
-                     model->member_count, "lookback", (json_int_t)made->fit.lookback, "horizon",
-                     (json_int_t)made->fit.horizon, "calibrated", is_calibrated(model), "prediction_samples_per_second",
-                     json_finite((double)made->cost.windows / made->cost.seconds), "prediction_memory_bytes",
-                     (json_int_t)made->cost.bytes);
+    json_t *facts =
+        json_pack("{s:s, s:s, s:I, s:I, s:[i], s:n, s:s, s:i, s:I, s:I, s:b}", "backend", made->backend, "precision",
+                  made->compute_type == TFT_F32 ? "fp32" : "mixed", "parameters", (json_int_t)model->parameter_count,
+                  "steps", (json_int_t)model->steps, "samples_by_rank", 0, "samples_per_second", "trained_until",
+                  tft_time_format(made->fit.trained_until, made->fit.columns.step.kind).text, "members",
+                  model->member_count, "lookback", (json_int_t)made->fit.lookback, "horizon",
+                  (json_int_t)made->fit.horizon, "calibrated", is_calibrated(model));
+    return json_joined(facts, cost_facts(&made->cost));
 }
 
 static tft_error *list_origins(forecasts *made, tft_run *run, const bool *chosen)

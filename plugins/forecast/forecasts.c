@@ -75,8 +75,10 @@ static tft_error *unscale_window(const share *part, int index, int64_t number, d
 static tft_error *take_values(forecasts *made, const share *part, int64_t first)
 {
     if (!made->values) TFT_TRY(allocate_values(made, &part->scaled));
-    made->cost = (pass_cost){made->cost.windows + part->scaled.cost.windows,
-                             made->cost.seconds + part->scaled.cost.seconds, part->scaled.cost.bytes};
+    pass_cost earlier = made->cost;
+    made->cost = part->scaled.cost;
+    made->cost.windows += earlier.windows;
+    made->cost.seconds += earlier.seconds;
     int64_t window_values = made->fit.horizon * target_count(made->set) * made->quantile_count;
     const origin_span *whole = made->origins.spans;
     for (int i = 0; i < part->origins.span_count; i++) {

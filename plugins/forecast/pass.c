@@ -151,8 +151,10 @@ tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, void (
     }
     /* A window has been through an ensemble once it has been through every member. */
     pass->cost.seconds *= model->member_count;
-    pass->cost.bytes = device_bytes(pass);
-    return NULL;
+    pass->cost.memory_bytes = device_bytes(pass);
+    pass->cost.batch = pass->batch;
+    tft_plan_cost(pass->plan, &pass->cost.flops, &pass->cost.moved_bytes);
+    return options.describe_only ? NULL : tft_plan_profile(pass->plan, tft_run_text(run));
 }
 
 void pass_clear(model_pass *pass)

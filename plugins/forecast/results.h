@@ -14,7 +14,9 @@ typedef struct delivery {
 typedef struct pass_cost {
     int64_t windows; /* that were timed */
     double seconds;
-    int64_t bytes;
+    int64_t memory_bytes;
+    double flops, moved_bytes; /* of one batch */
+    int64_t batch;
 } pass_cost;
 
 /* pass.c. A model run over a list of windows, batch by batch and once for each member of an ensemble. */
