@@ -282,7 +282,9 @@ bool parse_clock(const char *text, written_time *time)
     const char *rest = text;
     if (!take_clock(&rest, false, &time->local)) return false;
     /* With no date and no seconds, 09:00-10:00 is an interval too, and no offset. */
-    return (rest - text <= 5 && rest[0] == '-' && is_digit(rest[1])) || parse_zone(rest, time);
+    bool is_interval =
+        rest - text <= 5 && memchr(text, ':', (size_t)(rest - text)) && rest[0] == '-' && is_digit(rest[1]);
+    return is_interval || parse_zone(rest, time);
 }
 
 /* "Mon Jan  1 10:00:00 UTC 2024", as the C library and `date` write it. */

@@ -238,11 +238,16 @@ static int best_header(const sample *seen, int start, int end)
 /* Export details are pairs of a key and a value, and may look like a narrow table's data. They end at a blank line. */
 static int skip_details(const sample *seen)
 {
-    int start = 0;
-    for (int i = 1; i + 1 < seen->count && seen->records[i - 1].used <= 2 && seen->used > 2; i++) {
-        if (seen->records[i].follows_blank && !likeness_to_data(seen, &seen->records[i]).values) start = i;
+    bool has_names = false;
+    for (int i = 0; i + 1 < seen->count; i++) {
+        const sampled *record = &seen->records[i];
+        bool has_values = likeness_to_data(seen, record).values > 0;
+        if (has_values && (has_names || record->used > 2 || seen->used <= 2)) break;
+        bool is_names = !has_values && record->used > 2 && is_mostly_filled(seen, record);
+        if (is_names && record->follows_blank && !seen->records[i + 1].follows_blank) return i;
+        has_names |= is_names;
     }
-    return start;
+    return 0;
 }
 
 /* The header's record. It may look like data, as when its names are years or the file has no header. */
