@@ -14,4 +14,13 @@ cache_key cache_key_add(cache_key key, const char *text);
 bool cache_read(const char *kind, cache_key key, tft_text *content);
 void cache_write(const char *kind, cache_key key, const void *content, size_t size_bytes);
 
+typedef struct cache_usage {
+    int files;
+    int64_t bytes;
+} cache_usage;
+
+/* Names the cache's directory, and fails unless a file can be written there. */
+tft_error *cache_try(tft_text *out_directory);
+cache_usage cache_measure(const char *directory, const char *kind);
+
 #endif

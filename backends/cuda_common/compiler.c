@@ -1,21 +1,12 @@
+/* One NVRTC library: opening it, and compiling with it. */
 #include "compiler.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TARGETS = 128 };
-
-typedef struct search {
-    int compute;
-    int driver_major;
-    cuda_compiler *compiler;
-    tft_text refusals;
-} search;
-
-static tft_error *read_functions(void *library, cuda_compiler *compiler)
+static tft_error *read_functions(cuda_compiler *compiler)
 {
 #define LIST_FUNCTION(name, parameters) {#name, (void **)&compiler->name},
     const struct {
@@ -23,99 +14,52 @@ static tft_error *read_functions(void *library, cuda_compiler *compiler)
         void **slot;
     } functions[] = {NVRTC_FUNCTIONS(LIST_FUNCTION)};
     for (int i = 0; i < TFT_COUNT(functions); i++) {
-        *functions[i].slot = dlsym(library, functions[i].name);
-        if (!*functions[i].slot) return tft_failure("it lacks %s", functions[i].name);
+        *functions[i].slot = dlsym(compiler->library, functions[i].name);
+        if (!*functions[i].slot)
+            return tft_failure("it lacks %s, and so is no NVRTC of 11.2 or later", functions[i].name);
     }
-    return compiler->nvrtcVersion(&compiler->major, &compiler->minor) ? tft_failure("it does not tell its version")
-                                                                      : NULL;
+    return NULL;
 }
 
-/* Machine code runs on its own major at the same or a later minor. */
-static tft_error *choose_target(const search *s)
-{
-    cuda_compiler *compiler = s->compiler;
-    if (compiler->major > s->driver_major) return tft_failure("version %d needs a newer driver", compiler->major);
-    int count = 0;
-    int targets[MOST_TARGETS];
-    if (compiler->nvrtcGetNumSupportedArchs(&count) || count > MOST_TARGETS ||
-        compiler->nvrtcGetSupportedArchs(targets))
-        count = 0;
-    compiler->target = 0;
-    for (int i = 0; i < count; i++) {
-        if (targets[i] / 10 == s->compute / 10 && targets[i] <= s->compute && targets[i] > compiler->target)
-            compiler->target = targets[i];
-    }
-    return compiler->target
-               ? NULL
-               : tft_failure("version %d.%d cannot compile for this card", compiler->major, compiler->minor);
-}
-
-/* NVRTC opens its builtins by bare name, which fails when it was itself found by path. */
-static void preload_builtins(const cuda_compiler *compiler)
+static tft_error *read_abilities(cuda_compiler *compiler)
 {
     Dl_info info;
-    const char *slash = dladdr(*(void *const *)&compiler->nvrtcVersion, &info) ? strrchr(info.dli_fname, '/') : NULL;
-    if (!slash) return;
-    char path[4096];
-    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - info.dli_fname), info.dli_fname,
-             compiler->major, compiler->minor);
-    dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (dladdr(*(void **)&compiler->nvrtcVersion, &info)) compiler->path = info.dli_fname;
+    if (compiler->nvrtcVersion(&compiler->major, &compiler->minor)) return tft_failure("it does not tell its version");
+    int count = 0;
+    if (compiler->nvrtcGetNumSupportedArchs(&count) || count < 1 || count > TFT_COUNT(compiler->targets) ||
+        compiler->nvrtcGetSupportedArchs(compiler->targets))
+        return tft_failure("it does not tell its targets");
+    compiler->target_count = count;
+    return NULL;
 }
 
 /* Libraries stay open, as NVRTC leaves exit handlers behind. */
-static bool try_library(search *s, const char *path, bool expected)
+tft_error *compiler_load(const char *path, cuda_compiler *out_compiler)
 {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library && !expected) return false;
-    tft_error *error = library ? read_functions(library, s->compiler) : tft_failure("%s", dlerror());
-    if (!error) error = choose_target(s);
-    if (!error) {
-        preload_builtins(s->compiler);
-        return true;
-    }
-    tft_text_format(&s->refusals, "%s: %s; ", path, tft_error_message(error));
-    tft_error_destroy(error);
-    return false;
+    *out_compiler = (cuda_compiler){.path = path};
+    if (strchr(path, '/')) TFT_TRY(tft_check_library_file(path));
+    out_compiler->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!out_compiler->library) return tft_failure("%s", dlerror());
+    TFT_TRY(read_functions(out_compiler));
+    return read_abilities(out_compiler);
 }
 
-static bool try_directories(search *s, const char *root, const char *below)
+bool compiler_load_builtins(const cuda_compiler *compiler)
 {
-    char pattern[4096];
-    snprintf(pattern, sizeof pattern, "%s/%s/libnvrtc.so.1[0-9]*", root ? root : "", below);
-    glob_t found;
-    if (!root || glob(pattern, GLOB_BRACE, NULL, &found) != 0) return false;
-    bool taken = false;
-    for (size_t i = found.gl_pathc; i > 0 && !taken; i--) taken = try_library(s, found.gl_pathv[i - 1], true);
-    globfree(&found);
-    return taken;
+    const char *slash = strrchr(compiler->path, '/');
+    char path[4096];
+    snprintf(path, sizeof path, "%.*slibnvrtc-builtins.so.%d.%d", slash ? (int)(slash + 1 - compiler->path) : 0,
+             compiler->path, compiler->major, compiler->minor);
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL) != NULL;
 }
 
-static bool try_everywhere(search *s)
+compiler_target_text compiler_target(const cuda_compiler *compiler)
 {
-    static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"};
-    static const char *const in_python = "lib/python3*/site-packages/nvidia/{cu13,cuda_nvrtc}/lib";
-    const char *chosen = getenv("TFTRUN_NVRTC");
-    if (chosen && *chosen) return try_library(s, chosen, true);
-    for (int i = 0; i < TFT_COUNT(names); i++) {
-        if (try_library(s, names[i], false)) return true;
-    }
-    return try_directories(s, "/usr/local", "cuda*/lib64") || try_directories(s, "/opt", "cuda/lib64") ||
-           try_directories(s, getenv("CONDA_PREFIX"), "lib") || try_directories(s, getenv("CONDA_PREFIX"), in_python) ||
-           try_directories(s, getenv("VIRTUAL_ENV"), in_python);
-}
-
-tft_error *compiler_open(int compute, int driver_version, cuda_compiler *out_compiler)
-{
-    search s = {compute, driver_version / 1000, out_compiler};
-    tft_error *error = NULL;
-    if (!try_everywhere(&s)) {
-        error = tft_failure("%sno NVRTC was found for this card of compute %d.%d; install one (NVIDIA's CUDA toolkit, "
-                            "conda's cuda-nvrtc or "
-                            "pip's nvidia-cuda-nvrtc-cu12), and if need be set TFTRUN_NVRTC to its libnvrtc.so",
-                            s.refusals.data ? s.refusals.data : "", compute / 10, compute % 10);
-    }
-    tft_text_clear(&s.refusals);
-    return error;
+    compiler_target_text target;
+    snprintf(target.text, sizeof target.text, "%s_%d%s", compiler->makes_ptx ? "compute" : "sm", compiler->target,
+             compiler->is_specific ? "a" : "");
+    return target;
 }
 
 typedef int sizer(void *program, size_t *size_bytes);
@@ -131,22 +75,36 @@ static bool fetch(void *program, sizer *get_size, getter *get, tft_text *text)
     return fetched && !text->failed;
 }
 
-tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const char *source, tft_text *cubin)
+static bool fetch_code(const cuda_compiler *compiler, void *program, tft_text *code)
 {
-    char target[32];
-    snprintf(target, sizeof target, "-arch=sm_%d%s", compiler->target, compiler->is_specific ? "a" : "");
+    if (compiler->makes_ptx) return fetch(program, compiler->nvrtcGetPTXSize, compiler->nvrtcGetPTX, code);
+    return fetch(program, compiler->nvrtcGetCUBINSize, compiler->nvrtcGetCUBIN, code);
+}
+
+tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const char *source, tft_text *code)
+{
+    char target[48];
+    snprintf(target, sizeof target, "-arch=%s", compiler_target(compiler).text);
     const char *const options[] = {target, "-std=c++17", "-w"};
     void *program = NULL;
     int status = compiler->nvrtcCreateProgram(&program, source, name, 0, NULL, NULL);
     if (!status) status = compiler->nvrtcCompileProgram(program, TFT_COUNT(options), options);
     tft_error *error = NULL;
-    if (status || !fetch(program, compiler->nvrtcGetCUBINSize, compiler->nvrtcGetCUBIN, cubin)) {
+    if (status || !fetch_code(compiler, program, code)) {
         tft_text log = {0};
         bool logged = program && fetch(program, compiler->nvrtcGetProgramLogSize, compiler->nvrtcGetProgramLog, &log);
-        error = tft_failure("NVRTC could not compile the kernel %s (error %d): %.2000s", name, status,
-                            logged ? log.data : "");
+        error = tft_failure("NVRTC %d.%d could not compile the kernel %s for %s (error %d): %.2000s", compiler->major,
+                            compiler->minor, name, compiler_target(compiler).text, status, logged ? log.data : "");
         tft_text_clear(&log);
     }
     if (program) compiler->nvrtcDestroyProgram(&program);
+    return error;
+}
+
+tft_error *compiler_try(const cuda_compiler *compiler)
+{
+    tft_text code = {0};
+    tft_error *error = compiler_run(compiler, "trial", "__global__ void trial(float *x) { *x = expf(*x); }", &code);
+    tft_text_clear(&code);
     return error;
 }

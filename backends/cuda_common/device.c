@@ -1,39 +1,27 @@
-/* Finding, opening and closing a card, and its memory. */
+/* Opening and closing a card, and its memory. */
 #include "device.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static tft_error *find_card(const tft_runtime *runtime, cuda_driver *driver, int *out_ordinal, int *out_compute)
-{
-    int count = 0;
-    int wanted = (int)tft_runtime_number(runtime, "device", 0);
-    TFT_TRY(driver_open(driver));
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetCount, &count));
-    if (!count) return tft_error_new(TFT_ERROR_UNSUPPORTED, "the driver sees no card");
-    if (wanted >= count)
-        return tft_bad_input("--device is %d, but the cards are numbered from 0 to %d", wanted, count - 1);
-    int major = 0;
-    int minor = 0;
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGet, out_ordinal, wanted));
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &major, CUDA_COMPUTE_MAJOR, *out_ordinal));
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &minor, CUDA_COMPUTE_MINOR, *out_ordinal));
-    *out_compute = 10 * major + minor;
-    return NULL;
-}
+#include <string.h>
 
 static tft_error *probe(tft_runtime *runtime, int *out_score)
 {
+    card_choice chosen;
+    TFT_TRY(cards_choose(runtime, false, &chosen));
+    *out_score = chosen.score;
+    return NULL;
+}
+
+static int count_cards(tft_runtime *runtime TFT_UNUSED)
+{
     cuda_driver driver;
-    int ordinal = 0;
-    int compute = 0;
-    TFT_TRY(find_card(runtime, &driver, &ordinal, &compute));
-    compute = (int)tft_min(compute, (int64_t)tft_runtime_number(runtime, "cuda-generation", compute));
-    *out_score = compute <= this_family.highest_compute ? 100 : 50;
-    if (compute >= this_family.lowest_compute) return NULL;
-    return tft_error_new(TFT_ERROR_UNSUPPORTED, "the card has compute %d.%d, and this backend needs %d.%d",
-                         compute / 10, compute % 10, this_family.lowest_compute / 10, this_family.lowest_compute % 10);
+    int count = 0;
+    tft_error *error = driver_open(&driver);
+    if (!error && driver.cuDeviceGetCount(&count) != 0) count = 0;
+    tft_error_destroy(error);
+    return count;
 }
 
 tft_error *cuda_enter(const cuda_device *device)
@@ -82,49 +70,67 @@ static void *driver_symbol(void *handle, const char *name)
     return dlsym(((cuda_device *)handle)->driver.library, name);
 }
 
-/* Held to an older generation, a card keeps to that one's instructions and shared memory. */
-static tft_error *describe_card(cuda_device *device, int compute)
+static int choose_generation(const cuda_device *device, int compute)
 {
-    const cuda_driver *driver = &device->driver;
-    tft_cuda_services *services = &device->services;
-    *services = (tft_cuda_services){sizeof *services, .stream = stream_of, .driver_symbol = driver_symbol};
-    recipe_fill_services(services);
-    call_fill_services(services);
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetName, device->name, sizeof device->name, device->ordinal));
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &services->multiprocessors, CUDA_MULTIPROCESSOR_COUNT,
-                        device->ordinal));
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &services->shared_limit_bytes, CUDA_SHARED_BYTES_OPT_IN,
-                        device->ordinal));
-    int watchdog = 0;
-    TFT_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &watchdog, CUDA_HAS_WATCHDOG, device->ordinal));
-    device->has_watchdog = watchdog;
     int usual = compute > this_family.highest_compute ? this_family.generation_on_later_cards : compute;
     int64_t wanted = (int64_t)tft_runtime_number(device->runtime, "cuda-generation", usual);
-    services->compute = (int32_t)tft_min(tft_min(device->compiler.target, this_family.highest_generation), wanted);
-    if (services->compute >= 75) services->features |= TFT_CUDA_TENSOR_CORES;
-    if (services->compute >= 80) services->features |= TFT_CUDA_BF16;
-    if (services->compute >= 90) services->features |= TFT_CUDA_CLUSTERS;
-    device->compiler.is_specific = services->compute == 90 && compute == 90 && device->compiler.major >= 12;
-    if (device->compiler.is_specific) services->features |= TFT_CUDA_WARPGROUPS;
-    services->shared_limit_bytes =
-        (int32_t)tft_min(tft_max(services->shared_limit_bytes, 48 << 10), this_family.shared_limit_bytes);
-    if (services->compute < 90)
-        services->shared_limit_bytes = (int32_t)tft_min(services->shared_limit_bytes, (services->compute < 80   ? 64
-                                                                                       : services->compute < 86 ? 163
-                                                                                                                : 99)
-                                                                                          << 10);
+    return (int)tft_min(tft_min(device->compiler.target, this_family.highest_generation), wanted);
+}
+
+/* Held to an older generation, a card keeps to that one's shared memory too. Every card has 48 KB, though the old
+ * ones may not say so where more is asked for. */
+static int choose_shared_limit(const cuda_card *card, int generation)
+{
+    int64_t limit = tft_min(tft_max(card->shared_limit_bytes, 48 << 10), this_family.shared_limit_bytes);
+    if (generation >= 90) return (int)limit;
+    return (int)tft_min(limit, (generation < 80 ? 64 : generation < 86 || generation == 87 ? 163 : 99) << 10);
+}
+
+static void offer_services(cuda_device *device, const cuda_card *card)
+{
+    tft_cuda_services *services = &device->services;
+    cuda_compiler *compiler = &device->compiler;
+    int generation = choose_generation(device, card->compute);
+    *services = (tft_cuda_services){sizeof *services, generation, .stream = stream_of, .driver_symbol = driver_symbol};
+    recipe_fill_services(services);
+    call_fill_services(services);
+    services->multiprocessors = card->multiprocessors;
+    services->shared_limit_bytes = choose_shared_limit(card, generation);
+    compiler->is_specific = generation == 90 && card->compute == 90 && compiler->major >= 12;
+    if (generation >= 75) services->features |= TFT_CUDA_TENSOR_CORES;
+    if (generation >= 80) services->features |= TFT_CUDA_BF16;
+    if (generation >= 90 && compiler_has_clusters(compiler)) services->features |= TFT_CUDA_CLUSTERS;
+    if (compiler->is_specific) services->features |= TFT_CUDA_WARPGROUPS;
+}
+
+static void describe(cuda_device *device, const card_choice *chosen)
+{
+    const cuda_compiler *compiler = &device->compiler;
+    int compute = chosen->card.compute;
+    int generation = device->services.compute;
+    char number[32] = "";
+    char held[32] = "";
+    if (chosen->card_count > 1) snprintf(number, sizeof number, " (device %d)", chosen->card.index);
+    if (generation < compute) snprintf(held, sizeof held, " used as %d.%d", generation / 10, generation % 10);
+    snprintf(device->summary, sizeof device->summary, "%s%s, compute %d.%d%s, %sNVRTC %d.%d", device->name, number,
+             compute / 10, compute % 10, held, compiler->makes_ptx ? "PTX from " : "", compiler->major,
+             compiler->minor);
     snprintf(device->description, sizeof device->description, "%s, compute %d.%d, NVRTC %d.%d", device->name,
-             services->compute / 10, services->compute % 10, device->compiler.major, device->compiler.minor);
-    return NULL;
+             generation / 10, generation % 10, compiler->major, compiler->minor);
 }
 
 static tft_error *start(cuda_device *device)
 {
+    card_choice chosen;
+    TFT_TRY(cards_choose(device->runtime, true, &chosen));
     const cuda_driver *driver = &device->driver;
-    int compute = 0;
-    TFT_TRY(find_card(device->runtime, &device->driver, &device->ordinal, &compute));
-    TFT_TRY(compiler_open(compute, driver->version, &device->compiler));
-    TFT_TRY(describe_card(device, compute));
+    device->driver = chosen.driver;
+    device->compiler = chosen.compiler;
+    device->ordinal = chosen.card.ordinal;
+    device->has_watchdog = chosen.card.has_watchdog;
+    memcpy(device->name, chosen.card.name, sizeof device->name);
+    offer_services(device, &chosen.card);
+    describe(device, &chosen);
     TFT_TRY(DRIVER_CALL(driver, cuDevicePrimaryCtxRetain, &device->context, device->ordinal));
     TFT_TRY(cuda_enter(device));
     TFT_TRY(DRIVER_CALL(driver, cuStreamCreate, &device->stream, CUDA_STREAM_NON_BLOCKING));
@@ -149,7 +155,7 @@ static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
     uint64_t features = device->services.features;
     out_info->handle = device;
     out_info->services = &device->services;
-    out_info->description = device->description;
+    out_info->description = device->summary;
     out_info->features = features;
     out_info->mixed_type = features & TFT_CUDA_BF16 ? TFT_BF16 : features & TFT_CUDA_TENSOR_CORES ? TFT_F16 : 0;
     out_info->overlap_bytes = OVERLAP_BYTES;
@@ -165,9 +171,11 @@ static tft_error *allocate(void *handle, int64_t size_bytes, void **out_buffer)
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     device->driver.cuMemGetInfo_v2(&free_bytes, &total_bytes);
-    return tft_error_new(TFT_ERROR_NO_MEMORY,
-                         "%s has %zu bytes free, and %lld more are needed; use a smaller batch or model", device->name,
-                         free_bytes, (long long)size_bytes);
+    return tft_error_new(
+        TFT_ERROR_NO_MEMORY,
+        "%s is out of memory: %lld bytes (%.1f MB) are needed, and %zu bytes (%.1f MB) are free; lower "
+        "the parameter batch, or else the size of the model or of the data",
+        device->name, (long long)size_bytes, 1e-6 * (double)size_bytes, free_bytes, 1e-6 * (double)free_bytes);
 }
 
 static void release(void *handle, void *buffer)
@@ -196,36 +204,14 @@ tft_error *cuda_download(void *handle, void *buffer, int64_t offset_bytes, void 
     return DRIVER_CALL(&device->driver, cuStreamSynchronize, device->stream);
 }
 
-tft_error *cuda_register(tft_registry *registry)
+void device_fill_backend(tft_backend *backend)
 {
-    static const tft_option options[] = {
-        {sizeof(tft_option), {"device", TFT_ATTR_INT, .fallback = "0", .limits = "0..1023", .doc = "The card to use"}},
-        {sizeof(tft_option),
-         {"autotune", TFT_ATTR_BOOL,
-          .doc = "Tune every GPU kernel, or none; by default those where the run gains by it"}},
-        {sizeof(tft_option),
-         {"cuda-graphs", TFT_ATTR_BOOL, .fallback = "true", .doc = "Replay each step as one CUDA graph"},
-         .alias = "use-cuda-graphs"},
-        {sizeof(tft_option),
-         {"cuda-generation", TFT_ATTR_INT, .limits = "35..999",
-          .doc = "Use no instructions later than this compute capability, such as 52, 75 or 80"},
-         "TFTRUN_CUDA_GENERATION"},
-    };
-    tft_backend backend = {sizeof backend, TFT_BACKEND_OWN_KERNELS, this_family.name};
-    backend.probe = probe;
-    backend.dialect = TFT_DIALECT_CUDA;
-    backend.open = open_device;
-    backend.close = close_device;
-    backend.allocate = allocate;
-    backend.release = release;
-    backend.upload = upload;
-    backend.download = cuda_download;
-    backend.commit = modules_commit;
-    program_fill_backend(&backend);
-    TFT_TRY(tft_registry_add_backend(registry, &backend));
-    for (int i = 0; i < TFT_COUNT(options); i++) TFT_TRY(tft_registry_add_option(registry, &options[i]));
-    TFT_TRY(register_primitives(registry));
-    TFT_TRY(register_matmul(registry));
-    TFT_TRY(register_dense_blocks(registry));
-    return register_sequence_blocks(registry);
+    backend->probe = probe;
+    backend->device_count = count_cards;
+    backend->open = open_device;
+    backend->close = close_device;
+    backend->allocate = allocate;
+    backend->release = release;
+    backend->upload = upload;
+    backend->download = cuda_download;
 }

@@ -2,27 +2,14 @@
 #ifndef CUDA_DEVICE_H
 #define CUDA_DEVICE_H
 
+#include <tftrun/contracts/examiner.h>
 #include <tftrun/dialects/cuda.h>
 #include <tftrun/runtime.h>
 
 #include "cache.h"
-#include "compiler.h"
-#include "driver.h"
+#include "cards.h"
 
 enum { MAX_ARGUMENTS = 40 };
-
-/* The cards that a backend is made for. Compute capabilities are numbers such as 75 for 7.5. */
-typedef struct cuda_family {
-    const char *name;
-    int lowest_compute;
-    int highest_compute; /* it runs on later cards too, but is not the best for them */
-    int highest_generation;
-    int generation_on_later_cards; /* unless the option cuda-generation names another */
-    int shared_limit_bytes;
-} cuda_family;
-
-/* Each backend's own file defines this, and nothing else tells the backends apart. */
-extern const cuda_family this_family;
 
 /* One compiled kernel. Calls with the same text share it. */
 typedef struct cuda_module {
@@ -44,7 +31,8 @@ typedef struct cuda_device {
     cuda_compiler compiler;
     int ordinal;
     char name[96];
-    char description[192];
+    char description[192]; /* the same for cards of one kind, which share their tuning */
+    char summary[256];     /* for the user */
     void *context;
     void *stream;
     void *events[2];
@@ -87,8 +75,14 @@ typedef struct cuda_call {
     bool may_tune; /* it has other variants, and no choice is on record */
 } cuda_call;
 
-/* device.c. Registers the backend with its options and kernels. */
+/* register.c. Registers the backend with its options and kernels. */
 tft_error *cuda_register(tft_registry *registry);
+
+/* examine.c */
+void cuda_examine(tft_examination *examination);
+
+/* device.c */
+void device_fill_backend(tft_backend *backend);
 tft_error *cuda_enter(const cuda_device *device);
 /* Time the work that is queued between them, and wait for it. */
 tft_error *cuda_timer_start(const cuda_device *device);

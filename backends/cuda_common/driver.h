@@ -15,6 +15,7 @@
     make(cuDeviceGet, (int *device, int ordinal)) \
     make(cuDeviceGetName, (char *name, int length, int device)) \
     make(cuDeviceGetAttribute, (int *value, int attribute, int device)) \
+    make(cuDeviceTotalMem_v2, (size_t *size_bytes, int device)) \
     make(cuDevicePrimaryCtxRetain, (void **context, int device)) \
     make(cuDevicePrimaryCtxRelease_v2, (int device)) \
     make(cuCtxSetCurrent, (void *context)) \
@@ -53,6 +54,13 @@ enum {
     CUDA_OUT_OF_MEMORY = 2,
     CUDA_STUB_LIBRARY = 34,
     CUDA_NO_DEVICE = 100,
+    CUDA_INVALID_IMAGE = 200,
+    CUDA_NO_BINARY_FOR_CARD = 209,
+    CUDA_UNSUPPORTED_PTX = 222,
+    CUDA_WATCHDOG_TIMEOUT = 702,
+    CUDA_DRIVER_MISMATCH = 803,
+    CUDA_COMPAT_NOT_SUPPORTED = 804,
+    CUDA_CLOCK_KILOHERTZ = 13,
     CUDA_MULTIPROCESSOR_COUNT = 16,
     CUDA_HAS_WATCHDOG = 17,
     CUDA_COMPUTE_MAJOR = 75,
@@ -68,7 +76,9 @@ enum {
 
 typedef struct cuda_driver {
     void *library;
+    const char *path;
     int version;
+    const char *fix; /* when it could not be opened: a shell command that helps, or NULL */
 #define DECLARE_FUNCTION(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     DRIVER_FUNCTIONS(DECLARE_FUNCTION)
 #undef DECLARE_FUNCTION
@@ -76,6 +86,8 @@ typedef struct cuda_driver {
 
 /* Fails as TFT_ERROR_UNSUPPORTED when the machine has no driver or no card. */
 tft_error *driver_open(cuda_driver *out_driver);
+/* Whether one of the PCI devices, whose directories match `pattern`, is a card of NVIDIA's. */
+bool bus_has_card(const char *pattern);
 /* NULL for status 0. */
 tft_error *driver_error(const cuda_driver *driver, const char *function, int status);
 #define DRIVER_CALL(driver, function, ...) driver_error((driver), #function, (driver)->function(__VA_ARGS__))

@@ -11,9 +11,9 @@ enum { MOST_COMPILERS = 64 };
 tft_error *module_request(cuda_device *device, const char *name, tft_text *source, int shared_bytes,
                           cuda_module **out_module)
 {
-    char compiler[64];
-    snprintf(compiler, sizeof compiler, "NVRTC %d.%d sm_%d%s", device->compiler.major, device->compiler.minor,
-             device->compiler.target, device->compiler.is_specific ? "a" : "");
+    char compiler[80];
+    snprintf(compiler, sizeof compiler, "NVRTC %d.%d %s", device->compiler.major, device->compiler.minor,
+             compiler_target(&device->compiler).text);
     cache_key key = cache_key_add(cache_key_add((cache_key){{0, 0}}, compiler), source->failed ? "" : source->data);
     cuda_module wanted = {key, name, *source, .shared_bytes = shared_bytes};
     *out_module = NULL;
@@ -102,7 +102,7 @@ tft_error *modules_commit(void *handle)
     TFT_TRY(cuda_enter(device));
     for (; device->loaded_count < device->modules.count; device->loaded_count++) {
         cuda_module *module = device->modules.items[device->loaded_count];
-        TFT_TRY(tft_error_context(load(&device->driver, module), "kernel %s", module->name));
+        TFT_TRY(tft_error_context(load(&device->driver, module), "kernel %s for %s", module->name, device->summary));
     }
     return NULL;
 }

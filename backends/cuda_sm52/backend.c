@@ -3,7 +3,7 @@
 
 const cuda_family this_family = {
     .name = "cuda_sm52",
-    .lowest_compute = 35,
+    .lowest_compute = OLDEST_COMPUTE,
     .highest_compute = 72,
     .highest_generation = 70,
     .generation_on_later_cards = 52,

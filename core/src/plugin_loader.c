@@ -1,6 +1,7 @@
 /* Finds plugins on disk and loads them into a registry. */
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "registry.h"
@@ -16,65 +17,102 @@ static tft_error *check_entry(const tft_plugin *plugin)
     return plugin->name && plugin->load ? NULL : tft_failure("its entry has no name or no `load`");
 }
 
-static bool is_loaded(const tft_registry *registry, const char *name)
+static const tft_plugin_file *taken_file(const tft_registry *registry, const char *name)
 {
-    for (int i = 0; i < registry->plugins.count; i++) {
-        if (same(((const tft_plugin *)registry->plugins.items[i])->name, name)) return true;
+    for (int i = 0; i < registry->files.count; i++) {
+        const tft_plugin_file *file = registry->files.items[i];
+        if (file->state == TFT_PLUGIN_TAKEN && same(file->name, name)) return file;
     }
-    return false;
+    return NULL;
 }
 
-static tft_error *load_plugin(tft_registry *registry, const char *path)
+static tft_error *set_state(tft_registry *registry, tft_plugin_file *file, tft_plugin_state state, const char *reason)
 {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) return tft_failure("%s", dlerror());
-    if (!tft_list_push(&registry->arena, &registry->libraries, library)) {
-        dlclose(library);
-        return tft_error_no_memory();
+    file->state = state;
+    file->reason = tft_arena_format(&registry->arena, "%s", reason);
+    return file->reason ? NULL : tft_error_no_memory();
+}
+
+static tft_error *open_library(tft_registry *registry, const char *path, void **out_library)
+{
+    TFT_TRY(tft_check_library_file(path));
+    *out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!*out_library) {
+        const char *reason = dlerror();
+        size_t length = strlen(path);
+        return tft_failure("%s",
+                           strncmp(reason, path, length) == 0 && reason[length] == ':' ? reason + length + 2 : reason);
     }
+    if (tft_list_push(&registry->arena, &registry->libraries, *out_library)) return NULL;
+    dlclose(*out_library);
+    return tft_error_no_memory();
+}
+
+static tft_error *load_plugin(tft_registry *registry, tft_plugin_file *file)
+{
+    void *library = NULL;
+    TFT_TRY(open_library(registry, file->path, &library));
     const tft_plugin *plugin = dlsym(library, "tft_plugin_entry");
     TFT_TRY(check_entry(plugin));
-    if (is_loaded(registry, plugin->name)) return NULL;
-
+    file->name = plugin->name;
+    const tft_plugin_file *earlier = taken_file(registry, plugin->name);
+    if (earlier) {
+        file->state = TFT_PLUGIN_SKIPPED;
+        file->reason = tft_arena_format(&registry->arena, "%s came first", earlier->path);
+        return file->reason ? NULL : tft_error_no_memory();
+    }
     registry_entries before = registry->entries;
     registry->loading = plugin;
     tft_error *error = plugin->load(registry);
-    if (!error && !tft_list_push(&registry->arena, &registry->plugins, plugin)) error = tft_error_no_memory();
     if (error) registry->entries = before;
+    if (!error) file->state = TFT_PLUGIN_TAKEN;
     return error;
 }
 
-static tft_error *load_or_refuse(tft_registry *registry, const char *directory, const char *file)
+tft_error *registry_load_file(tft_registry *registry, tft_plugin_file *file)
 {
-    const char *path = tft_arena_format(&registry->arena, "%s/%s", directory, file);
-    if (!path) return tft_error_no_memory();
-    tft_error *error = load_plugin(registry, path);
+    tft_error *error = file->state == PLUGIN_UNTRIED ? load_plugin(registry, file) : NULL;
     if (!error || tft_error_get_kind(error) == TFT_ERROR_NO_MEMORY) return error;
-    const char *refusal = tft_arena_format(&registry->arena, "%s: %s", path, tft_error_message(error));
+    tft_error *unrecorded = set_state(registry, file, TFT_PLUGIN_REFUSED, tft_error_message(error));
     tft_error_destroy(error);
-    return tft_list_push(&registry->arena, &registry->refusals, refusal) ? NULL : tft_error_no_memory();
+    return unrecorded;
 }
 
+/* NULL when out of memory. */
+static tft_plugin_file *add_file(tft_registry *registry, const char *path)
+{
+    tft_plugin_file found = {sizeof found, PLUGIN_UNTRIED, path};
+    tft_plugin_file *file = path ? tft_arena_copy(&registry->arena, &found, 1, sizeof found) : NULL;
+    return tft_list_push(&registry->arena, &registry->files, file) ? file : NULL;
+}
+
+/* Archives made on a Mac bring a hidden twin of each file. */
 static int is_library(const struct dirent *entry)
 {
     size_t length = strlen(entry->d_name);
-    return length > 3 && same(entry->d_name + length - 3, ".so");
+    return length > 3 && entry->d_name[0] != '.' && same(entry->d_name + length - 3, ".so");
 }
 
-static tft_error *load_directory(tft_registry *registry, const char *directory)
+static tft_error *list_directory(tft_registry *registry, const char *directory)
 {
-    struct dirent **files = NULL;
-    int count = scandir(directory, &files, is_library, alphasort);
-    tft_error *error = NULL;
-    for (int i = 0; i < count; i++) {
-        if (!error) error = load_or_refuse(registry, directory, files[i]->d_name);
-        free(files[i]);
+    struct dirent **entries = NULL;
+    int count = scandir(directory, &entries, is_library, alphasort);
+    if (count < 0) {
+        const char *reason = strerror(errno);
+        tft_plugin_file *file = add_file(registry, directory);
+        return file ? set_state(registry, file, TFT_PLUGIN_SKIPPED, reason) : tft_error_no_memory();
     }
-    free(files);
-    return error;
+    bool listed = true;
+    for (int i = 0; i < count; i++) {
+        listed =
+            listed && add_file(registry, tft_arena_format(&registry->arena, "%s/%s", directory, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return listed ? NULL : tft_error_no_memory();
 }
 
-static tft_error *load_search_path(tft_registry *registry)
+static tft_error *list_search_path(tft_registry *registry)
 {
     const char *variable = getenv("TFTRUN_PLUGIN_PATH");
     char *path = tft_arena_format(&registry->arena, "%s", variable ? variable : "");
@@ -82,13 +120,13 @@ static tft_error *load_search_path(tft_registry *registry)
     /* strtok_r skips empty entries, which must not stand for the working directory. */
     char *rest = NULL;
     for (char *entry = strtok_r(path, ":", &rest); entry; entry = strtok_r(NULL, ":", &rest)) {
-        TFT_TRY(load_directory(registry, entry));
+        TFT_TRY(list_directory(registry, entry));
     }
     return NULL;
 }
 
 /* Everything is found from where this library is, so that an installed tree can be moved. */
-static tft_error *load_installed(tft_registry *registry)
+static tft_error *list_installed(tft_registry *registry)
 {
     static const char anchor = 0;
     Dl_info info;
@@ -100,7 +138,23 @@ static tft_error *load_installed(tft_registry *registry)
     free(library);
     if (!plugins || !graphs) return tft_error_no_memory();
     registry->graph_directory = graphs;
-    return load_directory(registry, plugins);
+    return list_directory(registry, plugins);
+}
+
+static tft_error *load_all(tft_registry *registry)
+{
+    TFT_TRY(runtime_register_options(registry));
+    TFT_TRY(list_search_path(registry));
+    TFT_TRY(list_installed(registry));
+    registry_rehearse(registry);
+    for (int i = 0; i < registry->files.count; i++) {
+        tft_plugin_file *file = registry->files.items[i];
+        TFT_TRY(registry_load_file(registry, file));
+        if (file->state != TFT_PLUGIN_REFUSED) continue;
+        const char *refusal = tft_arena_format(&registry->arena, "%s: %s", file->path, file->reason);
+        if (!tft_list_push(&registry->arena, &registry->refusals, refusal)) return tft_error_no_memory();
+    }
+    return NULL;
 }
 
 tft_error *tft_registry_create(tft_registry **out_registry)
@@ -108,9 +162,7 @@ tft_error *tft_registry_create(tft_registry **out_registry)
     *out_registry = NULL;
     tft_registry *registry = calloc(1, sizeof *registry);
     if (!registry) return tft_error_no_memory();
-    tft_error *error = runtime_register_options(registry);
-    if (!error) error = load_search_path(registry);
-    if (!error) error = load_installed(registry);
+    tft_error *error = load_all(registry);
     if (error) {
         tft_registry_destroy(registry);
         return error;

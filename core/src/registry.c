@@ -64,6 +64,12 @@ tft_error *tft_registry_add_backend(tft_registry *registry, const tft_backend *b
     if (!opens || !copy.allocate || !copy.release || !copy.upload || !copy.download) {
         return tft_failure("a backend needs every field from its struct_size to `download`");
     }
+    bool is_taken = same(copy.name, "auto");
+    for (int i = 0; tft_registry_backend(registry, i); i++)
+        is_taken |= same(tft_registry_backend(registry, i)->name, copy.name);
+    if (is_taken) return tft_failure("there already is a backend \"%s\"", copy.name);
+    if (copy.program_create && (!copy.program_run || !copy.program_times || !copy.program_destroy))
+        return tft_failure("a backend with `program_create` needs all the functions of a program");
     registry_backend entry = {copy, registry->loading};
     return push_copy(registry, &registry->entries.backends, &entry, sizeof entry);
 }
@@ -95,6 +101,11 @@ tft_error *tft_registry_add_contract(tft_registry *registry, const char *name, c
 static const void *item_at(const tft_list *list, int index)
 {
     return index >= 0 && index < list->count ? list->items[index] : NULL;
+}
+
+const tft_plugin_file *tft_registry_file(const tft_registry *registry, int index)
+{
+    return item_at(&registry->files, index);
 }
 
 const tft_op *tft_registry_op(const tft_registry *registry, int index)

@@ -34,11 +34,19 @@ struct tft_registry {
     tft_arena arena;
     registry_entries entries;
     const tft_plugin *loading;
-    tft_list plugins;
+    tft_list files;
     tft_list libraries;
     tft_list refusals;
     const char *graph_directory;
 };
+
+/* The state of a file that has been found, and no more. */
+#define PLUGIN_UNTRIED ((tft_plugin_state)0)
+
+/* plugin_loader.c. Decides the state of an untried file. */
+tft_error *registry_load_file(tft_registry *registry, tft_plugin_file *file);
+/* plugin_rehearsal.c. Refuses the files whose loading would end the process. */
+void registry_rehearse(tft_registry *registry);
 
 /* These also find internal operators, and give NULL when there is none. */
 const tft_op *registry_op(const tft_registry *registry, const char *name);

@@ -13,6 +13,9 @@ tft_error *runtime_register_options(tft_registry *registry)
          {"backend", TFT_ATTR_STRING, .fallback = "auto", .doc = "The backend to run on"},
          "TFTRUN_BACKEND"},
         {sizeof(tft_option),
+         {"device", TFT_ATTR_INT, .limits = "0..1023",
+          .doc = "The card to use; by default the one that scores highest"}},
+        {sizeof(tft_option),
          {"kernel", TFT_ATTR_STRING, .fallback = "tiled", .limits = "tiled|baseline",
           .doc = "Tuned and fused kernels, or the plain ones"},
          "TFTRUN_KERNEL"},
@@ -85,6 +88,14 @@ tft_error *tft_runtime_create(const tft_registry *registry, const tft_listener *
         return error;
     }
     *out_runtime = runtime;
+    return NULL;
+}
+
+tft_error *tft_runtime_derive(const tft_runtime *parent, const tft_listener *listener, tft_runtime **out_runtime)
+{
+    TFT_TRY(tft_runtime_create(parent->registry, listener, out_runtime));
+    memcpy((*out_runtime)->options, parent->options, (size_t)parent->registry->entries.options.count * sizeof(setting));
+    (*out_runtime)->log_level = parent->log_level;
     return NULL;
 }
 

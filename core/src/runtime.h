@@ -25,6 +25,7 @@ struct tft_runtime {
 
 /* The device for nodes that the chosen one cannot run. It is the chosen one if that has host memory. */
 tft_error *runtime_host_device(tft_runtime *runtime, tft_device **out_device);
+tft_error *device_open(tft_runtime *runtime, const tft_backend *backend, tft_device *device);
 void device_close(tft_device *device);
 
 #endif

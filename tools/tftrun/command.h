@@ -16,8 +16,9 @@ typedef struct arguments {
 tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, arguments *out_arguments);
 
 /* The commands. Each is given all the words, its own name first. */
+tft_error *doctor_command(tft_runtime *runtime, const arguments *given);
 tft_error *check_command(tft_runtime *runtime, const arguments *given);
-tft_error *bench_command(tft_runtime *runtime, const arguments *given) __attribute__((weak));
+tft_error *bench_command(tft_runtime *runtime, const arguments *given);
 
 /* console.c. Messages and progress on standard error, and the signals that stop a run. */
 tft_listener console_listener(void);

@@ -73,7 +73,13 @@ static tft_error *ops_command(tft_runtime *runtime, const arguments *given)
     return NULL;
 }
 
-enum { TAKES_ASSIGNMENTS = 1 << 0, TAKES_DOT = 1 << 1, TAKES_JSON = 1 << 2, HAS_OWN_HELP = 1 << 3 };
+enum {
+    TAKES_ASSIGNMENTS = 1 << 0,
+    TAKES_DOT = 1 << 1,
+    TAKES_JSON = 1 << 2,
+    HAS_OWN_HELP = 1 << 3,
+    LISTS_REFUSALS = 1 << 4,
+};
 
 typedef struct command {
     const char *name;
@@ -88,11 +94,12 @@ static const command *find_command(const char *name)
     static const command commands[] = {
         {"plan", plan_command, 2, TAKES_ASSIGNMENTS | TAKES_DOT | HAS_OWN_HELP},
         {"ops", ops_command, 2},
+        {"doctor", doctor_command, 1, TAKES_JSON | LISTS_REFUSALS},
         {"check", check_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON},
         {"bench", bench_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON | HAS_OWN_HELP},
     };
     for (int i = 0; name && i < TFT_COUNT(commands); i++) {
-        if (strcmp(commands[i].name, name) == 0 && commands[i].run) return &commands[i];
+        if (strcmp(commands[i].name, name) == 0) return &commands[i];
     }
     return &graph;
 }
@@ -112,12 +119,15 @@ static tft_error *check_arguments(const command *chosen, const arguments *given)
 static tft_error *dispatch(tft_runtime *runtime, const arguments *given)
 {
     const command *chosen = find_command(word(given, 0));
+    const tft_registry *registry = tft_runtime_registry(runtime);
+    for (int i = 0; !(chosen->flags & LISTS_REFUSALS) && tft_registry_refusal(registry, i); i++)
+        tft_log(runtime, TFT_LOG_WARN, "refused %s", tft_registry_refusal(registry, i));
     if (given->version) {
         printf("tftrun %s (plugin ABI %d.%d)\n", tft_version(), TFT_ABI_MAJOR, TFT_ABI_MINOR);
         return NULL;
     }
     if (given->help && !(chosen->flags & HAS_OWN_HELP)) {
-        print_usage(tft_runtime_registry(runtime));
+        print_usage(registry);
         return NULL;
     }
     TFT_TRY(tft_error_context(check_arguments(chosen, given), "command line"));
@@ -140,8 +150,6 @@ int main(int argc, char **argv)
     tft_error *error = tft_registry_create(&registry);
     if (!error) error = tft_runtime_create(registry, &listener, &runtime);
     if (!error) error = parse_arguments(argc, argv, runtime, &given);
-    for (int i = 0; !error && tft_registry_refusal(registry, i); i++)
-        tft_log(runtime, TFT_LOG_WARN, "refused %s", tft_registry_refusal(registry, i));
     if (!error) error = dispatch(runtime, &given);
     if (!error && fflush(stdout) != 0) error = tft_failure("cannot write to standard output: %s", strerror(errno));
     if (error) console_report(error);

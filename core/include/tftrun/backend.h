@@ -90,8 +90,9 @@ typedef struct tft_backend {
     const char *name;
     const char *dialect;
 
-    /* Scores the machine: the highest score is opened first, and a CPU scores 1. Fails with the reason when
-     * the backend cannot run. The kind TFT_ERROR_UNSUPPORTED says that there is no such hardware. */
+    /* Scores the device that `open` would take. The highest score is opened first: a CPU scores 1, and a card its
+     * speed in GFLOP/s. One that scores 0 is used only when named. Fails with the reason when the backend cannot run.
+     * The kind TFT_ERROR_UNSUPPORTED says that there is no such hardware. */
     tft_error *(*probe)(tft_runtime *runtime, int *out_score);
     tft_error *(*open)(tft_runtime *runtime, tft_device_info *out_info);
     void (*close)(void *device);
@@ -112,6 +113,9 @@ typedef struct tft_backend {
     /* When each call of the latest run started and ended, in seconds from any origin. */
     tft_error *(*program_times)(void *program, double *out_starts, double *out_ends);
     void (*program_destroy)(void *program);
+
+    /* Optional. How many devices the option `device` can name. Left unset, that option means the backend's best. */
+    int (*device_count)(tft_runtime *runtime);
 } tft_backend;
 
 /* An open device, as operators see it. Its runtime owns it. */

@@ -60,12 +60,29 @@ static inline tft_error *tft_registry_add_ops(tft_registry *registry, const tft_
 #define TFT_REGISTRY_ADD_OPS(registry, ops) tft_registry_add_ops((registry), (ops), TFT_COUNT(ops))
 
 /* Loads every .so in the directories of TFTRUN_PLUGIN_PATH, then in the installed one. Of two plugins with
- * one name the first wins. A file that cannot be loaded is recorded as refused, and is no error.
+ * one name the first wins. A file that cannot be loaded is recorded as refused, and is no error. In a process
+ * that has one thread, a child process tries the files first, so that one which crashes is refused too.
  * Once loaded, a registry may be read from any thread. */
 TFT_API TFT_CHECKED tft_error *tft_registry_create(tft_registry **out_registry);
 TFT_API void tft_registry_destroy(tft_registry *registry);
 
+typedef enum tft_plugin_state {
+    TFT_PLUGIN_TAKEN = 1,
+    TFT_PLUGIN_REFUSED,
+    TFT_PLUGIN_SKIPPED, /* a plugin whose name an earlier one has, or a directory that cannot be read */
+} tft_plugin_state;
+
+/* What became of a file. The core owns it, and may add fields at the end. */
+typedef struct tft_plugin_file {
+    uint32_t struct_size;
+    tft_plugin_state state;
+    const char *path;
+    const char *name;   /* of its plugin; NULL if that could not be read */
+    const char *reason; /* NULL if it was taken */
+} tft_plugin_file;
+
 /* Each gives NULL past the last. */
+TFT_API const tft_plugin_file *tft_registry_file(const tft_registry *registry, int index);
 TFT_API const tft_op *tft_registry_op(const tft_registry *registry, int index);
 TFT_API const tft_kernel *tft_registry_kernel(const tft_registry *registry, int index);
 TFT_API const tft_backend *tft_registry_backend(const tft_registry *registry, int index);
@@ -78,6 +95,9 @@ TFT_API TFT_CHECKED tft_error *tft_registry_find_op(const tft_registry *registry
                                                     const tft_op **out_op);
 /* The directory of the installed graphs. */
 TFT_API const char *tft_registry_graph_directory(const tft_registry *registry);
+
+/* Fails for a file that is no whole shared library. Call it before dlopen, which crashes on one that was cut short. */
+TFT_API TFT_CHECKED tft_error *tft_check_library_file(const char *path);
 
 TFT_API const char *tft_version(void);
 TFT_API const char *tft_attr_type_name(tft_attr_type type);

@@ -19,6 +19,9 @@ typedef struct tft_listener {
 /* Options start from the environment. `registry` must outlive the runtime; `listener` is copied, or NULL. */
 TFT_API TFT_CHECKED tft_error *tft_runtime_create(const tft_registry *registry, const tft_listener *listener,
                                                   tft_runtime **out_runtime);
+/* A runtime with the options that `parent` has now, and with devices of its own. `parent` must outlive it. */
+TFT_API TFT_CHECKED tft_error *tft_runtime_derive(const tft_runtime *parent, const tft_listener *listener,
+                                                  tft_runtime **out_runtime);
 TFT_API void tft_runtime_destroy(tft_runtime *runtime);
 TFT_API const tft_registry *tft_runtime_registry(const tft_runtime *runtime);
 

@@ -21,10 +21,7 @@ tft_error *case_runner_open(case_runner *runner, tft_runtime *tested)
     TFT_TRY(tft_error_context(tft_runtime_host_device(tested, &host), "the reference"));
     runner->tests_reference = host == runner->device;
     TFT_TRY(tft_runtime_set_option(tested, "host-fallback", "false"));
-    TFT_TRY(tft_runtime_create(tft_runtime_registry(tested), NULL, &runner->reference));
-    char threads[16];
-    snprintf(threads, sizeof threads, "%d", tft_runtime_threads(tested));
-    TFT_TRY(tft_runtime_set_option(runner->reference, "threads", threads));
+    TFT_TRY(tft_runtime_derive(tested, NULL, &runner->reference));
     TFT_TRY(tft_runtime_set_option(runner->reference, "backend", tft_device_backend_name(host)));
     return tft_runtime_set_option(runner->reference, "kernel", "baseline");
 }
