@@ -118,6 +118,9 @@ static tft_error *download(void *device TFT_UNUSED, void *buffer, int64_t offset
     return NULL;
 }
 
+/* examine.c */
+tft_error *register_examiner(tft_registry *registry);
+
 static tft_error *load(tft_registry *registry)
 {
     static const tft_backend backend = {sizeof backend, TFT_BACKEND_HOST_MEMORY,
@@ -133,6 +136,7 @@ static tft_error *load(tft_registry *registry)
                                        "TFTRUN_CPU_VECTORS"};
     TFT_TRY(tft_registry_add_backend(registry, &backend));
     TFT_TRY(tft_registry_add_option(registry, &vectors));
+    TFT_TRY(register_examiner(registry));
 #ifdef __x86_64__
     /* Even the code that registers these may use their instructions. */
     if (processor_features() & TFT_CPU_AVX512) TFT_TRY(register_kernels_avx512(registry));

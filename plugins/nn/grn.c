@@ -12,7 +12,7 @@ static tft_error *need_gate_weights(tft_node *node, const char *const *ports, gr
 {
     TFT_TRY(need_matrix(node, ports[GRN_GLU_WEIGHT], shape.groups, 2 * shape.output, shape.hidden));
     TFT_TRY(need_bias(node, ports[GRN_GLU_BIAS], shape.groups, 2 * shape.output, shape.hidden));
-    TFT_TRY(need_filled(node, ports[GRN_GAIN], shape.groups, shape.output, 1));
+    TFT_TRY(need_filled(node, ports[GRN_GAIN], shape.groups, shape.output, !shape.starts_level));
     return need_filled(node, ports[GRN_BIAS], shape.groups, shape.output, 0);
 }
 

@@ -95,6 +95,7 @@ typedef struct grn_shape {
     int64_t groups, input, hidden, output;
     int64_t context; /* its width, or 0 */
     bool projects_skip;
+    bool starts_level; /* a selector: all variables start with one weight, so that their rank is learnt and not drawn */
 } grn_shape;
 
 enum {

@@ -52,7 +52,8 @@ static tft_error *infer_selection(tft_node *node)
     int64_t variables = tft_tensor_size(&x, -2);
     int64_t width = tft_tensor_size(&x, -1);
     TFT_TRY(need_grn_weights(node, each_ports, (grn_shape){variables, width, width, width}));
-    grn_shape selector = {0, variables * width, width, variables, context ? tft_tensor_size(context, -1) : 0, true};
+    grn_shape selector = {0,   variables * width, width, variables, context ? tft_tensor_size(context, -1) : 0, true,
+                          true};
     if (variables > 1) TFT_TRY(need_grn_weights(node, selector_ports, selector));
     TFT_TRY(tft_node_set_output(node, "y", over_variables(&x, tft_node_compute_type(node))));
     return tft_node_set_output(node, "weights", per_variable(&x));
