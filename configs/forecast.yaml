@@ -6,16 +6,25 @@ import: [models/tft.yaml]
 include: [shared/reading.yaml]
 
 params:
-  data:        {type: path, optional: true, needs: [time, target], doc: "The table, with one row for each series and time"}
+  data:        {type: path, optional: true, doc: "The table, with one row for each series and time"}
   future:      {type: path, optional: true, needs: data, doc: A table of the known inputs over the horizon}
   series:      {type: strings, optional: true, needs: data, doc: The columns that tell series apart}
-  time:        {type: strings, optional: true, needs: data, doc: The column of times}
+  time:        {type: strings, optional: true, needs: data, doc: "The column of times, or two: a date and a time of day"}
   target:      {type: strings, optional: true, needs: data, doc: The columns to forecast}
   static:      {type: strings, optional: true, needs: data, doc: Inputs with one value for each series}
   known:       {type: strings, optional: true, needs: data, doc: Inputs that are known ahead of time}
   observed:    {type: strings, optional: true, needs: data, doc: Inputs that are known only for the past}
   categorical: {type: strings, optional: true, needs: data, doc: The inputs that are categories}
+  wide:        {type: bool, optional: true, needs: data, doc: Make each target a series; by default when there are over 16 and no series column}
   out:         {type: path, default: result, doc: The directory for the results}
+
+  step:          {type: string, optional: true, needs: data, doc: "The time between rows, such as 15min, 1d, workday or 1month, or rows; inferred by default"}
+  duplicates:    {type: string, optional: true, needs: data, choices: [error, first, last, mean, sum, min, max], doc: How to combine rows in one step; an error by default}
+  gaps:          {type: string, optional: true, needs: data, choices: [missing, zero], doc: The target at a time with no row; missing by default}
+  fill:          {type: string, optional: true, doc: "For a missing input: previous (the default), mean, a number, or skip to train on whole windows only"}
+  sample_weight: {type: string, optional: true, needs: data, doc: A column that weighs each row in the loss}
+  as_of:         {type: string, optional: true, doc: "The time that series should reach, or now, today or yesterday; later targets are left out"}
+  stale:         {type: string, default: warn, choices: [warn, skip, error], doc: "What to do with a series that ends before the others, or before as_of"}
 
   horizon:   {type: int, default: 24, min: 1, doc: Steps to forecast}
   lookback:  {type: int, optional: true, min: 1, doc: Past steps that the model sees; by default three horizons or two seasons}
@@ -27,9 +36,14 @@ params:
   naive_history: {type: int, optional: true, min: 2, doc: The steps that give the naive forecasts their spread; by default all}
   explain_origins: {type: int, optional: true, min: 0, doc: "Origins to explain in each series; by default fewer the more series there are, and 0 for no explanations"}
   calibrate: {type: bool, default: false, doc: Move the quantiles so that they hold on the validation steps}
-  calendar:  {type: strings, default: auto, choices: [auto, none, hour, weekday, year, season], doc: Known inputs to make from the time}
-  scaling:   {type: string, default: window, choices: [window, series, global], doc: "Scale each series and then each window, each series only, or all alike"}
-  stale:     {type: string, default: warn, choices: [warn, skip, error], doc: What to do with a series that ends before the others}
+
+  calendar:     {type: strings, default: auto, choices: [auto, none, hour, weekday, day, month, year, season, position], doc: Known inputs to make from the time}
+  cycles:       {type: ints, optional: true, min: 2, doc: "The lengths, in steps, of more cycles to give the model as known inputs"}
+  scaling:      {type: strings, default: window, choices: [window, series, global, robust, log], doc: "By series and then by window, by series only, or all alike; add robust for quartiles, log for the targets' logarithm"}
+  scale_input:  {type: bool, default: false, doc: "Tell the model each window's level and size, which scaling hides"}
+  min_lookback: {type: int, optional: true, min: 1, doc: "The fewest past steps in a training window, which is then padded; by default the lookback"}
+  lower_bound:  {type: floats, optional: true, doc: "The least that a forecast may be, such as 0: one number, or one for each target"}
+  init_model:   {type: path, optional: true, doc: "A saved model to train further; it decides the roles, the window and the network"}
 
   hidden:        {type: int, default: 32, min: 1, doc: The width of every layer}
   heads:         {type: int, default: 4, min: 1, doc: Attention heads; they must divide hidden}
@@ -49,9 +63,10 @@ params:
 nodes:
   table: {op: read_table, path: $data}
   ahead: {op: read_table, path: $future}
+  initial: {op: load_model, path: $init_model}
   series:
     op: time_series
-    in: {table: table, future: ahead}
+    in: {table: table, future: ahead, like: initial}
     series: $series
     time: $time
     target: $target
@@ -59,17 +74,36 @@ nodes:
     known: $known
     observed: $observed
     categorical: $categorical
-    else: {op: time_series, in: {op: example_sales}, series: store, time: date, target: units, static: store, known: promotion}
+    wide: $wide
+    step: $step
+    duplicates: $duplicates
+    gaps: $gaps
+    sample_weight: $sample_weight
+    as_of: $as_of
+    else:
+      op: time_series
+      in: {table: {op: example_sales}, like: initial}
+      series: store
+      time: date
+      target: units
+      static: store
+      known: promotion
+      as_of: $as_of
   windows:
     op: windows
-    in: series
+    in: [series, initial]
     lookback: $lookback
+    min_lookback: $min_lookback
     horizon: $horizon
     holdout: $holdout
     validation: $validation
     season: $season
     calendar: $calendar
+    cycles: $cycles
     scaling: $scaling
+    scale_input: $scale_input
+    fill: $fill
+    lower_bound: $lower_bound
     stale: $stale
   fitted:
     op: train

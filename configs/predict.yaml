@@ -8,8 +8,11 @@ params:
   model:  {type: path, default: result/model.safetensors, doc: The saved model}
   data:   {type: path, optional: true, doc: "The table: each series' recent history, and its known inputs over the horizon"}
   future: {type: path, optional: true, needs: data, doc: A table of the known inputs over the horizon}
-  stale:  {type: string, default: warn, choices: [warn, skip, error], doc: What to do with a series that ends before the others}
+  as_of:  {type: string, optional: true, doc: "The time that series should reach, or now, today or yesterday; later targets are left out"}
+  stale:  {type: string, default: warn, choices: [warn, skip, error], doc: "What to do with a series that ends before the others, or before as_of"}
   out:    {type: path, default: prediction, doc: The directory for the results}
+
+  duplicates: {type: string, optional: true, choices: [error, first, last, mean, sum, min, max], doc: How to combine rows in one step; by default as in training}
 
   batch:     {type: int, optional: true, min: 1, doc: Windows to run at once; it changes no result beyond rounding}
   precision: {type: string, default: fp32, choices: [fp32, mixed], doc: "mixed is faster on a GPU; with fp32, all backends agree to rounding"}
@@ -18,7 +21,7 @@ nodes:
   model:    {op: load_model, path: $model}
   table:    {op: read_table, path: $data, else: {op: example_sales}}
   ahead:    {op: read_table, path: $future}
-  series:   {op: time_series, in: {table: table, future: ahead, like: model}}
+  series:   {op: time_series, in: {table: table, future: ahead, like: model}, as_of: $as_of, duplicates: $duplicates}
   forecast: {op: forecast, in: [model, series], batch: $batch, precision: $precision, stale: $stale}
 
   forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.csv"}

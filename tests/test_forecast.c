@@ -203,7 +203,7 @@ static const struct {
      "holdout and validation leave 2, and training needs more than the horizon of 6"},
     {"", "", ROLES "horizon=7", "series \"1\" has no value of the known column \"promo\" at 66"},
     {"", "", SMALL "observed=promo", "the column \"promo\" is named in both observed and known"},
-    {"", "", SMALL "static=visits", "the static column \"visits\" changes within series \"1\""},
+    {"", "", SMALL "static=visits", "the static column \"visits\" changes within series \"2\""},
     {"", "", SMALL "categorical=visits", "categorical names \"visits\", which is not among"},
     {"", "", SMALL "out=sales.csv", "cannot write sales.csv/model.safetensors: sales.csv is not a directory"},
     {"\n2,3,", "\n2,3,about ", SMALL, "sales.csv:15: column \"units\": \"about "},

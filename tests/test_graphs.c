@@ -29,7 +29,7 @@ static const struct {
     {NODES "  a: {op: read_table, path: [x]}\n", "", "g.yaml:3:29: path must be a single value, but is a list"},
     {NODES "  a: {op: read_table, path: x, header_rows: two}\n", "",
      "g.yaml:3:45: header_rows must be a whole number, not \"two\""},
-    {NODES "  a: {op: read_table, path: x, header_rows: 0}\n", "", "header_rows is 0, but must be at least 1"},
+    {NODES "  a: {op: read_table, path: x, header_rows: -1}\n", "", "header_rows is -1, but must be at least 0"},
     {NODES "  a: {op: read_table, path: x, date_order: dym}\n", "",
      "date_order is \"dym\", but must be one of ymd|dmy|mdy"},
     {NODES "  a: {op: read_table, path: $dta}\nparams: {data: {type: path}}\n", "data=x",
@@ -58,8 +58,8 @@ static const struct {
     {NODES "  a: {op: example_sales}\ninclude: other.yaml\n", "", "other.yaml:2:1: unknown key \"import\""},
     {NODES "  a: {use: tfl}\nimport: models/tft.yaml\n", "",
      "g.yaml:3:12: unknown imported module \"tfl\"; the nearest is \"tft\""},
-    {NODES "  a: {op: example_sales}\ndefaults: {widht: 3}\n", "",
-     "g.yaml:4:12: unknown attribute \"widht\"; the nearest is \"width\""},
+    {NODES "  a: {op: example_sales}\ndefaults: {horizn: 3}\n", "",
+     "g.yaml:4:12: unknown attribute \"horizn\"; the nearest is \"horizon\""},
     {"a: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]\n", "",
      "nested more than 32 levels deep"},
     {"a: &a [0,0,0,0,0,0,0,0,0]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a]\nc: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b]\nd: &d "
@@ -160,7 +160,7 @@ START_TEST(a_failed_run_leaves_the_earlier_results)
     write_file("out/b.csv", "earlier b");
     write_file("out/mine.txt", "not a result");
     write_file("bad.csv", "x,y\n1,2\n3,4\n5\n");
-    must_refuse(run_pipeline("g.yaml", "data=bad.csv", NULL), "bad.csv:4: this row has 1 fields, and the header has 2");
+    must_refuse(run_pipeline("g.yaml", "data=bad.csv", NULL), "bad.csv:4: this row has 1 field, and the header has 2");
     ck_assert_str_eq(read_file("out/a.csv"), "earlier a");
     ck_assert_str_eq(read_file("out/b.csv"), "earlier b");
     glob_t left;

@@ -11,11 +11,11 @@ params:
   quantiles: {type: floats, default: [0.1, 0.5, 0.9], doc: The quantiles to forecast}
   seasonal_lags: {type: int, default: 0, min: 0, doc: The most past seasons to blend into the forecast; the paper has none}
 
-# static is [batch, variable]. observed, known_past, known_future and target are [batch, time, variable].
+# static is [batch, variable]. observed, known_past, known_future, target and weight are [batch, time, variable].
 # valid is [batch, time], and is 0 where a short history was padded.
 inputs:
   required: [observed]
-  optional: [static, known_past, known_future, valid, target]
+  optional: [static, known_past, known_future, valid, target, weight]
 
 defaults: {width: $hidden, dropout: $dropout, quantiles: $quantiles}
 
@@ -52,7 +52,7 @@ nodes:
     op: seasonal_blend
     in: {forecast: head, x: psi, past: observed, mask: valid, attention: attend.weights}
     lags: $seasonal_lags
-  loss:     {op: quantile_loss, in: {forecast: seasonal, target: target}}
+  loss:     {op: quantile_loss, in: {forecast: seasonal, target: target, weight: weight}}
 
 outputs:
   forecast: seasonal

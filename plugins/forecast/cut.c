@@ -22,33 +22,38 @@ static tft_value *all_valid(tft_builder *builder, int64_t lookback)
     return ones;
 }
 
+static tft_value *stored(tft_builder *builder, const tft_tensor *tensor)
+{
+    return tensor->buffer ? tft_builder_input(builder, *tensor) : NULL;
+}
+
 int emit_windows(const encoded_series *data, const window_list *list, bool random, tft_builder *builder,
                  tft_binding *out_values, tft_value **out_scale)
 {
     if (list->spans.failed) tft_builder_fail(builder, tft_error_no_memory());
     int temporal = data->observed + data->known;
     tft_tensor spans = TFT_TENSOR(TFT_I64, span_count(list), SPAN_FIELDS);
-    tft_node *cut =
-        TFT_EMIT(builder, "cut_windows", TFT_IN("clock", tft_builder_clock(builder)),
-                 TFT_IN("spans", tft_builder_constant(builder, spans, list->spans.data)),
-                 TFT_IN("treatments",
-                        tft_builder_constant(builder, TFT_TENSOR(TFT_I32, temporal + data->statics), data->treatments)),
-                 TFT_IN("values", tft_builder_input(builder, data->values)),
-                 TFT_IN("targets", tft_builder_input(builder, data->targets)),
-                 TFT_IN("statics", data->statics ? tft_builder_input(builder, data->static_values) : NULL),
-                 TFT_INT("lookback", data->fit->lookback), TFT_INT("horizon", data->fit->horizon),
-                 TFT_INT("observed", data->observed), TFT_INT("windows", list->count), TFT_INT("stride", list->stride),
-                 TFT_INT("random", random));
-    int64_t targets = data->targets.shape[1];
+    tft_node *cut = TFT_EMIT(
+        builder, "cut_windows", TFT_IN("clock", tft_builder_clock(builder)),
+        TFT_IN("spans", tft_builder_constant(builder, spans, list->spans.data)),
+        TFT_IN("treatments",
+               tft_builder_constant(builder, TFT_TENSOR(TFT_I32, temporal + data->statics), data->treatments)),
+        TFT_IN("values", tft_builder_input(builder, data->values)),
+        TFT_IN("calendar", stored(builder, &data->calendar)), TFT_IN("weights", stored(builder, &data->weights)),
+        TFT_IN("statics", stored(builder, &data->static_values)), TFT_INT("lookback", data->fit->lookback),
+        TFT_INT("horizon", data->fit->horizon), TFT_INT("observed", data->observed), TFT_INT("windows", list->count),
+        TFT_INT("stride", list->stride), TFT_INT("random", random), TFT_INT("known", data->known),
+        TFT_INT("targets", data->target_count), TFT_INT("period", data->calendar_period));
+    int64_t targets = data->target_count;
     tft_value_set_tag(tft_node_output(cut, "observed"), "targets", &targets, 1);
     tft_value_set_tag(tft_node_output(cut, "observed"), "season", &data->fit->season, 1);
     const tft_binding values[] = {
-
         {"observed", with_levels(tft_node_output(cut, "observed"), data->levels)},
         {"known_past", with_levels(tft_node_output(cut, "known_past"), data->levels + data->observed)},
         {"known_future", with_levels(tft_node_output(cut, "known_future"), data->levels + data->observed)},
         {"static", with_levels(tft_node_output(cut, "constant"), data->levels + temporal)},
         {"valid", list->padded ? tft_node_output(cut, "valid") : all_valid(builder, data->fit->lookback)},
+        {"weight", tft_node_output(cut, "weight")},
         {"target", tft_node_output(cut, "target")},
     };
     memcpy(out_values, values, sizeof values);
@@ -71,8 +76,8 @@ static tft_error *infer(tft_node *node)
     int64_t lookback = tft_node_int(node, "lookback");
     int64_t horizon = tft_node_int(node, "horizon");
     int64_t observed = tft_node_int(node, "observed");
-    int64_t known = tft_input_tensor(node, "values")->shape[1] - observed;
-    int64_t targets = tft_input_tensor(node, "targets")->shape[1];
+    int64_t known = tft_node_int(node, "known");
+    int64_t targets = tft_node_int(node, "targets");
     const tft_tensor *statics = tft_input_tensor(node, "statics");
     TFT_TRY(tft_node_set_output(node, "observed", over_time(batch, lookback, observed)));
     if (known) TFT_TRY(tft_node_set_output(node, "known_past", over_time(batch, lookback, known)));
@@ -80,6 +85,8 @@ static tft_error *infer(tft_node *node)
     if (statics) TFT_TRY(tft_node_set_output(node, "constant", TFT_TENSOR(TFT_F32, batch, statics->shape[1])));
     TFT_TRY(tft_node_set_output(node, "valid", TFT_TENSOR(TFT_F32, batch, lookback)));
     TFT_TRY(tft_node_set_output(node, "target", over_time(batch, horizon, targets)));
+    if (tft_node_input(node, "weights"))
+        TFT_TRY(tft_node_set_output(node, "weight", over_time(batch, horizon, targets)));
     return tft_node_set_output(node, "scale", TFT_TENSOR(TFT_F32, batch, targets, 2));
 }
 
@@ -87,10 +94,11 @@ typedef struct cutter {
     const int64_t *clock;
     const window_span *spans;
     const int32_t *treatments;
-    const float *values, *targets, *statics;
-    float *observed, *known_past, *known_future, *constant, *valid, *target;
+    const float *values, *calendar, *weights, *statics;
+    float *observed, *known_past, *known_future, *constant, *valid, *target, *weight;
     window_scale *scale, *scratch;
-    int64_t batch, span_count, windows, stride, lookback, horizon, observed_count, columns, target_count, variables;
+    int64_t batch, span_count, windows, stride, lookback, horizon, period, known, targets;
+    int64_t observed_count, columns, calendar_columns, variables;
     bool random;
 } cutter;
 
@@ -108,11 +116,58 @@ static window_scale scale_over_past(const cutter *c, const window_span *window, 
     return (window_scale){(float)(sum / count), (float)(1 / sqrt(squares / count + WINDOW_VARIANCE_FLOOR))};
 }
 
-static void copy_step(const cutter *c, const window_scale *scales, int64_t row, bool padding, int64_t first,
-                      int64_t end, float *out)
+static void copy_step(const cutter *c, const window_scale *scales, int64_t row, int64_t first, int64_t end, float *out)
 {
     for (int64_t i = first; i < end; i++)
-        out[i - first] = padding ? 0 : window_value(c->values[row * c->columns + i], scales[i], c->treatments[i]);
+        out[i - first] = window_value(c->values[row * c->columns + i], scales[i], c->treatments[i]);
+}
+
+/* `step` counts from the first row of the past. */
+static void copy_known(const cutter *c, const window_scale *scales, const window_span *window, int64_t calendar_first,
+                       int64_t step, float *out)
+{
+    int64_t stored_count = c->columns - c->observed_count;
+    copy_step(c, scales, tft_min(window->origin - c->lookback + step, window->end - 1), c->observed_count, c->columns,
+              out);
+    for (int64_t i = 0; i < c->calendar_columns; i++)
+        out[stored_count + i] = c->calendar[(calendar_first + step) * c->calendar_columns + i];
+    if (stored_count + c->calendar_columns < c->known)
+        out[c->known - 1] = (float)(step - c->lookback) / (float)c->lookback;
+}
+
+static void cut_past(const cutter *c, const window_scale *scales, const window_span *window, int64_t sample)
+{
+    int64_t start = window->origin - c->lookback;
+    int64_t padding = tft_max(window->first_row - start, 0);
+    int64_t first = sample * c->lookback;
+    int64_t calendar_first = calendar_row(window, c->period);
+    if (c->observed)
+        memset(c->observed + first * c->observed_count, 0, (size_t)(padding * c->observed_count) * sizeof(float));
+    if (c->known_past) memset(c->known_past + first * c->known, 0, (size_t)(padding * c->known) * sizeof(float));
+    for (int64_t step = padding; step < c->lookback; step++) {
+        if (c->observed)
+            copy_step(c, scales, start + step, 0, c->observed_count, c->observed + (first + step) * c->observed_count);
+        if (c->known_past)
+            copy_known(c, scales, window, calendar_first, step, c->known_past + (first + step) * c->known);
+    }
+    for (int64_t step = 0; c->valid && step < c->lookback; step++)
+        c->valid[first + step] = step < padding ? 0.0F : 1.0F;
+}
+
+static void cut_future(const cutter *c, const window_scale *scales, const window_span *window, int64_t sample)
+{
+    int64_t calendar_first = calendar_row(window, c->period);
+    for (int64_t step = 0, at = sample * c->horizon; step < c->horizon; step++, at++) {
+        int64_t row = window->origin + step;
+        if (c->known_future)
+            copy_known(c, scales, window, calendar_first, c->lookback + step, c->known_future + at * c->known);
+        for (int64_t i = 0; i < c->targets; i++) {
+            bool is_there = row < window->limit && !is_filled_in(c->values[row * c->columns + i]);
+            float value = is_there ? c->values[row * c->columns + i] : NAN;
+            if (c->target) c->target[at * c->targets + i] = window_value(value, scales[i], TREAT_PLAIN);
+            if (c->weight) c->weight[at * c->targets + i] = is_there ? c->weights[row] : 0;
+        }
+    }
 }
 
 static void cut_sample(const void *argument, int64_t sample, int worker)
@@ -126,28 +181,22 @@ static void cut_sample(const void *argument, int64_t sample, int worker)
                         ? scale_over_past(c, &window, i)
                         : unscaled_or_hidden(c->clock, (int)sample, c->random, i, c->treatments[i]);
     }
-    int64_t known = c->columns - c->observed_count;
-    for (int64_t at = sample * c->lookback, row = window.origin - c->lookback; row < window.origin; at++, row++) {
-        bool padding = row < window.first_row;
-        if (c->observed) copy_step(c, scales, row, padding, 0, c->observed_count, c->observed + at * c->observed_count);
-        if (c->known_past)
-            copy_step(c, scales, row, padding, c->observed_count, c->columns, c->known_past + at * known);
-        if (c->valid) c->valid[at] = padding ? 0.0F : 1.0F;
+    cut_past(c, scales, &window, sample);
+    cut_future(c, scales, &window, sample);
+    int64_t temporal = c->observed_count + c->known;
+    int statics = (int)(c->variables - temporal);
+    for (int i = 0; c->constant && i < statics; i++) {
+        c->constant[sample * statics + i] =
+            static_value(c->statics[window.series * statics + i], scales[temporal + i], c->treatments[temporal + i],
+                         scales[described_target(i, statics, (int)c->targets)]);
     }
-    for (int64_t at = sample * c->horizon, row = window.origin; row < window.origin + c->horizon; at++, row++) {
-        if (c->known_future)
-            copy_step(c, scales, row, false, c->observed_count, c->columns, c->known_future + at * known);
-        for (int64_t i = 0; c->target && i < c->target_count; i++) {
-            float value = row < window.limit ? c->targets[row * c->target_count + i] : NAN;
-            c->target[at * c->target_count + i] = window_value(value, scales[i], TREAT_PLAIN);
-        }
-    }
-    int64_t statics = c->variables - c->columns;
-    for (int64_t i = 0; c->constant && i < statics; i++) {
-        c->constant[sample * statics + i] = window_value(c->statics[window.series * statics + i],
-                                                         scales[c->columns + i], c->treatments[c->columns + i]);
-    }
-    if (c->scale) memcpy(c->scale + sample * c->target_count, scales, (size_t)c->target_count * sizeof *scales);
+    if (c->scale) memcpy(c->scale + sample * c->targets, scales, (size_t)c->targets * sizeof *scales);
+}
+
+static int64_t calendar_width(const tft_node *node)
+{
+    const tft_tensor *calendar = tft_input_tensor(node, "calendar");
+    return calendar ? calendar->shape[1] : 0;
 }
 
 static int64_t scales_bytes(const tft_call *call)
@@ -169,7 +218,8 @@ static tft_error *cpu_prepare(tft_call *call)
 #define INPUT(name) .name = tft_tensor_data(tft_input_tensor(node, #name))
 #define OUTPUT(name) .name = tft_tensor_data(tft_output_tensor(node, #name))
 #define SETTING(name) .name = tft_node_int(node, #name)
-    *c = (cutter){INPUT(clock),      INPUT(spans),     INPUT(treatments),  INPUT(values),        INPUT(targets),
+    *c = (cutter){INPUT(clock),      INPUT(spans),     INPUT(treatments),  INPUT(values),        INPUT(calendar),
+                  INPUT(weights),    OUTPUT(weight),   SETTING(period),    SETTING(known),       SETTING(targets),
                   INPUT(statics),    OUTPUT(observed), OUTPUT(known_past), OUTPUT(known_future), OUTPUT(constant),
                   OUTPUT(valid),     OUTPUT(target),   OUTPUT(scale),      SETTING(windows),     SETTING(stride),
                   SETTING(lookback), SETTING(horizon), SETTING(random)};
@@ -178,7 +228,7 @@ static tft_error *cpu_prepare(tft_call *call)
     c->span_count = tft_input_tensor(node, "spans")->shape[0];
     c->observed_count = tft_node_int(node, "observed");
     c->columns = tft_input_tensor(node, "values")->shape[1];
-    c->target_count = tft_input_tensor(node, "targets")->shape[1];
+    c->calendar_columns = calendar_width(node);
     c->variables = tft_input_tensor(node, "treatments")->shape[0];
     return NULL;
 }
@@ -197,7 +247,11 @@ static bool cuda_describe(const tft_call *call, int variant TFT_UNUSED, tft_cuda
     tft_cuda_int(call, recipe, "LOOKBACK", tft_node_int(node, "lookback"));
     tft_cuda_int(call, recipe, "HORIZON", tft_node_int(node, "horizon"));
     tft_cuda_int(call, recipe, "OBSERVED", tft_node_int(node, "observed"));
-    tft_cuda_int(call, recipe, "KNOWN", tft_input_tensor(node, "values")->shape[1] - tft_node_int(node, "observed"));
+    tft_cuda_int(call, recipe, "KNOWN", tft_node_int(node, "known"));
+    tft_cuda_int(call, recipe, "COLUMNS", tft_input_tensor(node, "values")->shape[1]);
+    tft_cuda_int(call, recipe, "CALENDAR", calendar_width(node));
+    tft_cuda_int(call, recipe, "TARGETS", tft_node_int(node, "targets"));
+    tft_cuda_int(call, recipe, "PERIOD", tft_node_int(node, "period"));
     tft_cuda_int(call, recipe, "WINDOWS", tft_node_int(node, "windows"));
     tft_cuda_int(call, recipe, "STRIDE", tft_node_int(node, "stride"));
     tft_cuda_int(call, recipe, "RANDOM", tft_node_int(node, "random"));
@@ -212,18 +266,17 @@ static bool cuda_describe(const tft_call *call, int variant TFT_UNUSED, tft_cuda
 
 tft_error *register_cut(tft_registry *registry)
 {
-    static const tft_port inputs[] = {{"clock"},           {"spans"}, {"treatments"}, {"values"}, {"targets"},
-                                      OPTIONAL("statics"), {0}};
-    static const tft_port outputs[] = {
-        OPTIONAL("observed"), OPTIONAL("known_past"), OPTIONAL("known_future"), OPTIONAL("constant"),
-        OPTIONAL("valid"),    OPTIONAL("target"),     OPTIONAL("scale"),        {0}};
-    static const tft_attr attrs[] = {{"lookback", TFT_ATTR_INT},
-                                     {"horizon", TFT_ATTR_INT},
-                                     {"observed", TFT_ATTR_INT},
-                                     {"windows", TFT_ATTR_INT},
-                                     {"stride", TFT_ATTR_INT},
-                                     {"random", TFT_ATTR_BOOL},
-                                     {0}};
+    static const tft_port inputs[] = {
+        {"clock"},           {"spans"}, {"treatments"}, {"values"}, OPTIONAL("calendar"), OPTIONAL("weights"),
+        OPTIONAL("statics"), {0}};
+    static const tft_port outputs[] = {OPTIONAL("observed"), OPTIONAL("known_past"), OPTIONAL("known_future"),
+                                       OPTIONAL("constant"), OPTIONAL("valid"),      OPTIONAL("target"),
+                                       OPTIONAL("weight"),   OPTIONAL("scale"),      {0}};
+    static const tft_attr attrs[] = {{"lookback", TFT_ATTR_INT}, {"horizon", TFT_ATTR_INT},
+                                     {"observed", TFT_ATTR_INT}, {"known", TFT_ATTR_INT},
+                                     {"targets", TFT_ATTR_INT},  {"period", TFT_ATTR_INT},
+                                     {"windows", TFT_ATTR_INT},  {"stride", TFT_ATTR_INT},
+                                     {"random", TFT_ATTR_BOOL},  {0}};
     static const tft_op op = {
         sizeof op, TFT_OP_INTERNAL, "cut_windows", "A batch of windows; `constant` holds the static inputs",
         inputs,    outputs,         attrs,         .infer = infer};

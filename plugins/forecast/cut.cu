@@ -1,8 +1,6 @@
 /* Cuts one window in each block. A warp finds each variable's scale; then all threads copy. Shared memory
  * holds a window_scale for each variable. Any architecture. */
 
-constexpr int COLUMNS = OBSERVED + KNOWN;
-
 DEVICE window_scale scale_over_past(const Args &args, int64_t first, int64_t origin, int column)
 {
     float count = (float)(origin - first);
@@ -17,17 +15,29 @@ DEVICE window_scale scale_over_past(const Args &args, int64_t first, int64_t ori
     return {centre, 1 / sqrtf(lane_sum<32>(squares) / count + WINDOW_VARIANCE_FLOOR)};
 }
 
-template <class Out>
-DEVICE void copy_rows(const Args &args, Out out, const window_span &window, int64_t start, int steps, int first_column)
+/* A stored column, an input from the calendar's table, or the position. `step` counts from the first row of the past.
+ */
+DEVICE float input_at(const Args &args, const window_span &window, int64_t calendar_first, int step, int column)
 {
     const window_scale *scales = (const window_scale *)shared_memory();
+    int64_t row = window.origin - LOOKBACK + step;
+    if (row < window.first_row) return 0;
+    if (column >= COLUMNS + CALENDAR) return (float)(step - LOOKBACK) / (float)LOOKBACK;
+    bool is_stored = column < COLUMNS;
+    /* One load serves both tables, so that a warp waits once. */
+    const float *cell = is_stored
+                            ? args.values.data + (row < window.end ? row : window.end - 1) * COLUMNS + column
+                            : (const float *)args.calendar.data + (calendar_first + step) * CALENDAR + column - COLUMNS;
+    return window_value(*cell, scales[column], args.treatments.data[column]);
+}
+
+template <class Out>
+DEVICE void copy_rows(const Args &args, Out out, const window_span &window, int first_step, int steps, int first_column)
+{
+    int64_t calendar_first = calendar_row(&window, PERIOD);
     for (int i = threadIdx.x; Out::present && i < steps * Out::width; i += THREADS) {
-        int64_t row = start + i / Out::width;
-        int column = first_column + i % Out::width;
-        float value = row < window.first_row ? 0
-                                             : window_value(args.values.data[row * COLUMNS + column], scales[column],
-                                                            args.treatments.data[column]);
-        out.data[(index_t)blockIdx.x * steps * Out::width + i] = value;
+        out.data[(index_t)blockIdx.x * steps * Out::width + i] =
+            input_at(args, window, calendar_first, first_step + i / Out::width, first_column + i % Out::width);
     }
 }
 
@@ -48,23 +58,25 @@ DEVICE void run(const Args &args)
     }
     __syncthreads();
 
-    copy_rows(args, args.observed, window, start, LOOKBACK, 0);
-    copy_rows(args, args.known_past, window, start, LOOKBACK, OBSERVED);
-    copy_rows(args, args.known_future, window, window.origin, HORIZON, OBSERVED);
+    copy_rows(args, args.observed, window, 0, LOOKBACK, 0);
+    copy_rows(args, args.known_past, window, 0, LOOKBACK, OBSERVED);
+    copy_rows(args, args.known_future, window, LOOKBACK, HORIZON, OBSERVED);
     for (int i = threadIdx.x; valid_type::present && i < LOOKBACK; i += THREADS) {
         args.valid.data[(index_t)sample * LOOKBACK + i] = start + i >= window.first_row;
     }
     for (int i = threadIdx.x; constant_type::present && i < constant_type::width; i += THREADS) {
-        args.constant.data[sample * constant_type::width + i] =
-            window_value(args.statics.data[window.series * constant_type::width + i], scales[COLUMNS + i],
-                         args.treatments.data[COLUMNS + i]);
+        args.constant.data[sample * constant_type::width + i] = static_value(
+            args.statics.data[window.series * constant_type::width + i], scales[OBSERVED + KNOWN + i],
+            args.treatments.data[OBSERVED + KNOWN + i], scales[described_target(i, constant_type::width, TARGETS)]);
     }
-    constexpr int TARGETS = targets_type::width;
-    for (int i = threadIdx.x; target_type::present && i < HORIZON * TARGETS; i += THREADS) {
-        float value = window.origin + i / TARGETS < window.limit ? args.targets.data[window.origin * TARGETS + i]
-                                                                 : not_a_number();
-        args.target.data[(index_t)sample * HORIZON * TARGETS + i] =
-            window_value(value, scales[i % TARGETS], TREAT_PLAIN);
+    for (int i = threadIdx.x; (target_type::present || weight_type::present) && i < HORIZON * TARGETS; i += THREADS) {
+        int64_t row = window.origin + i / TARGETS;
+        float value = row < window.limit ? args.values.data[row * COLUMNS + i % TARGETS] : 0;
+        bool is_there = row < window.limit && !is_filled_in(value);
+        index_t at = (index_t)sample * HORIZON * TARGETS + i;
+        if (target_type::present)
+            args.target.data[at] = window_value(is_there ? value : not_a_number(), scales[i % TARGETS], TREAT_PLAIN);
+        if (weight_type::present) args.weight.data[at] = is_there ? (float)args.weights.data[row] : 0.0F;
     }
     for (int i = threadIdx.x; scale_type::present && i < TARGETS; i += THREADS)
         ((window_scale *)args.scale.data)[sample * TARGETS + i] = scales[i];

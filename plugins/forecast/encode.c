@@ -6,144 +6,255 @@
 /* Keeps a window's sum of squares finite in FP32. */
 #define LARGEST_SCALED 1e15
 
+typedef struct column_state {
+    int *model_levels;     /* of a category: each of the data's levels as the model numbers it */
+    const char *new_level; /* the first that training did not see */
+    bool wild, negative;
+    float previous, filler; /* in the series at hand */
+} column_state;
+
 typedef struct encoder {
     encoded_series *data;
-    int **model_levels; /* for each variable: each of the data's levels as the model numbers it */
-    int64_t *unseen, *wild;
-    float *values, *targets, *statics;
+    tft_arena arena;
+    const int64_t *first_origins;
+    const int64_t *seen_rows; /* by a new series' scaler */
+    bool for_training;
+    column_state *columns;
 } encoder;
-
-static int64_t encoded_first_row(const encoded_series *data, int index)
-{
-    return data->set->series[index].first_row + index * data->fit->horizon;
-}
 
 void add_windows(window_list *list, const encoded_series *data, int index, int64_t origin, int64_t count, int64_t limit)
 {
     if (count <= 0) return;
-    int64_t first_row = encoded_first_row(data, index);
-    window_span span = {list->count, index, first_row, first_row + origin, first_row + limit};
+    const series_place *place = &data->places[index];
+    window_span span = {list->count,
+                        index,
+                        place->first_row,
+                        place->first_row + origin,
+                        tft_min(place->first_row + limit, place->end),
+                        place->end,
+                        place->calendar_start,
+                        place->calendar_shift};
     tft_text_append(&list->spans, &span, sizeof span);
     list->count += count;
     list->padded |= origin < data->fit->lookback;
 }
 
+static float within_range(double scaled)
+{
+    return (float)(scaled > LARGEST_SCALED ? LARGEST_SCALED : scaled < -LARGEST_SCALED ? -LARGEST_SCALED : scaled);
+}
+
 static float encode_value(const encoder *e, int column, double value, scaler by)
 {
-    if (e->model_levels[column]) {
-        int level = e->model_levels[column][(int)value];
-        e->unseen[column] += !level;
+    column_state *state = &e->columns[column];
+    if (state->model_levels) {
+        int level = state->model_levels[(int)value];
+        if (!level && !state->new_level)
+            state->new_level = dictionary_text(&e->data->set->columns.variables[column].levels, (int)value);
         return (float)level;
     }
-    double scaled = (value - by.centre) / by.scale;
-    e->wild[column] += fabs(scaled) > WINDOW_LIMIT;
-    return (float)fmax(-LARGEST_SCALED, fmin(scaled, LARGEST_SCALED));
+    double scaled = (transformed(e->data->fit, column, value) - by.centre) / by.scale;
+    state->wild |= fabs(scaled) > WINDOW_LIMIT;
+    state->negative |= value < 0;
+    return within_range(scaled);
 }
 
-/* A missing value repeats the one before it. Before the first there is the mean, or the unseen level. */
-static void encode_one(const encoder *e, int index)
+/* Before a column's first value there is its mean, or the unseen level. */
+static void start_column(const encoder *e, const series *one, int column, int64_t start, scaler by)
+{
+    const fitting *fit = e->data->fit;
+    column_state *state = &e->columns[column];
+    state->filler = NAN;
+    if (!state->model_levels && fit->fill == FILL_MEAN) state->filler = 0;
+    if (!state->model_levels && fit->fill == FILL_CONSTANT)
+        state->filler = within_range((transformed(fit, column, fit->fill_value) - by.centre) / by.scale);
+    int64_t row = start - 1;
+    while (row >= 0 && isnan(series_value(e->data->set, one, row, column))) row--;
+    state->previous = row < 0 ? 0 : encode_value(e, column, series_value(e->data->set, one, row, column), by);
+}
+
+static float with_mark(float value, bool filled_in)
+{
+    /* A marked 0 would be subnormal, which processors are slow at. */
+    stored_target stored = {filled_in && value == 0 ? 1e-10F : value};
+    stored.bits = (stored.bits & ~1U) | filled_in;
+    return stored.value;
+}
+
+static int64_t first_kept_row(const encoder *e, int index)
+{
+    return tft_max(e->first_origins[index] - e->data->fit->lookback, 0);
+}
+
+static void encode_one(const encoder *e, int index, uploader *to)
 {
     const encoded_series *data = e->data;
-    const series_set *set = data->set;
-    const series *one = &set->series[index];
-    int temporal = temporal_count(&set->columns);
-    int64_t width = data->observed + data->known;
-    int64_t targets = role_size(&set->columns, ROLE_TARGET);
+    const series *one = &data->set->series[index];
+    int temporal = temporal_count(&data->set->columns);
     const scaler *scalers = data->scalers + (int64_t)index * temporal;
-    for (int64_t row = 0, at = encoded_first_row(data, index); row < one->length + data->fit->horizon; row++, at++) {
-        float *values = e->values + at * width;
+    int64_t start = first_kept_row(e, index);
+    for (int column = 0; column < temporal; column++) start_column(e, one, column, start, scalers[column]);
+    for (int64_t row = start; row < data->places[index].end - data->places[index].first_row; row++) {
+        float *values = upload_row(to);
         for (int column = 0; column < temporal; column++) {
-            double value = row < one->length ? series_value(set, one, row, column) : NAN;
-            if (!isnan(value)) values[column] = encode_value(e, column, value, scalers[column]);
-            if (isnan(value) && row) values[column] = values[column - width];
-            if (column < targets) e->targets[at * targets + column] = isnan(value) ? NAN : values[column];
+            column_state *state = &e->columns[column];
+            double value = series_value(data->set, one, row, column);
+            if (!isnan(value)) state->previous = encode_value(e, column, value, scalers[column]);
+            values[column] = isnan(value) && !isnan(state->filler) ? state->filler : state->previous;
+            if (column < data->target_count) values[column] = with_mark(values[column], isnan(value));
         }
-        calendar_values(data->fit, step_time(&set->columns.step, one->first_time, row), values + temporal);
-    }
-    for (int64_t i = 0, at = (int64_t)index * data->statics; i < data->statics; i++, at++) {
-        if (!isnan(set->statics[at]))
-            e->statics[at] = encode_value(e, temporal + (int)i, set->statics[at], data->fit->overall[temporal + i]);
     }
 }
 
-static tft_error *describe_variables(encoder *e, tft_arena *scratch)
+static tft_error *encode_values(const encoder *e)
+{
+    encoded_series *data = e->data;
+    const series_set *set = data->set;
+    int temporal = temporal_count(&set->columns);
+    int64_t rows = 0;
+    for (int i = 0; i < set->count; i++) {
+        const series *one = &set->series[i];
+        TFT_TRY(series_scalers(set, data->fit, one, tft_min(tft_max(e->seen_rows[i], 1), one->history),
+                               data->scalers + (int64_t)i * temporal));
+        data->places[i].first_row = rows - first_kept_row(e, i);
+        rows = data->places[i].first_row + (one->history ? tft_min(one->length, one->history + data->fit->horizon) : 0);
+        data->places[i].end = rows;
+    }
+    data->values = TFT_TENSOR(TFT_F32, rows, temporal);
+    uploader to;
+    TFT_TRY(upload_begin(&to, data->device, &data->values));
+    for (int i = 0; i < set->count; i++) encode_one(e, i, &to);
+    return upload_end(&to);
+}
+
+static tft_error *encode_statics(const encoder *e)
+{
+    encoded_series *data = e->data;
+    const series_set *set = data->set;
+    int temporal = temporal_count(&set->columns);
+    int count = role_size(&set->columns, ROLE_STATIC);
+    if (!data->statics) return NULL;
+    data->static_values = TFT_TENSOR(TFT_F32, set->count, data->statics);
+    uploader to;
+    TFT_TRY(upload_begin(&to, data->device, &data->static_values));
+    for (int64_t index = 0; index < set->count; index++) {
+        float *values = upload_row(&to);
+        for (int i = 0; i < count; i++) {
+            double value = set->statics[index * count + i];
+            *values++ = isnan(value) ? 0 : encode_value(e, temporal + i, value, data->fit->overall[temporal + i]);
+        }
+        for (int i = 0; data->fit->scale_input && i < data->target_count; i++) {
+            scaler by = data->scalers[index * temporal + i];
+            *values++ = (float)(log(by.scale) - log(data->fit->overall[i].scale));
+            *values++ = within_range(by.centre / by.scale);
+        }
+    }
+    return upload_end(&to);
+}
+
+/* They are brought to a mean of 1 over the training rows, so that their size changes nothing. */
+static tft_error *encode_weights(const encoder *e)
+{
+    encoded_series *data = e->data;
+    const series_set *set = data->set;
+    int column = temporal_count(&set->columns);
+    double sum = 0;
+    double count = 0;
+    for (int i = 0; i < set->count; i++) {
+        for (int64_t row = 0; row < e->seen_rows[i]; row++) {
+            double weight = series_value(set, &set->series[i], row, column);
+            sum += isnan(weight) ? 0 : weight;
+            count += !isnan(weight);
+        }
+    }
+    if (sum <= 0) return tft_bad_input("%s: sample_weight is 0 throughout the training period", set->name);
+    data->weights = TFT_TENSOR(TFT_F32, data->values.shape[0], 1);
+    uploader to;
+    TFT_TRY(upload_begin(&to, data->device, &data->weights));
+    for (int i = 0; i < set->count; i++) {
+        for (int64_t row = 0; row < data->places[i].end - data->places[i].first_row; row++)
+            *upload_row(&to) = (float)(series_value(set, &set->series[i], row, column) * count / sum);
+    }
+    return upload_end(&to);
+}
+
+static tft_error *describe_variable(encoder *e, int column, int at)
+{
+    encoded_series *data = e->data;
+    const variable *fitted = &data->fit->columns.variables[column];
+    const dictionary *given = &data->set->columns.variables[column].levels;
+    data->names[at] = fitted->name;
+    if (column < data->observed && data->fit->method == SCALING_WINDOW) data->treatments[at] = TREAT_RESCALE;
+    if (!fitted->categorical) return NULL;
+    data->treatments[at] = TREAT_CATEGORY;
+    data->levels[at] = 1 + fitted->levels.texts.count;
+    int *levels = tft_arena_array(&e->arena, given->texts.count, sizeof *levels);
+    if (!levels) return tft_error_no_memory();
+    for (int i = 0; i < given->texts.count; i++) levels[i] = 1 + find_name(&fitted->levels, dictionary_text(given, i));
+    e->columns[column].model_levels = levels;
+    return NULL;
+}
+
+static tft_error *describe_inputs(encoder *e)
 {
     encoded_series *data = e->data;
     const schema *columns = &data->fit->columns;
+    calendar_column calendar[MAX_CALENDAR_COLUMNS];
+    int calendar_count = calendar_columns(data->fit, calendar);
     int temporal = temporal_count(columns);
-    int calendar = calendar_levels(data->fit, data->levels + temporal);
-    for (int column = 0; column < columns->starts[ROLE_COUNT]; column++) {
-        const variable *fitted = &columns->variables[column];
-        const dictionary *given = &data->set->columns.variables[column].levels;
-        int at = column < temporal ? column : column + calendar;
-        if (column < data->observed && data->fit->method == SCALING_WINDOW) data->treatments[at] = TREAT_RESCALE;
-        if (!fitted->categorical) continue;
-        data->treatments[at] = TREAT_CATEGORY;
-        data->levels[at] = 1 + fitted->levels.texts.count;
-        e->model_levels[column] = tft_arena_array(scratch, given->texts.count, sizeof(int));
-        if (!e->model_levels[column]) return tft_error_no_memory();
-        for (int i = 0; i < given->texts.count; i++)
-            e->model_levels[column][i] = 1 + dictionary_find(&fitted->levels, dictionary_text(given, i));
+    data->observed = columns->starts[ROLE_KNOWN];
+    data->known = role_size(columns, ROLE_KNOWN) + calendar_count;
+    data->statics = role_size(columns, ROLE_STATIC) + (data->fit->scale_input ? 2 * data->target_count : 0);
+    int count = data->observed + data->known + data->statics;
+    data->levels = tft_arena_array(&data->arena, count, sizeof *data->levels);
+    data->treatments = tft_arena_array(&data->arena, count, sizeof *data->treatments);
+    data->names = tft_arena_array(&data->arena, count, sizeof *data->names);
+    if (!data->levels || !data->treatments || !data->names) return tft_error_no_memory();
+    for (int column = 0; column < columns->starts[ROLE_COUNT]; column++)
+        TFT_TRY(describe_variable(e, column, column < temporal ? column : column + calendar_count));
+    for (int i = 0; i < calendar_count; i++) {
+        data->levels[temporal + i] = calendar[i].levels;
+        data->names[temporal + i] = tft_arena_format(&data->arena, "%s", calendar[i].name);
+    }
+    for (int i = 0, at = columns->starts[ROLE_COUNT] + calendar_count; at < count; i++, at++) {
+        data->treatments[at] = i % 2 ? TREAT_LEVEL : TREAT_SIZE;
+        data->names[at] =
+            tft_arena_format(&data->arena, "%s: %s", i % 2 ? "level" : "size", columns->variables[i / 2].name);
+    }
+    for (int at = 0; at < count; at++) {
+        if (!data->names[at]) return tft_error_no_memory();
     }
     return NULL;
 }
 
-static tft_error *put_on_device(encoded_series *data, tft_tensor *tensor, const float *values)
+static void notice_values(const encoder *e, int column, tft_run *run)
 {
-    if (!tft_tensor_count(tensor)) return NULL;
-    TFT_TRY(tft_device_allocate(data->device, tft_tensor_span_bytes(tensor), &tensor->buffer));
-    return tft_device_upload(data->device, tensor, values);
+    const fitting *fit = e->data->fit;
+    const column_state *state = &e->columns[column];
+    const char *name = fit->columns.variables[column].name;
+    bool is_identity = is_wide(&fit->columns) && column == fit->columns.starts[ROLE_COUNT] - 1;
+    if (state->new_level && !e->for_training && !is_identity) {
+        tft_run_notice(run, "column \"%s\": levels that training did not see count as unknown, such as \"%s\"", name,
+                       state->new_level);
+    }
+    if (state->negative && fit->log_shifts && column < e->data->target_count)
+        tft_run_notice(run, "column \"%s\": under scaling=log, the model sees values below 0 as 0", name);
+    if (!state->wild) return;
+    bool rescaled = fit->method == SCALING_WINDOW && column < e->data->observed;
+    tft_run_notice(run, "column \"%s\": some values lie over %.0f deviations from the training mean%s", name,
+                   WINDOW_LIMIT, rescaled ? "" : ", and the model sees them only up to there");
 }
 
-static void give_notices(const encoder *e, tft_run *run)
+static void notice_new_series(const encoded_series *data, tft_run *run)
 {
-    const series_set *set = e->data->set;
-    const fitting *fit = e->data->fit;
-    for (int column = 0; column < set->columns.starts[ROLE_COUNT]; column++) {
-        const char *name = set->columns.variables[column].name;
-        bool rescaled = fit->method == SCALING_WINDOW && column < e->data->observed;
-        if (e->unseen[column])
-            tft_run_notice(run, "column \"%s\": levels that training did not see count as unknown (cells: %lld)", name,
-                           (long long)e->unseen[column]);
-        if (!e->wild[column]) continue;
-        tft_run_notice(
-            run, "column \"%s\": some values lie over %.0f deviations from the training mean%s (cells: %lld)", name,
-            WINDOW_LIMIT, rescaled ? "" : ", and the model sees them only up to there", (long long)e->wild[column]);
-    }
     series_tally unknown = {0};
-    for (int i = 0; i < set->count; i++) {
-        if (set->series[i].history && dictionary_find(&fit->keys, set->series[i].key) < 0)
-            tally_series(&unknown, &set->series[i]);
+    for (const series *one = data->set->series; one < data->set->series + data->set->count; one++) {
+        if (one->history && find_name(&data->fit->keys, one->key) < 0) tally_series(&unknown, one);
     }
     if (unknown.count) tft_run_notice(run, "new to the model: %s", tally_label(unknown).text);
 }
 
-static tft_error *encode_all(encoded_series *data, const int64_t *first_origins, tft_arena *scratch, tft_run *run)
-{
-    const series_set *set = data->set;
-    int count = set->columns.starts[ROLE_COUNT];
-    encoder e = {data,
-                 tft_arena_array(scratch, count, sizeof(int *)),
-                 tft_arena_array(scratch, count, sizeof(int64_t)),
-                 tft_arena_array(scratch, count, sizeof(int64_t)),
-                 tft_arena_array(scratch, tft_tensor_count(&data->values), sizeof(float)),
-                 tft_arena_array(scratch, tft_tensor_count(&data->targets), sizeof(float)),
-                 tft_arena_array(scratch, tft_tensor_count(&data->static_values), sizeof(float))};
-    if (!e.model_levels || !e.unseen || !e.wild || !e.values || !e.targets || !e.statics) return tft_error_no_memory();
-    TFT_TRY(describe_variables(&e, scratch));
-    for (int i = 0; i < set->count; i++) {
-        const series *one = &set->series[i];
-        series_scalers(set, data->fit, one, tft_max(first_origins ? first_origins[i] : one->history, 1),
-                       data->scalers + (int64_t)i * temporal_count(&set->columns));
-        encode_one(&e, i);
-    }
-    give_notices(&e, run);
-    TFT_TRY(put_on_device(data, &data->values, e.values));
-    TFT_TRY(put_on_device(data, &data->targets, e.targets));
-    return put_on_device(data, &data->static_values, e.statics);
-}
-
-static tft_error *check_columns(const series_set *set, const schema *fitted)
+tft_error *check_columns(const series_set *set, const schema *fitted)
 {
     bool fits = memcmp(set->columns.starts, fitted->starts, sizeof fitted->starts) == 0;
     fits = fits && set->columns.step.unit == fitted->step.unit && set->columns.step.size == fitted->step.size;
@@ -151,66 +262,83 @@ static tft_error *check_columns(const series_set *set, const schema *fitted)
         fits = strcmp(set->columns.variables[i].name, fitted->variables[i].name) == 0 &&
                set->columns.variables[i].categorical == fitted->variables[i].categorical;
     }
-    return fits ? NULL
-                : tft_bad_input(
-                      "%s: the roles or the time step differ from the model's; give time_series the model as \"like\"",
-                      set->name);
+    if (fits) return NULL;
+    return tft_bad_input(
+        "%s: the roles or the time step differ from the model's; give time_series the model as \"like\"", set->name);
+}
+
+static tft_error *encode_all(encoder *e, tft_run *run)
+{
+    encoded_series *data = e->data;
+    const series_set *set = data->set;
+    const schema *columns = &data->fit->columns;
+    TFT_TRY(check_columns(set, columns));
+    TFT_TRY(tft_runtime_device(tft_run_runtime(run), &data->device));
+    data->target_count = role_size(columns, ROLE_TARGET);
+    data->scalers = tft_arena_array(&data->arena, (int64_t)set->count * temporal_count(columns), sizeof *data->scalers);
+    data->places = tft_arena_array(&data->arena, set->count, sizeof *data->places);
+    e->columns = tft_arena_array(&e->arena, columns->starts[ROLE_COUNT], sizeof *e->columns);
+    if (!data->scalers || !data->places || !e->columns || !e->first_origins) return tft_error_no_memory();
+    TFT_TRY(describe_inputs(e));
+    TFT_TRY(encode_values(e));
+    TFT_TRY(encode_statics(e));
+    TFT_TRY(encode_calendar(data, e->first_origins));
+    if (e->for_training && has_weights(set)) TFT_TRY(encode_weights(e));
+    for (int column = 0; column < columns->starts[ROLE_COUNT]; column++) notice_values(e, column, run);
+    if (!e->for_training) notice_new_series(data, run);
+    return NULL;
+}
+
+static tft_error *finish(encoder *e, tft_run *run)
+{
+    tft_error *error = encode_all(e, run);
+    tft_arena_clear(&e->arena);
+    return error;
+}
+
+tft_error *encode_for_training(encoded_series *out, const series_set *set, const fitting *fit, const int64_t *ends,
+                               tft_run *run)
+{
+    *out = (encoded_series){.set = set, .fit = fit};
+    encoder e = {out, .seen_rows = ends, .for_training = true};
+    e.first_origins = tft_arena_array(&e.arena, set->count, sizeof(int64_t));
+    return finish(&e, run);
 }
 
 tft_error *encode_series_from(encoded_series *out, const series_set *set, const fitting *fit,
                               const int64_t *first_origins, tft_run *run)
 {
-    const schema *columns = &fit->columns;
-    *out = (encoded_series){
-        .set = set, .fit = fit, .observed = columns->starts[ROLE_KNOWN], .statics = role_size(columns, ROLE_STATIC)};
-    out->target_count = role_size(columns, ROLE_TARGET);
-    TFT_TRY(check_columns(set, columns));
-    TFT_TRY(tft_runtime_device(tft_run_runtime(run), &out->device));
-    out->known = role_size(columns, ROLE_KNOWN) + calendar_levels(fit, NULL);
-    int64_t rows = set->row_count + set->count * fit->horizon;
-    out->values = TFT_TENSOR(TFT_F32, rows, out->observed + out->known);
-    out->targets = TFT_TENSOR(TFT_F32, rows, role_size(columns, ROLE_TARGET));
-    out->static_values = TFT_TENSOR(TFT_F32, set->count, out->statics);
-    out->levels = tft_arena_array(&out->arena, out->observed + out->known + out->statics, sizeof *out->levels);
-    out->treatments = tft_arena_array(&out->arena, out->observed + out->known + out->statics, sizeof *out->treatments);
-    out->scalers = tft_arena_array(&out->arena, (int64_t)set->count * temporal_count(columns), sizeof *out->scalers);
-    if (!out->levels || !out->treatments || !out->scalers) return tft_error_no_memory();
-    tft_arena scratch = {0};
-    tft_error *error = encode_all(out, first_origins, &scratch, run);
-    tft_arena_clear(&scratch);
-    return error;
+    *out = (encoded_series){.set = set, .fit = fit};
+    encoder e = {out};
+    int64_t *origins = tft_arena_array(&e.arena, set->count, sizeof *origins);
+    for (int i = 0; origins && i < set->count; i++)
+        origins[i] = tft_max(tft_min(first_origins ? first_origins[i] : INT64_MAX, set->series[i].history), 0);
+    e.first_origins = e.seen_rows = origins;
+    return finish(&e, run);
 }
 
 void encoded_clear(encoded_series *data)
 {
     tft_device_release(data->device, data->values.buffer);
-    tft_device_release(data->device, data->targets.buffer);
+    tft_device_release(data->device, data->calendar.buffer);
     tft_device_release(data->device, data->static_values.buffer);
+    tft_device_release(data->device, data->weights.buffer);
     tft_arena_clear(&data->arena);
-}
-
-tft_error *encode_series(encoded_series *out, const series_set *set, const fitting *fit, int64_t unseen_rows,
-                         tft_run *run)
-{
-    *out = (encoded_series){0};
-    int64_t *origins = calloc((size_t)set->count, sizeof *origins);
-    if (!origins) return tft_error_no_memory();
-    for (int i = 0; i < set->count; i++) origins[i] = tft_max(set->series[i].history - unseen_rows, 0);
-    tft_error *error = encode_series_from(out, set, fit, origins, run);
-    free(origins);
-    return error;
+    *data = (encoded_series){0};
 }
 
 double unscale_target(const encoded_series *data, int index, int target, window_scale by_window, double scaled)
 {
-    scaler by_series = data->scalers[(int64_t)index * temporal_count(&data->fit->columns) + target];
-    return (scaled / by_window.factor + by_window.centre) * by_series.scale + by_series.centre;
+    const fitting *fit = data->fit;
+    scaler by_series = data->scalers[(int64_t)index * temporal_count(&fit->columns) + target];
+    double value = (scaled / by_window.factor + by_window.centre) * by_series.scale + by_series.centre;
+    /* No bound may hide a fault. */
+    if (!isfinite(value)) return value;
+    if (fit->log_shifts) value = fmax(exp(value) - fit->log_shifts[target], 0);
+    return fit->lower_bounds ? fmax(value, fit->lower_bounds[target]) : value;
 }
 
 const char *input_name(const encoded_series *data, int index)
 {
-    const schema *columns = &data->fit->columns;
-    int calendar = data->observed + data->known - temporal_count(columns);
-    if (index < temporal_count(columns)) return columns->variables[index].name;
-    return index < data->observed + data->known ? "calendar" : columns->variables[index - calendar].name;
+    return data->names[index];
 }

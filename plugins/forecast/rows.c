@@ -1,85 +1,129 @@
-/* Collects the rows of the data and of the future table, and sorts them. */
+/* Scans a table row by row, with each row's key looked up and its time made one of the set's kind. */
 #include <stdlib.h>
 
-#include "series.h"
+#include "ingest.h"
 
-/* A scan asks for the time, the keys, and then `count` variables from `first` on. */
-typedef struct collector {
-    table_rows *rows;
-    series_set *set;
-    tft_run *run;
-    int table;
-    int first, count;
-    table_row *row;
+typedef struct scanner {
+    ingest *in;
+    const column_map *map;
+    row_visitor *visit;
+    void *self;
+    tft_reading reading;
+    table_row row;
     tft_text key;
-} collector;
+    tft_time_kind first_kind;
+    tft_arena arena;
+    dictionary taken; /* the instants in repeated hours that each timeline has had */
+} scanner;
 
-tft_error *error_in_row(const table_rows *rows, const table_row *row, tft_error *error)
+static const char *key_cell(const tft_batch *batch, int part, int64_t index)
 {
-    return tft_error_context(error, "%s:%lld", rows->tables[row->table]->name, (long long)row->line);
+    return ((const char *const *)batch->columns[1 + part].cells)[index];
 }
 
-static tft_error *read_key(collector *c, const tft_column *columns, int64_t index)
+static bool repeats_key(const scanner *s, const tft_batch *batch, int64_t index)
 {
-    const schema *roles = &c->set->columns;
-    c->key.size = 0;
-    tft_text_append(&c->key, "", 0);
-    for (int i = 0; i < roles->key_count; i++) {
-        const char *cell = ((const char *const *)columns[i].cells)[index];
-        if (!cell || strchr(cell, KEY_SEPARATOR))
-            return tft_bad_input("the series column \"%s\" is empty or holds a control character", roles->key_names[i]);
-        if (i) tft_text_append(&c->key, &(char){KEY_SEPARATOR}, 1);
-        tft_text_append(&c->key, cell, strlen(cell));
-    }
-    c->row->series = c->key.failed ? -1 : dictionary_add(&c->set->arena, &c->rows->keys, c->key.data);
-    return c->row->series < 0 ? tft_error_no_memory() : NULL;
+    bool same = index > 0;
+    for (int i = 0; same && i < s->in->set->columns.key_count; i++)
+        same = key_cell(batch, i, index) == key_cell(batch, i, index - 1);
+    return same;
 }
 
-static tft_error *read_row(collector *c, const tft_batch *batch, int64_t index)
+static tft_error *join_key(scanner *s, const tft_batch *batch, int64_t index)
 {
-    schema *roles = &c->set->columns;
-    c->row->time = ((const int64_t *)batch->columns[0].cells)[index];
-    if (c->row->time == TFT_TIME_MISSING) return tft_bad_input("the time column \"%s\" is empty", roles->time_name);
-    TFT_TRY(read_key(c, batch->columns + 1, index));
-    for (int i = 0; i < c->count; i++) {
-        const void *cells = batch->columns[1 + roles->key_count + i].cells;
-        variable *input = &roles->variables[c->first + i];
-        double *value = &c->row->values[c->first + i];
-        if (!input->categorical) {
-            *value = ((const double *)cells)[index];
-            continue;
+    const schema *columns = &s->in->set->columns;
+    s->key.size = 0;
+    tft_text_append(&s->key, "", 0);
+    for (int i = 0; i < columns->key_count; i++) {
+        const char *cell = key_cell(batch, i, index);
+        if (!cell || strchr(cell, KEY_SEPARATOR)) {
+            return tft_bad_input("the series column \"%s\" is empty or holds a control character",
+                                 columns->key_names[i]);
         }
-        const char *level = ((const char *const *)cells)[index];
-        *value = level ? dictionary_add(&c->set->arena, &input->levels, level) : (double)NAN;
-        if (*value < 0) return tft_error_no_memory();
+        if (i) tft_text_append(&s->key, &(char){KEY_SEPARATOR}, 1);
+        tft_text_append(&s->key, cell, strlen(cell));
     }
-    tft_text_append(&c->rows->storage, c->row, c->rows->row_bytes);
-    c->rows->count++;
-    return c->rows->storage.failed ? tft_error_no_memory() : NULL;
+    return s->key.failed ? tft_error_no_memory() : NULL;
+}
+
+static tft_error *find_timeline(scanner *s, const tft_batch *batch, int64_t index)
+{
+    ingest *in = s->in;
+    if (repeats_key(s, batch, index)) return NULL;
+    TFT_TRY(join_key(s, batch, index));
+    if (in->keys_are_known) {
+        s->row.timeline = dictionary_find(&in->keys, s->key.data);
+        return s->row.timeline < 0 ? tft_bad_input("the table changed while it was being read") : NULL;
+    }
+    s->row.timeline = dictionary_add(&in->set->arena, &in->keys, s->key.data);
+    if (s->row.timeline == timeline_count(in))
+        tft_text_append(&in->timelines, &(timeline){.previous = INT64_MIN}, sizeof(timeline));
+    return s->row.timeline < 0 || in->timelines.failed ? tft_error_no_memory() : NULL;
+}
+
+/* In an hour that repeats, a row is the instant that carries on from its series' row before, unless an earlier row
+ * was that one. */
+static tft_error *choose_instant(scanner *s, const timeline *line, const int64_t instants[2])
+{
+    int choice = line->falling ? instants[1] < line->previous : instants[0] <= line->previous;
+    char name[48];
+    snprintf(name, sizeof name, "%d %lld", s->row.timeline, (long long)instants[choice]);
+    s->row.time = instants[dictionary_find(&s->taken, name) < 0 ? choice : !choice];
+    snprintf(name, sizeof name, "%d %lld", s->row.timeline, (long long)s->row.time);
+    return dictionary_add(&s->arena, &s->taken, name) < 0 ? tft_error_no_memory() : NULL;
+}
+
+static tft_error *make_utc(scanner *s)
+{
+    timeline *line = timeline_at(s->in, s->row.timeline);
+    int64_t instants[2];
+    int count = tft_zone_to_utc(s->in->set->columns.step.zone, s->row.time, instants);
+    s->row.time = instants[0];
+    if (count == 2) TFT_TRY(choose_instant(s, line, instants));
+    line->falling = s->row.time < line->previous;
+    line->previous = s->row.time;
+    return NULL;
+}
+
+/* Dates stay dates, unless they follow zoned times. */
+static bool needs_zone(const time_step *step, tft_time_kind kind)
+{
+    return step->zone && (kind == TFT_TIME_LOCAL || (kind == TFT_TIME_DATE && step->kind == TFT_TIME_UTC));
+}
+
+static tft_error *read_row(scanner *s, const tft_batch *batch, bool is_local)
+{
+    s->row.time = ((const int64_t *)batch->columns[0].cells)[s->row.index];
+    if (s->row.time == TFT_TIME_MISSING)
+        return tft_bad_input("the time column \"%s\" is empty", s->in->set->columns.time_name);
+    if (llabs(s->row.time) >= FARTHEST_TIME) return tft_bad_input("the time %lld is too large", (long long)s->row.time);
+    TFT_TRY(find_timeline(s, batch, s->row.index));
+    if (is_local) TFT_TRY(make_utc(s));
+    return s->visit(s->self, &s->row);
+}
+
+static tft_error *load_zone(scanner *s)
+{
+    series_set *set = s->in->set;
+    time_step *step = &set->columns.step;
+    if (!s->reading.zone || (step->zone && strcmp(step->zone_name, s->reading.zone) == 0)) return NULL;
+    step->zone_name = tft_arena_format(&set->arena, "%s", s->reading.zone);
+    return step->zone_name ? tft_zone_load(&set->arena, step->zone_name, &step->zone) : tft_error_no_memory();
 }
 
 static tft_error *read_batch(void *self, const tft_batch *batch)
 {
-    collector *c = self;
-    for (int64_t i = 0; i < batch->row_count; i++) {
-        c->row->line = batch->lines ? batch->lines[i] : c->row->line + 1;
-        tft_error *error = read_row(c, batch, i);
-        if (error) return error_in_row(c->rows, c->row, error);
+    scanner *s = self;
+    TFT_TRY(load_zone(s));
+    if (!s->first_kind) s->first_kind = s->map->kind ? s->map->kind : batch->columns[0].time_kind;
+    bool is_local = needs_zone(&s->in->set->columns.step, s->first_kind);
+    s->row.cells = batch->columns + 1 + s->in->set->columns.key_count;
+    for (s->row.index = 0; s->row.index < batch->row_count; s->row.index++) {
+        s->row.line = batch->lines ? batch->lines[s->row.index] : s->row.line + 1;
+        tft_error *error = read_row(s, batch, is_local);
+        if (error) return tft_error_context(error, "%s", tft_table_place(s->map->table, s->row.line).text);
     }
-    return tft_runtime_poll(tft_run_runtime(c->run));
-}
-
-static tft_error *merge_time_kind(time_step *step, tft_time_kind kind, const tft_table *table)
-{
-    bool both_plain = kind != TFT_TIME_INTEGER && kind != TFT_TIME_UTC && step->kind != TFT_TIME_INTEGER &&
-                      step->kind != TFT_TIME_UTC;
-    if (kind && step->kind && kind != step->kind && !both_plain) {
-        return tft_bad_input("%s: the times are of another kind than those they follow: integers, local times and "
-                             "zoned times cannot be mixed",
-                             table->name);
-    }
-    if (kind > step->kind) step->kind = kind;
-    return NULL;
+    return tft_runtime_poll(tft_run_runtime(s->in->run));
 }
 
 static tft_error *suggest_categorical(tft_error *error)
@@ -93,94 +137,130 @@ static tft_error *suggest_categorical(tft_error *error)
     return longer;
 }
 
-static tft_error *scan_table(collector *c)
+static tft_error *scan_with(scanner *s, bool with_cells)
 {
-    const tft_table *table = c->rows->tables[c->table];
-    schema *roles = &c->set->columns;
-    int count = 1 + roles->key_count + c->count;
-    tft_column *columns = tft_arena_array(&c->set->arena, count, sizeof *columns);
-    c->row = tft_arena_array(&c->set->arena, 1, c->rows->row_bytes);
-    if (!columns || !c->row) return tft_error_no_memory();
-    c->row->table = c->table;
-    for (int i = 0; i < roles->starts[ROLE_COUNT]; i++) c->row->values[i] = NAN;
-    for (int i = 0; i < count; i++) {
-        const variable *input = i > roles->key_count ? &roles->variables[c->first + i - 1 - roles->key_count] : NULL;
-        columns[i].type = i == 0 ? TFT_COLUMN_TIME : input && !input->categorical ? TFT_COLUMN_NUMBER : TFT_COLUMN_TEXT;
-        TFT_TRY(find_column(table,
-                            input ? input->name
-                            : i   ? roles->key_names[i - 1]
-                                  : roles->time_name,
-                            &columns[i].index));
+    schema *columns = &s->in->set->columns;
+    for (int i = 0; i < timeline_count(s->in); i++) {
+        timeline_at(s->in, i)->previous = INT64_MIN;
+        timeline_at(s->in, i)->falling = false;
     }
-    TFT_TRY(suggest_categorical(table->scan(table, columns, count, read_batch, c)));
-    return merge_time_kind(&roles->step, columns[0].time_kind, table);
+    s->reading = (tft_reading){sizeof s->reading, s->map->clock,
+                               s->row.table == DATA_TABLE ? s->in->remembered : columns->reading};
+    int count = 1 + columns->key_count + (with_cells ? s->map->cell_count : 0);
+    tft_error *error = tft_table_scan_times(s->map->table, &s->reading, s->map->columns, count, read_batch, s);
+    tft_text_clear(&s->key);
+    tft_arena_clear(&s->arena);
+    if (!error && s->row.table == DATA_TABLE && s->reading.learned) {
+        columns->reading = tft_arena_format(&s->in->set->arena, "%s", s->reading.learned);
+        if (!columns->reading) return tft_error_no_memory();
+    }
+    return suggest_categorical(error);
 }
 
-static int by_series_and_time(const void *left, const void *right)
+tft_error *scan_rows(ingest *in, int table, bool with_cells, row_visitor *visit, void *self)
 {
-    const table_row *a = left;
-    const table_row *b = right;
-    if (a->series != b->series) return a->series < b->series ? -1 : 1;
-    if (a->time != b->time) return a->time < b->time ? -1 : 1;
-    if (a->table != b->table) return a->table - b->table;
-    return (a->line > b->line) - (a->line < b->line);
+    scanner s = {in, &in->maps[table], visit, self, .row = {table}};
+    return scan_with(&s, with_cells);
 }
 
-/* Series and levels are numbered in sorted order, so that the order of the rows changes nothing. */
-static tft_error *sort_rows(table_rows *rows, series_set *set)
+static tft_error *note_time(void *self, const table_row *row)
 {
-    const int *numbers = dictionary_sort(&set->arena, &rows->keys);
-    if (!numbers) return tft_error_no_memory();
-    for (int64_t i = 0; i < rows->count; i++) row_at(rows, i)->series = numbers[row_at(rows, i)->series];
-    for (int column = 0; column < set->columns.starts[ROLE_COUNT]; column++) {
-        if (!set->columns.variables[column].categorical) continue;
-        numbers = dictionary_sort(&set->arena, &set->columns.variables[column].levels);
-        if (!numbers) return tft_error_no_memory();
-        for (int64_t i = 0; i < rows->count; i++) {
-            double *value = &row_at(rows, i)->values[column];
-            if (!isnan(*value)) *value = numbers[(int)*value];
-        }
+    ingest *in = self;
+    timeline *line = timeline_at(in, row->timeline);
+    if (line->count == line->capacity) {
+        int64_t capacity = line->capacity + line->capacity / 2 + 8;
+        int64_t *times = realloc(line->times, (size_t)capacity * sizeof *times);
+        if (!times) return tft_error_no_memory();
+        line->times = times;
+        line->capacity = capacity;
     }
-    qsort(rows->storage.data, (size_t)rows->count, rows->row_bytes, by_series_and_time);
+    line->times[line->count++] = row->time;
+    in->table_rows++;
     return NULL;
 }
 
-/* A row of the future table adds to the data's row of that time: where it has no value, or no target yet. */
-static void merge_future(table_rows *rows, const schema *roles)
+static tft_error *merge_time_kind(time_step *step, tft_time_kind kind, const tft_table *table)
 {
-    int64_t kept = 0;
-    for (int64_t i = 0; i < rows->count; i++) {
-        const table_row *row = row_at(rows, i);
-        table_row *last = kept ? row_at(rows, kept - 1) : NULL;
-        if (!last || last->series != row->series || last->time != row->time || last->table == row->table) {
-            memmove(row_at(rows, kept++), row, rows->row_bytes);
-            continue;
-        }
-        for (int column = roles->starts[ROLE_KNOWN]; column < roles->starts[ROLE_STATIC]; column++) {
-            if (!isnan(row->values[column]) && (isnan(last->values[column]) || isnan(last->values[0])))
-                last->values[column] = row->values[column];
-        }
+    if (needs_zone(step, kind)) kind = TFT_TIME_UTC;
+    bool both_plain = kind != TFT_TIME_INTEGER && kind != TFT_TIME_UTC && step->kind != TFT_TIME_INTEGER &&
+                      step->kind != TFT_TIME_UTC;
+    if (kind && step->kind && kind != step->kind && !both_plain) {
+        return tft_bad_input("%s: the times are of another kind than those they follow: integers, local times and "
+                             "zoned times cannot be mixed",
+                             table->name);
     }
-    rows->count = kept;
+    if (kind > step->kind) step->kind = kind;
+    return NULL;
 }
 
-tft_error *rows_read(table_rows *rows, series_set *set, tft_run *run)
+static tft_error *read_times(ingest *in, int table)
 {
-    const schema *roles = &set->columns;
-    rows->row_bytes = sizeof(table_row) + (size_t)roles->starts[ROLE_COUNT] * sizeof(double);
-    for (int table = 0; table < TFT_COUNT(rows->tables) && rows->tables[table]; table++) {
-        collector c = {rows,
-                       set,
-                       run,
-                       table,
-                       table ? roles->starts[ROLE_KNOWN] : 0,
-                       table ? role_size(roles, ROLE_KNOWN) : roles->starts[ROLE_COUNT]};
-        tft_error *error = scan_table(&c);
-        tft_text_clear(&c.key);
-        TFT_TRY(error);
-        if (!rows->count) return tft_bad_input("%s: the table has no rows", set->name);
+    column_map *map = &in->maps[table];
+    time_step *step = &in->set->columns.step;
+    scanner s = {in, map, note_time, in, .row = {table}};
+    TFT_TRY(scan_with(&s, false));
+    if (!in->table_rows) return tft_bad_input("%s: the table has no rows", in->set->name);
+    map->kind = map->columns[0].time_kind;
+    if (needs_zone(step, map->kind) == needs_zone(step, s.first_kind) || table != DATA_TABLE)
+        return merge_time_kind(step, map->kind, map->table);
+    /* The first rows were bare dates, and only later ones have shown that they meant midnight in the zone. */
+    for (int i = 0; i < timeline_count(in); i++) timeline_at(in, i)->count = 0;
+    in->table_rows = 0;
+    return read_times(in, table);
+}
+
+static int rising(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+void sort_times(int64_t *times, int64_t count)
+{
+    int64_t sorted = 1;
+    while (sorted < count && times[sorted - 1] <= times[sorted]) sorted++;
+    if (sorted < count) qsort(times, (size_t)count, sizeof *times, rising);
+}
+
+/* Series are numbered in sorted order, so that the order of the rows changes nothing. */
+tft_error *read_timelines(ingest *in)
+{
+    for (int table = 0; table < TABLE_COUNT && in->maps[table].table; table++) TFT_TRY(read_times(in, table));
+    const int *numbers = dictionary_sort(&in->arena, &in->keys);
+    const timeline *before = tft_arena_copy(&in->arena, in->timelines.data, timeline_count(in), sizeof *before);
+    if (!numbers || !before) return tft_error_no_memory();
+    for (int i = 0; i < timeline_count(in); i++) {
+        *timeline_at(in, numbers[i]) = before[i];
+        sort_times(before[i].times, before[i].count);
     }
-    TFT_TRY(sort_rows(rows, set));
-    if (rows->tables[1]) merge_future(rows, roles);
+    in->keys_are_known = true;
     return NULL;
+}
+
+static tft_error *stop_at_time(void *self, const table_row *row)
+{
+    table_row *wanted = self;
+    if (row->timeline != wanted->timeline || row->time != wanted->time) return NULL;
+    wanted->line = row->line;
+    return tft_failure("found");
+}
+
+tft_place_text place_of_time(ingest *in, int index, int64_t time)
+{
+    table_row wanted = {.timeline = index, .time = time};
+    for (int table = 0; table < TABLE_COUNT && in->maps[table].table; table++) {
+        tft_error_destroy(scan_rows(in, table, false, stop_at_time, &wanted));
+        if (wanted.line) return tft_table_place(in->maps[table].table, wanted.line);
+    }
+    return tft_table_place(in->maps[DATA_TABLE].table, 1);
+}
+
+tft_place_text place_beside(tft_place_text here, tft_place_text other)
+{
+    const char *line = strrchr(other.text, ':') + 1;
+    bool same_file = strncmp(here.text, other.text, (size_t)(line - other.text)) == 0;
+    tft_place_text out;
+    snprintf(out.text, sizeof out.text, "%s %.310s", same_file ? "on line" : "at", same_file ? line : other.text);
+    return out;
 }

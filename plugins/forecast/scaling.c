@@ -1,7 +1,15 @@
-/* Means, deviations and levels, taken from the training period alone and in double precision. */
+/* Centres, scales and levels, taken from the training period alone and in double precision. */
+#include <stdlib.h>
+
 #include "forecast.h"
 
 const char *const scaling_names[SCALING_COUNT] = {"window", "series", "global"};
+
+/* Quartiles come from an even sample of at most this many values. */
+enum { MOST_SAMPLED = 1 << 16 };
+
+/* The quartiles of a normal distribution lie this many deviations apart. */
+#define QUARTILE_DEVIATIONS 1.349
 
 /* Welford's running mean and sum of squared deviations. */
 typedef struct moments {
@@ -25,58 +33,171 @@ static scaler scaler_of(moments seen, scaler fallback)
                     deviation > 1e-13 * fabs(seen.mean) ? deviation : fallback.scale};
 }
 
-/* A constant target keeps to its own size, whatever the size of the other series. */
-static scaler own_scaler(const series_set *set, const fitting *fit, const series *one, int64_t rows, int column)
+/* Some series' first rows, of one variable. A static variable has one row in each series. */
+typedef struct selection {
+    const series_set *set;
+    const fitting *fit;
+    const series *first;
+    int count;
+    const int64_t *ends; /* for each of those series */
+    int column;
+} selection;
+
+static int64_t selected_rows(const selection *from, int index)
 {
-    moments seen = {0};
-    for (int64_t row = 0; row < rows; row++) observe(&seen, series_value(set, one, row, column));
-    scaler fallback = fit->overall[column];
-    if (column < role_size(&fit->columns, ROLE_TARGET) && seen.count)
-        fallback.scale = seen.mean != 0 ? 0.01 * fabs(seen.mean) : fmin(fallback.scale, 1);
-    return scaler_of(seen, fallback);
+    return from->column < temporal_count(&from->set->columns) ? from->ends[index] : from->ends[index] > 0;
 }
 
-void series_scalers(const series_set *set, const fitting *fit, const series *one, int64_t rows, scaler *out_scalers)
+static inline double selected_value(const selection *from, int index, int64_t row)
+{
+    const series_set *set = from->set;
+    int place = from->column - temporal_count(&set->columns);
+    if (place >= 0)
+        return set->statics[(from->first + index - set->series) * role_size(&set->columns, ROLE_STATIC) + place];
+    return transformed(from->fit, from->column, series_value(set, from->first + index, row, from->column));
+}
+
+static moments moments_of(const selection *from)
+{
+    moments seen = {0};
+    for (int i = 0; i < from->count; i++) {
+        for (int64_t row = 0; row < selected_rows(from, i); row++) observe(&seen, selected_value(from, i, row));
+    }
+    return seen;
+}
+
+static int rising(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double sorted_quantile(const double *values, int64_t count, double level)
+{
+    double place = level * (double)(count - 1);
+    int64_t below = (int64_t)place;
+    return values[below] + (place - (double)below) * (values[tft_min(below + 1, count - 1)] - values[below]);
+}
+
+/* The median, and the distance between the quartiles. Where most values are the same, the scale stays. */
+static tft_error *make_robust(const selection *from, moments seen, scaler *by)
+{
+    if (!from->fit->robust || !seen.count) return NULL;
+    int64_t stride = tft_divide_up((int64_t)seen.count, MOST_SAMPLED) | 1;
+    double *values = calloc((size_t)((int64_t)seen.count / stride + 1), sizeof *values);
+    if (!values) return tft_error_no_memory();
+    int64_t count = 0;
+    for (int64_t i = 0, passed = 0; i < from->count; i++) {
+        for (int64_t row = 0; row < selected_rows(from, (int)i); row++) {
+            double value = selected_value(from, (int)i, row);
+            if (!isnan(value) && passed++ % stride == 0) values[count++] = value;
+        }
+    }
+    qsort(values, (size_t)count, sizeof *values, rising);
+    double spread = sorted_quantile(values, count, 0.75) - sorted_quantile(values, count, 0.25);
+    by->centre = sorted_quantile(values, count, 0.5);
+    if (spread > 1e-13 * fabs(by->centre)) by->scale = spread / QUARTILE_DEVIATIONS;
+    free(values);
+    return NULL;
+}
+
+/* The deviation within a lookback. Of a series that climbs, such as a meter's reading, it is a small part of the whole
+ * deviation, and the floor under a window's variance must be smaller still. */
+static double local_deviation(const selection *from)
+{
+    double squares = 0;
+    double count = 0;
+    for (int64_t end = from->ends[0]; end > 0; end -= from->fit->lookback) {
+        moments seen = {0};
+        for (int64_t row = tft_max(end - from->fit->lookback, 0); row < end; row++)
+            observe(&seen, selected_value(from, 0, row));
+        squares += seen.squares;
+        count += seen.count;
+    }
+    return count ? sqrt(squares / count) : 0;
+}
+
+/* A constant target keeps to its own size, whatever the size of the other series. */
+static tft_error *own_scaler(const selection *from, scaler *out_scaler)
+{
+    const fitting *fit = from->fit;
+    moments seen = moments_of(from);
+    scaler fallback = fit->overall[from->column];
+    if (from->column < role_size(&fit->columns, ROLE_TARGET) && seen.count) {
+        fallback.scale = seen.mean != 0 ? 0.01 * fabs(seen.mean) : fmin(fallback.scale, 1);
+        if (fit->log_shifts) fallback.scale = 0.01;
+    }
+    *out_scaler = scaler_of(seen, fallback);
+    TFT_TRY(make_robust(from, seen, out_scaler));
+    double local = fit->local_scale && from->column < fit->columns.starts[ROLE_KNOWN] ? local_deviation(from) : 0;
+    if (local > 0) out_scaler->scale = fmin(out_scaler->scale, fmax(local, 0.01 * out_scaler->scale));
+    return NULL;
+}
+
+tft_error *series_scalers(const series_set *set, const fitting *fit, const series *one, int64_t rows,
+                          scaler *out_scalers)
 {
     int count = temporal_count(&fit->columns);
-    int64_t known = dictionary_find(&fit->keys, one->key);
+    int64_t known = find_name(&fit->keys, one->key);
     for (int column = 0; column < count; column++) {
         if (fit->method == SCALING_GLOBAL || fit->columns.variables[column].categorical) {
             out_scalers[column] = fit->overall[column];
+        } else if (known >= 0) {
+            out_scalers[column] = fit->by_series[known * count + column];
         } else {
-            out_scalers[column] =
-                known >= 0 ? fit->by_series[known * count + column] : own_scaler(set, fit, one, rows, column);
+            TFT_TRY(own_scaler(&(selection){set, fit, one, 1, &rows, column}, &out_scalers[column]));
         }
     }
+    return NULL;
 }
 
-static tft_error *fit_variable(tft_arena *arena, const series_set *set, const int64_t *ends, int column, fitting *fit)
+static tft_error *fit_levels(tft_arena *arena, const selection *from, variable *fitted)
 {
-    const variable *given = &set->columns.variables[column];
-    int temporal = temporal_count(&set->columns);
-    bool *present = tft_arena_array(arena, given->levels.texts.count, sizeof *present);
+    const dictionary *given = &from->set->columns.variables[from->column].levels;
+    bool *present = tft_arena_array(arena, given->texts.count, sizeof *present);
     if (!present) return tft_error_no_memory();
-    moments seen = {0};
-    for (int64_t i = 0; i < set->count; i++) {
-        for (int64_t row = 0; row < (column < temporal ? ends[i] : ends[i] > 0); row++) {
-            double value = column < temporal
-                               ? series_value(set, &set->series[i], row, column)
-                               : set->statics[i * role_size(&set->columns, ROLE_STATIC) + column - temporal];
-            observe(&seen, value);
-            if (given->categorical && !isnan(value)) present[(int)value] = true;
+    for (int i = 0; i < from->count; i++) {
+        for (int64_t row = 0; row < selected_rows(from, i); row++) {
+            double level = selected_value(from, i, row);
+            if (!isnan(level)) present[(int)level] = true;
         }
     }
-    if (!seen.count)
-        return tft_bad_input("%s: the column \"%s\" is empty throughout the training period", set->name, given->name);
-    if (!isfinite(seen.squares))
-        return tft_bad_input("%s: the column \"%s\" holds numbers too large to scale", set->name, given->name);
-    fit->overall[column] =
-        given->categorical ? (scaler){0, 1} : scaler_of(seen, (scaler){0, seen.mean != 0 ? fabs(seen.mean) : 1});
-    variable *fitted = &fit->columns.variables[column];
-    *fitted = (variable){given->name, given->categorical};
-    for (int level = 0; level < given->levels.texts.count; level++) {
-        if (present[level] && dictionary_add(arena, &fitted->levels, dictionary_text(&given->levels, level)) < 0)
+    for (int level = 0; level < given->texts.count; level++) {
+        if (present[level] && dictionary_add(arena, &fitted->levels, dictionary_text(given, level)) < 0)
             return tft_error_no_memory();
+    }
+    return NULL;
+}
+
+static tft_error *fit_variable(tft_arena *arena, const selection *from, fitting *fit)
+{
+    const char *table = from->set->name;
+    const variable *given = &from->set->columns.variables[from->column];
+    moments seen = moments_of(from);
+    if (!seen.count)
+        return tft_bad_input("%s: the column \"%s\" is empty throughout the training period", table, given->name);
+    if (!isfinite(seen.squares))
+        return tft_bad_input("%s: the column \"%s\" holds numbers too large to scale", table, given->name);
+    variable *fitted = &fit->columns.variables[from->column];
+    scaler *overall = &fit->overall[from->column];
+    *fitted = (variable){given->name, given->categorical};
+    *overall = given->categorical ? (scaler){0, 1} : scaler_of(seen, (scaler){0, seen.mean != 0 ? fabs(seen.mean) : 1});
+    return given->categorical ? fit_levels(arena, from, fitted) : make_robust(from, seen, overall);
+}
+
+tft_error *fit_new_series(tft_arena *arena, const series_set *set, const int64_t *ends, fitting *fit)
+{
+    int64_t temporal = temporal_count(&set->columns);
+    int64_t known = fit->keys.texts.count;
+    scaler *scalers = tft_arena_array(arena, (known + set->count) * temporal, sizeof *scalers);
+    if (!scalers) return tft_error_no_memory();
+    if (known) memcpy(scalers, fit->by_series, (size_t)(known * temporal) * sizeof *scalers);
+    fit->by_series = scalers;
+    for (int i = 0; i < set->count; i++) {
+        if (!ends[i] || find_name(&fit->keys, set->series[i].key) >= 0) continue;
+        TFT_TRY(series_scalers(set, fit, &set->series[i], ends[i], scalers + fit->keys.texts.count * temporal));
+        if (dictionary_add(arena, &fit->keys, set->series[i].key) < 0) return tft_error_no_memory();
     }
     return NULL;
 }
@@ -84,17 +205,45 @@ static tft_error *fit_variable(tft_arena *arena, const series_set *set, const in
 tft_error *fit_variables(tft_arena *arena, const series_set *set, const int64_t *ends, fitting *fit)
 {
     int count = set->columns.starts[ROLE_COUNT];
-    int64_t temporal = temporal_count(&set->columns);
     fit->columns = set->columns;
+    fit->keys = (dictionary){0};
     fit->columns.variables = tft_arena_array(arena, count, sizeof(variable));
     fit->overall = tft_arena_array(arena, count, sizeof(scaler));
-    fit->by_series = tft_arena_array(arena, set->count * temporal, sizeof(scaler));
-    if (!fit->columns.variables || !fit->overall || !fit->by_series) return tft_error_no_memory();
-    for (int column = 0; column < count; column++) TFT_TRY(fit_variable(arena, set, ends, column, fit));
+    if (!fit->columns.variables || !fit->overall) return tft_error_no_memory();
+    for (int column = 0; column < count; column++)
+        TFT_TRY(fit_variable(arena, &(selection){set, fit, set->series, set->count, ends, column}, fit));
+    return fit_new_series(arena, set, ends, fit);
+}
+
+/* Counts get log(1 + y). Other values get a shift that keeps their zeros near them, or with no zeros next to none. */
+static tft_error *fit_shift(const series_set *set, const int64_t *ends, int target, double *out_shift)
+{
+    double smallest = INFINITY;
+    moments logarithms = {0};
+    bool has_zero = false;
     for (int i = 0; i < set->count; i++) {
-        if (!ends[i]) continue;
-        series_scalers(set, fit, &set->series[i], ends[i], fit->by_series + fit->keys.texts.count * temporal);
-        if (dictionary_add(arena, &fit->keys, set->series[i].key) < 0) return tft_error_no_memory();
+        const series *one = &set->series[i];
+        for (int64_t row = 0; row < ends[i]; row++) {
+            double value = series_value(set, one, row, target);
+            if (value < 0) {
+                return tft_bad_input("%s: scaling=log needs targets of 0 or more, but \"%s\" is %g at %s in %s",
+                                     set->name, target_name(set, one, target), value, row_time_text(set, one, row).text,
+                                     label_of(one->key).text);
+            }
+            has_zero |= value == 0;
+            if (value > 0) smallest = fmin(smallest, value);
+            if (value > 0) observe(&logarithms, log(value));
+        }
     }
+    *out_shift = !logarithms.count ? 1 : has_zero ? fmax(smallest, 0.01 * exp(logarithms.mean)) : 0.01 * smallest;
+    return NULL;
+}
+
+tft_error *fit_logarithms(tft_arena *arena, const series_set *set, const int64_t *ends, fitting *fit)
+{
+    int count = role_size(&set->columns, ROLE_TARGET);
+    fit->log_shifts = tft_arena_array(arena, count, sizeof *fit->log_shifts);
+    if (!fit->log_shifts) return tft_error_no_memory();
+    for (int target = 0; target < count; target++) TFT_TRY(fit_shift(set, ends, target, &fit->log_shifts[target]));
     return NULL;
 }

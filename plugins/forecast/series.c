@@ -1,166 +1,62 @@
 /* The time_series operator: lays a table's rows out on each series' grid of times. */
-#include <tftrun/contracts/model.h>
+#include <stdlib.h>
 
 #include "forecast.h"
+#include "ingest.h"
 
-/* A grid may have this many empty rows for each that is filled, and some more. Beyond that a time is mistyped. */
-enum { GAPS_PER_ROW = 10, SPARE_GAPS = 10000 };
-
-static tft_error *check_time(const series_set *set, const table_rows *rows, int64_t index, int64_t position)
+static tft_error *take_models_columns(series_set *set, const tft_model *model)
 {
-    const time_step *step = &set->columns.step;
-    const table_row *row = row_at(rows, index);
-    const series *one = &set->series[row->series];
-    bool repeated = position < one->length;
-    if (step_time(step, one->first_time, position) != row->time) {
-        return tft_bad_input("the time %s is not a whole number of steps of %s after %s, where %s starts",
-                             tft_time_format(row->time, step->kind).text, step_text(step).text,
-                             row_time_text(set, one, 0).text, label_of(one->key).text);
-    }
-    if (!repeated) return NULL;
-    return tft_bad_input("%s has the time %s twice, here and on line %lld%s", label_of(one->key).text,
-                         tft_time_format(row->time, step->kind).text, (long long)row_at(rows, index - 1)->line,
-                         *one->key ? "" : "; if the table holds several series, name their columns in series");
-}
-
-static tft_error *gap_too_long(const series_set *set, const table_rows *rows, int64_t index)
-{
-    tft_time_kind kind = set->columns.step.kind;
-    const table_row *before = row_at(rows, index - 1);
-    const table_row *row = row_at(rows, index);
-    return error_in_row(rows, row,
-                        tft_bad_input("%s jumps from %s on line %lld to %s, so with steps of %s nearly all rows would "
-                                      "be missing; is a time mistyped?",
-                                      label_of(set->series[row->series].key).text,
-                                      tft_time_format(before->time, kind).text, (long long)before->line,
-                                      tft_time_format(row->time, kind).text, step_text(&set->columns.step).text));
-}
-
-static tft_error *measure_series(series_set *set, const table_rows *rows)
-{
-    int64_t longest_gap = 0;
-    int64_t after_gap = 0;
-    for (int64_t i = 0; i < rows->count; i++) {
-        const table_row *row = row_at(rows, i);
-        series *one = &set->series[row->series];
-        if (!one->key) *one = (series){dictionary_text(&rows->keys, row->series), row->time, set->row_count};
-        int64_t position = steps_between(&set->columns.step, one->first_time, row->time);
-        TFT_TRY(error_in_row(rows, row, check_time(set, rows, i, position)));
-        if (position - one->length > longest_gap) {
-            longest_gap = position - one->length;
-            after_gap = i;
-        }
-        one->length = position + 1;
-        set->row_count = one->first_row + one->length;
-        if (set->row_count > (1 + GAPS_PER_ROW) * rows->count + SPARE_GAPS) return gap_too_long(set, rows, after_gap);
-    }
-    return NULL;
-}
-
-static tft_error *place_row(series_set *set, const table_row *row)
-{
-    const schema *columns = &set->columns;
-    series *one = &set->series[row->series];
-    int64_t position = steps_between(&columns->step, one->first_time, row->time);
-    int temporal = temporal_count(columns);
-    memcpy(set->values + (one->first_row + position) * temporal, row->values, (size_t)temporal * sizeof(double));
-    for (int i = 0; i < role_size(columns, ROLE_TARGET); i++) {
-        if (!isnan(row->values[i])) one->history = position + 1;
-    }
-    for (int i = 0; i < role_size(columns, ROLE_STATIC); i++) {
-        double *kept = &set->statics[(int64_t)row->series * role_size(columns, ROLE_STATIC) + i];
-        double given = row->values[temporal + i];
-        if (isnan(*kept)) *kept = given;
-        if (isnan(given) || given == *kept) continue;
-        return tft_bad_input("the static column \"%s\" changes within %s; make it known or observed",
-                             columns->variables[temporal + i].name, label_of(one->key).text);
-    }
-    return NULL;
-}
-
-static double *missing_values(tft_arena *arena, int64_t count)
-{
-    double *values = tft_arena_array(arena, count, sizeof *values);
-    for (int64_t i = 0; values && i < count; i++) values[i] = NAN;
-    return values;
-}
-
-static void notice_missing(const series_set *set, int64_t table_row_count, tft_run *run)
-{
-    if (set->row_count > table_row_count) {
-        tft_run_notice(run, "%lld times have no row, and are taken as missing values",
-                       (long long)(set->row_count - table_row_count));
-    }
-    series_tally empty = {0};
-    for (int i = 0; i < set->count; i++) {
-        if (!set->series[i].history) tally_series(&empty, &set->series[i]);
-    }
-    if (empty.count) tft_run_notice(run, "no target value, and so no forecast: %s", tally_label(empty).text);
-}
-
-/* A model's step stays, but rows that are all further apart are other data, and not data with gaps. */
-static tft_error *settle_step(series_set *set, const table_rows *rows)
-{
-    time_step *step = &set->columns.step;
-    if (!step->size) return infer_step(rows, step);
-    int far_count = 0;
-    for (int64_t i = 1; i < rows->count; i++) {
-        if (row_at(rows, i)->series != row_at(rows, i - 1)->series || row_at(rows, i)->table) continue;
-        if (steps_between(step, row_at(rows, i - 1)->time, row_at(rows, i)->time) <= 1) return NULL;
-        far_count++;
-    }
-    if (far_count < 2) return NULL;
-    return tft_bad_input("%s: the model was trained on steps of %s, and no two rows here are that close", set->name,
-                         step_text(step).text);
-}
-
-static tft_error *lay_out(series_set *set, table_rows *rows, tft_run *run)
-{
-    schema *columns = &set->columns;
-    TFT_TRY(rows_read(rows, set, run));
-    TFT_TRY(settle_step(set, rows));
-    set->count = rows->keys.texts.count;
-    set->series = tft_arena_array(&set->arena, set->count, sizeof *set->series);
-    if (!set->series) return tft_error_no_memory();
-    TFT_TRY(measure_series(set, rows));
-    set->values = missing_values(&set->arena, set->row_count * temporal_count(columns));
-    set->statics = missing_values(&set->arena, (int64_t)set->count * role_size(columns, ROLE_STATIC));
-    if (!set->values || !set->statics) return tft_error_no_memory();
-    for (int64_t i = 0; i < rows->count; i++)
-        TFT_TRY(error_in_row(rows, row_at(rows, i), place_row(set, row_at(rows, i))));
-
-    bool has_target = false;
-    for (int i = 0; i < set->count; i++) has_target |= set->series[i].history > 0;
-    if (!has_target)
-        return tft_bad_input("%s: the target column \"%s\" holds no number", set->name, columns->variables[0].name);
-    notice_missing(set, rows->count, run);
-    tft_log(tft_run_runtime(run), TFT_LOG_INFO, "%s: %lld rows, %d series, steps of %s", set->name,
-            (long long)rows->count, set->count, step_text(&columns->step).text);
-    return NULL;
-}
-
-static tft_error *choose_columns(series_set *set, const tft_node *node, const tft_table *table, tft_run *run)
-{
-    const tft_model *model = tft_node_object(node, "like");
-    if (!model) {
-        TFT_TRY(schema_from_node(&set->arena, node, table, &set->columns));
-        notice_unused_columns(run, table, &set->columns);
-        return NULL;
-    }
-    for (const tft_attr *attr = tft_node_op(node)->attrs; attr->name; attr++) {
-        if (tft_node_has(node, attr->name))
-            return tft_bad_input("node \"%s\": with \"like\", the model decides %s", tft_node_name(node), attr->name);
-    }
     fitting fit;
     TFT_TRY(fitting_of_model(&set->arena, model, &fit));
     set->columns = fit.columns;
+    set->is_for_model = true;
+    set->trained_until = fit.trained_until;
+    /* A model of the first format remembers no reading, and never took large integers for Unix time. */
+    if (!fit.columns.reading && fit.columns.step.kind == TFT_TIME_INTEGER)
+        set->columns.reading = "{\"time_format\":\"integer\"}";
     for (int i = 0; i < set->columns.starts[ROLE_COUNT]; i++) set->columns.variables[i].levels = (dictionary){0};
+    return NULL;
+}
+
+static tft_error *choose_columns(series_set *set, const tft_node *node, const tft_table *table)
+{
+    schema *columns = &set->columns;
+    const tft_model *model = tft_node_object(node, "like");
+    TFT_TRY(model ? take_models_columns(set, model) : schema_from_node(&set->arena, node, table, columns));
+    if (model) TFT_TRY(check_roles(&set->arena, node, table, columns));
+    if (tft_node_has(node, "duplicates"))
+        columns->on_duplicates = name_index(duplicates_names, DUPLICATES_COUNT, tft_node_string(node, "duplicates"));
+    if (tft_node_has(node, "gaps")) columns->zero_gaps = strcmp(tft_node_string(node, "gaps"), "zero") == 0;
+    return NULL;
+}
+
+static tft_error *lay_out(ingest *in)
+{
+    series_set *set = in->set;
+    TFT_TRY(choose_columns(set, in->node, in->maps[DATA_TABLE].table));
+    in->remembered = set->columns.reading;
+    TFT_TRY(map_columns(in));
+    TFT_TRY(read_timelines(in));
+    if (tft_node_has(in->node, "as_of"))
+        TFT_TRY(parse_time_setting(set, "as_of", tft_node_string(in->node, "as_of"), &set->as_of));
+    TFT_TRY(settle_step(in));
+    TFT_TRY(measure_grid(in));
+    TFT_TRY(place_rows(in));
+    TFT_TRY(tidy_series(in));
+    tft_log(tft_run_runtime(in->run), TFT_LOG_INFO, "%s: %lld rows, %d series%s, steps of %s", set->name,
+            (long long)in->table_rows, set->count, is_wide(&set->columns) ? " in columns of their own" : "",
+            step_text(&set->columns.step).text);
     return NULL;
 }
 
 static void destroy(void *object)
 {
-    tft_arena_clear(&((series_set *)object)->arena);
+    series_set *set = object;
+    for (int i = 0; i < set->value_count; i++) {
+        free(set->values[i].exact);
+        free(set->values[i].narrow);
+    }
+    tft_arena_clear(&set->arena);
 }
 
 static tft_error *run_time_series(tft_node *node, tft_run *run)
@@ -168,36 +64,54 @@ static tft_error *run_time_series(tft_node *node, tft_run *run)
     series_set *set = tft_node_alloc(node, 1, sizeof *set);
     if (!set) return tft_error_no_memory();
     TFT_TRY(tft_node_set_object(node, NULL, set, destroy));
-    table_rows rows = {.tables = {tft_node_object(node, "table"), tft_node_object(node, "future")}};
-    set->name = rows.tables[0]->name;
-    tft_error *error = choose_columns(set, node, rows.tables[0], run);
-    if (!error) error = lay_out(set, &rows, run);
-    tft_text_clear(&rows.storage);
+    ingest in = {set, node, run, .maps = {{tft_node_object(node, "table")}, {tft_node_object(node, "future")}}};
+    set->name = in.maps[DATA_TABLE].table->name;
+    set->as_of = TFT_TIME_MISSING;
+    tft_error *error = lay_out(&in);
+    for (int i = 0; i < timeline_count(&in); i++) free(timeline_at(&in, i)->times);
+    tft_text_clear(&in.timelines);
+    tft_arena_clear(&in.arena);
     return error;
 }
 
-#define COLUMNS_ATTR(name, text)                                   \
-    {                                                              \
-        (name), TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = (text) \
-    }
+static const tft_port inputs[] = {
+    {"table", .kind = TFT_KIND_TABLE},
+    {"future", TFT_PORT_OPTIONAL, "More rows, with the known columns only", TFT_KIND_TABLE},
+    {"like", TFT_PORT_OPTIONAL, "A model that decides the roles, the step and how text is read", TFT_KIND_MODEL},
+    {0},
+};
+
+static const tft_attr attrs[] = {
+    {"series", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "The columns that tell series apart"},
+    {"time", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "The column of times, or a date and a time of day"},
+    {"target", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "The columns to forecast"},
+    {"static", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "Inputs with one value for each series"},
+    {"known", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "Inputs that are known ahead of time"},
+    {"observed", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "Inputs that are known only for the past"},
+    {"categorical", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "The inputs that are categories"},
+    {"sample_weight", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .doc = "A column that weighs each row in the loss"},
+    {"wide", TFT_ATTR_BOOL, TFT_ATTR_OPTIONAL,
+     .doc = "Make each target a series; by default when there are over 16 and no series column"},
+    {"step", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .doc = "A duration such as 15min, or rows; inferred by default"},
+    {"duplicates", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = "error|first|last|mean|sum|min|max",
+     .doc = "How to combine rows in one step; an error by default"},
+    {"gaps", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = "missing|zero",
+     .doc = "The target at a time with no row; missing by default"},
+    {"as_of", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
+     .doc = "The time that series should reach, and after which nothing was observed"},
+    {"exact_cells", TFT_ATTR_INT, .fallback = "60000000", .limits = "0..",
+     .doc = "Values to keep in double precision; columns beyond them, inputs first, take half the memory"},
+    {0},
+};
 
 const tft_op time_series_op = {
     sizeof(tft_op),
     0,
     "time_series",
-    "A table as time series, with a role for each column that is used\nA column is named in any case, by a position "
-    "such as #2, "
-    "or by a pattern such as ret_*.",
-    TFT_PORTS({"table", .kind = TFT_KIND_TABLE},
-              {"future", TFT_PORT_OPTIONAL, "More rows, with the known columns only", TFT_KIND_TABLE},
-              {"like", TFT_PORT_OPTIONAL, "A model whose roles and time step to take, in place of the attributes",
-               TFT_KIND_MODEL}),
+    "A table as time series, with a role for each column that is used\n"
+    "A column is named in any case, by a position such as #2, or by a pattern such as ret_*.",
+    inputs,
     TFT_PORTS({"series", .kind = KIND_SERIES}),
-    TFT_ATTRS(COLUMNS_ATTR("series", "The columns that tell series apart"), COLUMNS_ATTR("time", "The column of times"),
-              COLUMNS_ATTR("target", "The columns to forecast"),
-              COLUMNS_ATTR("static", "Inputs with one value for each series"),
-              COLUMNS_ATTR("known", "Inputs that are known ahead of time"),
-              COLUMNS_ATTR("observed", "Inputs that are known only for the past"),
-              COLUMNS_ATTR("categorical", "The inputs that are categories")),
+    attrs,
     .run = run_time_series,
 };

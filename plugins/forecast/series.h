@@ -4,10 +4,10 @@
 
 #include <math.h>
 #include <string.h>
-#include <tftrun/contracts/time.h>
 #include <tftrun/run.h>
 
 #include "dictionary.h"
+#include "time_step.h"
 
 #define KIND_SERIES "series"
 
@@ -23,15 +23,21 @@ typedef struct variable {
     dictionary levels;
 } variable;
 
-typedef enum step_unit { STEP_FIXED, STEP_WEEKDAYS, STEP_MONTHS, STEP_MONTH_ENDS, STEP_UNIT_COUNT } step_unit;
+/* What becomes of several rows in one step of a series. */
+typedef enum duplicates {
+    DUPLICATES_ERROR,
+    DUPLICATES_FIRST,
+    DUPLICATES_LAST,
+    DUPLICATES_MEAN,
+    DUPLICATES_SUM,
+    DUPLICATES_MIN,
+    DUPLICATES_MAX,
+    DUPLICATES_COUNT
+} duplicates;
+extern const char *const duplicates_names[DUPLICATES_COUNT];
 
-typedef struct time_step {
-    tft_time_kind kind;
-    step_unit unit;
-    int64_t size; /* in the time's own unit for STEP_FIXED */
-} time_step;
-
-/* Which columns play which part. Variables are in the order of their roles. */
+/* Which columns play which part, and all else that it takes to read another table alike. Variables are in the
+ * order of their roles. */
 typedef struct schema {
     const char *time_name;
     const char **key_names;
@@ -39,7 +45,20 @@ typedef struct schema {
     variable *variables;
     int starts[ROLE_COUNT + 1];
     time_step step;
+    const char *clock_name; /* a second column with the time of day, or NULL */
+    const char *reading;    /* what the table learned of its text, or NULL */
+    duplicates on_duplicates;
+    bool zero_gaps; /* a time with no row has targets of 0 */
+    /* In a wide table each of these columns is a series. Its key ends in the column's name, the only target stands for
+     * all of them, and the last static variable tells them apart. The patterns find columns that come later. */
+    dictionary wide_names;
+    dictionary wide_patterns;
 } schema;
+
+static inline bool is_wide(const schema *columns)
+{
+    return columns->wide_names.texts.count > 0;
+}
 
 static inline int role_size(const schema *columns, role which)
 {
@@ -51,13 +70,23 @@ static inline int temporal_count(const schema *columns)
     return columns->starts[ROLE_STATIC];
 }
 
+/* A series starts at its first target. */
 typedef struct series {
     const char *key;
     int64_t first_time;
     int64_t first_row;
-    int64_t length;  /* rows, those after the last target included */
-    int64_t history; /* rows up to and including the last target */
+    int64_t length;       /* rows, those after the last target included */
+    int64_t history;      /* rows up to and including the last target */
+    const int64_t *times; /* of each row, when the step is a row */
+    const char *column;   /* in a wide table */
 } series;
+
+/* One variable at every row of the set. In a large table it is narrowed to its distance from each series' base. */
+typedef struct value_column {
+    double *exact;
+    float *narrow;
+    double *bases;
+} value_column;
 
 /* A missing value is NaN, and a category is its number among the variable's levels. */
 typedef struct series_set {
@@ -67,13 +96,24 @@ typedef struct series_set {
     series *series;
     int count;
     int64_t row_count;
-    double *values;  /* [row_count, temporal variables] */
+    value_column *values; /* the temporal variables, and then the weights if there are any */
+    int value_count;
     double *statics; /* [count, static variables] */
+    int64_t as_of;   /* TFT_TIME_MISSING when it is not given */
+    bool is_for_model;
+    int64_t trained_until; /* of that model */
 } series_set;
 
 static inline double series_value(const series_set *set, const series *one, int64_t row, int column)
 {
-    return set->values[(one->first_row + row) * temporal_count(&set->columns) + column];
+    const value_column *values = &set->values[column];
+    if (values->exact) return values->exact[one->first_row + row];
+    return values->bases[one - set->series] + values->narrow[one->first_row + row];
+}
+
+static inline bool has_weights(const series_set *set)
+{
+    return set->value_count > temporal_count(&set->columns);
 }
 
 /* Such as `series "north, 12"`, or "the series" when the table has only the one. */
@@ -96,69 +136,34 @@ static inline void tally_series(series_tally *tally, const series *one)
 /* Such as `series "north" and 3 more`. */
 series_label tally_label(series_tally tally);
 
-/* roles.c */
-/* Reads the roles from a node's attributes, with each name and pattern resolved in the table. */
-tft_error *schema_from_node(tft_arena *arena, const tft_node *node, const tft_table *table, schema *out_schema);
-tft_error *find_column(const tft_table *table, const char *name, int *out_index);
-void notice_unused_columns(tft_run *run, const tft_table *table, const schema *columns);
+/* -1 when it is not there, or NULL. */
+int name_index(const char *const *names, int count, const char *name);
 
-/* rows.c. The rows of the tables, in the order of series and time. */
-typedef struct table_row {
-    int32_t series;
-    int32_t table;
-    int64_t time;
-    int64_t line;
-    double values[];
-} table_row;
+/* dictionary_find for keys and levels, where 1 and 1.0 are one name: pandas writes the second when a column has a gap.
+ */
+int find_name(const dictionary *known, const char *name);
 
-typedef struct table_rows {
-    tft_text storage;
-    size_t row_bytes;
-    int64_t count;
-    dictionary keys;
-    const tft_table *tables[2]; /* the data, and the future if there is one */
-} table_rows;
-
-tft_error *rows_read(table_rows *rows, series_set *set, tft_run *run);
-tft_error *error_in_row(const table_rows *rows, const table_row *row, tft_error *error);
-
-static inline table_row *row_at(const table_rows *rows, int64_t index)
-{
-    return (table_row *)(rows->storage.data + (size_t)index * rows->row_bytes);
-}
-
-/* time_step.c */
-tft_error *infer_step(const table_rows *rows, time_step *step);
-/* The time `count` steps after `first`. */
-int64_t step_time(const time_step *step, int64_t first, int64_t count);
-/* The number of whole steps from `first` to `time`. */
-int64_t steps_between(const time_step *step, int64_t first, int64_t time);
-/* Its mean length, in the time's own unit. */
-double step_length(const time_step *step);
-/* The steps in the shortest usual cycle: a day of hours, a week of days, a year of months. Else 1. */
-int64_t usual_season(const time_step *step);
-tft_time_text step_text(const time_step *step);
-
-/* The time of any row from 0 on, past the end too. */
-static inline int64_t series_time(const series_set *set, const series *one, int64_t row)
-{
-    return step_time(&set->columns.step, one->first_time, row);
-}
+/* The time of any row, past the end too. */
+int64_t series_time(const series_set *set, const series *one, int64_t row);
 
 static inline tft_time_text row_time_text(const series_set *set, const series *one, int64_t row)
 {
-    return tft_time_format(series_time(set, one, row), set->columns.step.kind);
+    return time_text(&set->columns.step, series_time(set, one, row));
 }
 
 /* The column that a target came from. In a wide table that depends on the series. */
-static inline const char *target_name(const series_set *set, const series *one TFT_UNUSED, int target)
+static inline const char *target_name(const series_set *set, const series *one, int target)
 {
-    return set->columns.variables[target].name;
+    return one->column ? one->column : set->columns.variables[target].name;
 }
 
+/* Whether a row has a value of any target. */
+bool has_target(const series_set *set, const series *one, int64_t row);
 /* How many of a series' rows, up to its last target, lie before `time`. */
 int64_t rows_before(const series_set *set, const series *one, int64_t time);
-/* Reads a setting as a time of the set's kind: ISO 8601, an integer, `now` or `today`. */
+/* The time of the latest target in any series. */
+int64_t latest_target(const series_set *set);
+/* Reads a setting as a time of the set's kind: ISO 8601, an integer, now, today or yesterday. */
 tft_error *parse_time_setting(const series_set *set, const char *name, const char *text, int64_t *out_time);
 
 #endif

@@ -1,31 +1,176 @@
-/* Times in settings and in messages. */
-#include <errno.h>
+/* Times and steps in settings and in messages. */
+#include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "series.h"
 
-int64_t rows_before(const series_set *set, const series *one, int64_t time)
+tft_time_text time_text(const time_step *step, int64_t time)
 {
-    int64_t low = 0;
-    for (int64_t high = one->history; low < high;) {
-        int64_t middle = (low + high) / 2;
-        if (series_time(set, one, middle) < time) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
+    return step->zone && step->kind == TFT_TIME_UTC ? tft_zone_format(step->zone, time)
+                                                    : tft_time_format(time, step->kind);
+}
+
+static tft_time_text counted(int64_t count, const char *name, const char *ending)
+{
+    tft_time_text out;
+    snprintf(out.text, sizeof out.text, "%lld %s%s%s", (long long)count, name, count == 1 ? "" : "s", ending);
+    return out;
+}
+
+tft_time_text duration_text(int64_t duration, tft_time_kind kind)
+{
+    static const char *const names[] = {"day", "hour", "minute", "second", "millisecond", "microsecond"};
+    static const int64_t lengths[] = {TFT_DAY, TFT_HOUR, MINUTE, TFT_SECOND, 1000, 1};
+    if (kind == TFT_TIME_INTEGER) return tft_time_format(duration, kind);
+    int unit = 0;
+    while (duration % lengths[unit]) unit++;
+    return counted(duration / lengths[unit], names[unit], "");
+}
+
+tft_time_text step_text(const time_step *step)
+{
+    static const char *const endings[STEP_UNIT_COUNT] = {
+        "", "", "", "", ", at the month's end", ", on the first working day", ", on the last working day"};
+    if (step->by_rows) return counted(1, "row", "");
+    if (step->unit == STEP_WEEKDAYS) return counted(1, "working day", "");
+    if (counts_months(step)) return counted(step->size, "month", endings[step->unit]);
+    tft_time_text out = duration_text(step->size, step->kind);
+    size_t used = strlen(out.text);
+    if (step->unit == STEP_SESSIONS)
+        snprintf(out.text + used, sizeof out.text - used, ", %lld in a week", (long long)open_steps(step));
+    return out;
+}
+
+static bool is_among(const char *word, const char *names, int (*compare)(const char *, const char *, size_t))
+{
+    for (size_t length = 0; *names; names += length + (names[length] == ' ')) {
+        length = strcspn(names, " ");
+        if (length == strlen(word) && compare(word, names, length) == 0) return true;
     }
-    return low;
+    return false;
+}
+
+/* The short names are pandas', where m and M differ. */
+static bool find_unit(const char *word, time_step *step)
+{
+    static const struct {
+        const char *exact_names;
+        const char *names;
+        step_unit unit;
+        int64_t size;
+    } units[] = {
+        {"us", "microsecond microseconds", STEP_FIXED, 1},
+        {"ms", "millisecond milliseconds", STEP_FIXED, 1000},
+        {"", "s sec second seconds", STEP_FIXED, TFT_SECOND},
+        {"m T", "min mins minute minutes", STEP_FIXED, MINUTE},
+        {"", "h hr hour hours hourly", STEP_FIXED, TFT_HOUR},
+        {"", "d day days daily", STEP_FIXED, TFT_DAY},
+        {"", "w week weeks weekly", STEP_FIXED, WEEK},
+        {"", "b workday workdays weekday weekdays", STEP_WEEKDAYS, 1},
+        {"M MS ME", "mo month months monthly", STEP_MONTHS, 1},
+        {"", "q quarter quarters quarterly", STEP_MONTHS, 3},
+        {"", "y year years yearly", STEP_MONTHS, 12},
+    };
+    for (int i = 0; i < TFT_COUNT(units); i++) {
+        step->unit = units[i].unit;
+        step->size = units[i].size;
+        if (is_among(word, units[i].exact_names, strncmp) || is_among(word, units[i].names, strncasecmp)) return true;
+    }
+    return false;
+}
+
+static tft_error *parse_integer_step(const char *text, time_step *step)
+{
+    char *end = NULL;
+    step->unit = STEP_FIXED;
+    step->size = strtoll(text, &end, 10);
+    if (!*end && step->size > 0 && step->size < FARTHEST_TIME) return NULL;
+    return tft_bad_input("step is \"%.100s\", but the times are integers, so it must be a whole number or rows", text);
+}
+
+tft_error *parse_step(const char *text, time_step *step)
+{
+    step->by_rows = strcasecmp(text, "rows") == 0;
+    if (step->by_rows) return NULL;
+    if (step->kind == TFT_TIME_INTEGER) return parse_integer_step(text, step);
+    /* ISO 8601 writes five minutes as PT5M, and five months as P5M. */
+    bool iso_clock = strncmp(text, "PT", 2) == 0;
+    char *word = (char *)text + (iso_clock ? 2 : *text == 'P');
+    double count = isdigit((unsigned char)*word) ? strtod(word, &word) : 1;
+    word += strspn(word, " ");
+    bool valid = find_unit(iso_clock && strcmp(word, "M") == 0 ? "min" : word, step);
+    double size = count * (double)step->size;
+    double most = step->unit == STEP_FIXED ? 100.0 * MEAN_YEAR : step->unit == STEP_MONTHS ? MAX_STEP_MONTHS : 1;
+    if (!valid || round(size) < 1 || size > most || fabs(size - round(size)) > 1e-3) {
+        return tft_bad_input("step is \"%.100s\", but must be rows, workday, or a duration such as 30s, 5min, 1h, 1d, "
+                             "1w, 1month or 1y",
+                             text);
+    }
+    step->size = llround(size);
+    if (step->unit == STEP_WEEKDAYS) *step = working_days(*step);
+    if (step->kind != TFT_TIME_DATE || step->unit != STEP_FIXED || step->size % TFT_DAY == 0) return NULL;
+    return tft_bad_input("step is \"%.100s\", but the times are whole days; a column of the time of day belongs in "
+                         "time too, as in time=Date,Time",
+                         text);
+}
+
+int64_t time_now(const time_step *step)
+{
+    time_t now = time(NULL);
+    if (step->kind == TFT_TIME_UTC) return now * TFT_SECOND;
+    if (step->zone) return now * TFT_SECOND + tft_zone_offset(step->zone, now * TFT_SECOND);
+    struct tm fields = {0};
+    localtime_r(&now, &fields);
+    return (now + fields.tm_gmtoff) * TFT_SECOND;
+}
+
+/* Returns what follows the date and the time of day, or NULL. */
+static const char *parse_clock(const char *text, int64_t *out_clock)
+{
+    struct tm fields = {0};
+    const char *rest = strptime(text, "%Y-%m-%d", &fields);
+    if (!rest || fields.tm_year < -900) return NULL;
+    *out_clock = tft_time_of_date(fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday);
+    if (tft_time_fields(*out_clock).tm_mday != fields.tm_mday) return NULL;
+    if (*rest != 'T' && *rest != ' ') return rest;
+    rest = strptime(rest + 1, "%H:%M", &fields);
+    *out_clock += fields.tm_hour * TFT_HOUR + fields.tm_min * MINUTE;
+    if (!rest || *rest != ':' || !isdigit((unsigned char)rest[1])) return rest;
+    char *end = NULL;
+    double seconds = strtod(rest + 1, &end);
+    if (seconds > 60) return NULL;
+    *out_clock += llround(seconds * (double)TFT_SECOND);
+    return end;
+}
+
+static tft_error *parse_integer_time(const char *name, const char *text, int64_t *out_time)
+{
+    char *end = NULL;
+    *out_time = strtoll(text, &end, 10);
+    if (end != text && !*end && *out_time > -FARTHEST_TIME && *out_time < FARTHEST_TIME) return NULL;
+    return tft_bad_input("%s is \"%.100s\", but the table's times are integers", name, text);
 }
 
 tft_error *parse_time_setting(const series_set *set, const char *name, const char *text, int64_t *out_time)
 {
-    char *end = NULL;
-    *out_time = strtoll(text, &end, 10);
-    if (set->columns.step.kind == TFT_TIME_INTEGER && end != text && !*end) return NULL;
-    struct tm fields = {0};
-    end = strptime(text, "%Y-%m-%d", &fields);
-    if (end && *end) end = strptime(end + 1, "%H:%M:%S", &fields);
-    *out_time = timegm(&fields) * TFT_SECOND;
-    return end && !*end ? NULL : tft_bad_input("%s is \"%.100s\", which is no time", name, text);
+    const time_step *step = &set->columns.step;
+    if (step->kind == TFT_TIME_INTEGER) return parse_integer_time(name, text, out_time);
+    *out_time = time_now(step);
+    if (strcmp(text, "now") == 0) return NULL;
+    int64_t clock = floor_divide(clock_of(step, *out_time), TFT_DAY) * TFT_DAY;
+    if (strcmp(text, "yesterday") == 0) clock -= TFT_DAY;
+    const char *rest = is_among(text, "today yesterday", strncmp) ? "" : parse_clock(text, &clock);
+    *out_time = time_of_clock(step, clock);
+    if (rest && !*rest) return NULL;
+    struct tm offset = {0};
+    rest = rest ? strptime(rest, "%z", &offset) : NULL;
+    if (!rest || *rest) {
+        return tft_bad_input(
+            "%s is \"%.100s\", but must be now, today, yesterday, or a time such as 2024-03-31 or 2024-03-31T14:00",
+            name, text);
+    }
+    *out_time = clock - offset.tm_gmtoff * TFT_SECOND;
+    if (step->kind == TFT_TIME_UTC) return NULL;
+    return tft_bad_input("%s is \"%.100s\", but the table's times have no zone", name, text);
 }

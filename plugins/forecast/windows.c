@@ -9,8 +9,7 @@
 
 #include "forecast.h"
 
-/* Enough to rank two sets of weights, and few enough to cost little beside the training. */
-enum { MOST_VALIDATION_WINDOWS = 1024, DEFAULT_LOOKBACK_HORIZONS = 3 };
+enum { DEFAULT_LOOKBACK_HORIZONS = 3 };
 
 typedef struct windows {
     tft_source public;
@@ -54,7 +53,6 @@ static tft_error *split_series(windows *self, const tft_node *node, const series
     fitting *fit = &self->fit;
     int64_t longest = 0;
     int64_t longest_history = 0;
-    fit->trained_until = INT64_MIN;
     for (int i = 0; i < set->count; i++) {
         const series *one = &set->series[i];
         int64_t rows = tft_max(one->history - self->holdout, 0);
@@ -62,8 +60,7 @@ static tft_error *split_series(windows *self, const tft_node *node, const series
         self->training_ends[i] = rows - validation_rows(node, rows, fit->horizon);
         longest = tft_max(longest, self->training_ends[i]);
         longest_history = tft_max(longest_history, one->history);
-        if (rows)
-            fit->trained_until = tft_max(fit->trained_until, step_time(&set->columns.step, one->first_time, rows - 1));
+        if (rows) fit->trained_until = tft_max(fit->trained_until, series_time(set, one, rows - 1));
     }
     if (longest <= fit->horizon) {
         return tft_bad_input("%s: the longest series has %lld steps, of which holdout and validation leave %lld, and "
@@ -71,75 +68,132 @@ static tft_error *split_series(windows *self, const tft_node *node, const series
                              set->name, (long long)longest_history, (long long)longest, (long long)fit->horizon);
     }
     int64_t usual = tft_max(DEFAULT_LOOKBACK_HORIZONS * fit->horizon, tft_min(2 * fit->season, 336));
-    fit->lookback = tft_node_has(node, "lookback") ? tft_node_int(node, "lookback")
-                                                   : tft_min(tft_min(usual, MAX_WINDOW_STEPS), longest / 2);
+    if (!fit->lookback) fit->lookback = tft_min(tft_min(usual, MAX_WINDOW_STEPS), longest / 2);
     return NULL;
 }
 
-/* A series too short for whole windows gives padded ones, from half its length on. */
-static void list_training_windows(windows *self, const series_set *set, tft_split split, tft_run *run)
-{
-    const fitting *fit = &self->fit;
-    series_tally padded = {0};
-    self->lists[split].stride = 1;
-    for (int i = 0; i < set->count; i++) {
-        int64_t end = split == TFT_SPLIT_FINAL ? self->validation_ends[i] : self->training_ends[i];
-        bool is_short = end < fit->lookback + fit->horizon;
-        int64_t first = is_short ? tft_max(tft_min(end / 2, fit->lookback), 1) : fit->lookback;
-        int64_t last = is_short ? end - 1 : end - fit->horizon;
-        add_windows(&self->lists[split], &self->data, i, first, last - first + 1, end);
-        if (is_short && set->series[i].history) tally_series(&padded, &set->series[i]);
-    }
-    if (!padded.count || !run) return;
-    int64_t needed = fit->lookback + fit->horizon;
-    tft_run_notice(run, "padded, since a whole window needs %lld steps to train on: %s (the first has %lld)",
-                   (long long)needed, tally_label(padded).text,
-                   (long long)self->training_ends[padded.first - set->series]);
-}
-
-static int64_t validation_origins(const windows *self, int index)
-{
-    int64_t rows = self->training_ends[index] ? self->validation_ends[index] - self->training_ends[index] : 0;
-    return rows ? tft_max(rows - self->fit.horizon + 1, 1) : 0;
-}
-
-/* An odd stride keeps the origins from falling on the same hour or month each time. */
-static void list_validation_windows(windows *self, const series_set *set)
-{
-    window_list *list = &self->lists[TFT_SPLIT_VALIDATION];
-    int64_t total = 0;
-    for (int i = 0; i < set->count; i++) total += validation_origins(self, i);
-    list->stride = tft_divide_up(total, MOST_VALIDATION_WINDOWS) | 1;
-    for (int64_t i = 0, passed = 0; i < set->count; i++) {
-        int64_t origins = validation_origins(self, (int)i);
-        int64_t skipped = tft_phase(-passed, list->stride);
-        if (origins > skipped) {
-            add_windows(list, &self->data, (int)i, self->training_ends[i] + skipped,
-                        tft_divide_up(origins - skipped, list->stride), self->validation_ends[i]);
-        }
-        passed += origins;
-    }
-    self->public.validation_count = list->count;
-}
-
-static tft_error *fit_windows(windows *self, const tft_node *node, const series_set *set, tft_run *run)
+/* Fits to the training rows all that a model does not bring. */
+static tft_error *fit_source(windows *self, const series_set *set)
 {
     fitting *fit = &self->fit;
-    fit->horizon = tft_node_int(node, "horizon");
-    fit->season = tft_node_has(node, "season") ? tft_node_int(node, "season")
-                                               : tft_min(usual_season(&set->columns.step), INT32_MAX);
-    while (strcmp(scaling_names[fit->method], tft_node_string(node, "scaling")) != 0) fit->method++;
-    bool *to_forecast = NULL;
-    TFT_TRY(split_series(self, node, set));
+    const tft_model *model = tft_node_object(self->node, "like");
+    int count = 0;
+    const char *const *words = tft_node_strings(self->node, "scaling", &count);
+    if (!model && name_index(words, count, "log") >= 0)
+        TFT_TRY(fit_logarithms(&self->arena, set, self->training_ends, fit));
+    TFT_TRY((model ? fit_new_series : fit_variables)(&self->arena, set, self->training_ends, fit));
+    return fitting_to_json(&self->arena, fit, &self->public.fitted_json);
+}
+
+static tft_error *list_windows(windows *self, const series_set *set, tft_run *run, series_tally *out_short)
+{
+    const fitting *fit = &self->fit;
+    int64_t least = tft_node_has(self->node, "min_lookback") ? tft_node_int(self->node, "min_lookback") : fit->lookback;
+    if (least > fit->lookback) {
+        return tft_bad_input("min_lookback is %lld, which is more than the lookback of %lld", (long long)least,
+                             (long long)fit->lookback);
+    }
+    TFT_TRY(encode_for_training(&self->data, set, fit, self->training_ends, run));
+    list_training_windows(&self->lists[TFT_SPLIT_TRAINING], &self->data, self->training_ends, least, out_short);
+    list_training_windows(&self->lists[TFT_SPLIT_FINAL], &self->data, self->validation_ends, least, &(series_tally){0});
+    list_validation_windows(&self->lists[TFT_SPLIT_VALIDATION], &self->data, self->training_ends,
+                            self->validation_ends);
+    self->public.validation_count = self->lists[TFT_SPLIT_VALIDATION].count;
+    if (self->lists[TFT_SPLIT_TRAINING].count) return NULL;
+    return tft_bad_input("%s: so many values are missing that no window of %lld and %lld steps is left to train on%s",
+                         set->name, (long long)fit->lookback, (long long)fit->horizon,
+                         fit->fill == FILL_SKIP ? "; choose another fill, or a shorter lookback" : "");
+}
+
+static void notice_missing(const windows *self, const series_set *set, tft_run *run)
+{
+    static const char *const remedies[] = {
+        "is the value before it", "is the series' mean",
+        "keeps its windows out of training, and in a forecast is the value before it", "is the value of fill"};
+    enum { MOST_NAMED = 8 };
+    tft_text counts = {0};
+    for (int column = 0, named = 0; column < temporal_count(&set->columns) && named <= MOST_NAMED; column++) {
+        int64_t missing = 0;
+        for (const series *one = set->series; one < set->series + set->count; one++) {
+            for (int64_t row = 0; row < one->history; row++) missing += isnan(series_value(set, one, row, column)) != 0;
+        }
+        if (!missing) continue;
+        if (named++ == MOST_NAMED) {
+            tft_text_format(&counts, " and more");
+        } else {
+            tft_text_format(&counts, "%s%s %lld", counts.size ? ", " : "", set->columns.variables[column].name,
+                            (long long)missing);
+        }
+    }
+    if (counts.data) {
+        tft_run_notice(run, "missing values: %s. As a target, one counts in no loss or score; as an input, it %s",
+                       counts.data, remedies[self->fit.fill]);
+    }
+    tft_text_clear(&counts);
+}
+
+static void give_notices(const windows *self, const series_set *set, series_tally too_short, tft_run *run)
+{
+    const window_list *list = &self->lists[TFT_SPLIT_TRAINING];
+    notice_missing(self, set, run);
+    if (too_short.count) {
+        tft_run_notice(run, "padded, since a whole window needs %lld steps to train on: %s (the first has %lld)",
+                       (long long)(self->fit.lookback + self->fit.horizon), tally_label(too_short).text,
+                       (long long)self->training_ends[too_short.first - set->series]);
+    }
+    if (list->skipped) {
+        tft_run_notice(run, "training leaves out %lld of %lld windows, in which %s", (long long)list->skipped,
+                       (long long)(list->skipped + list->count),
+                       self->fit.fill == FILL_SKIP ? "a value is missing" : "the past or the future has no target");
+    }
+    if (!self->public.validation_count && !tft_node_has(self->node, "validation"))
+        tft_run_notice(run, "the series are too short to keep steps for validation, so training cannot stop early");
+}
+
+/* The weights depend on the model's variables, so only what says how to read a table follows the new one. */
+static tft_error *take_models_fitting(windows *self, const tft_model *model, const series_set *set)
+{
+    TFT_TRY(fitting_of_model(&self->arena, model, &self->fit));
+    schema *columns = &self->fit.columns;
+    if (!set->is_for_model) return NULL;
+    columns->step = set->columns.step;
+    columns->reading = set->columns.reading;
+    columns->on_duplicates = set->columns.on_duplicates;
+    columns->zero_gaps = set->columns.zero_gaps;
+    for (int i = 0; i < set->columns.wide_names.texts.count; i++) {
+        if (dictionary_add(&self->arena, &columns->wide_names, dictionary_text(&set->columns.wide_names, i)) < 0)
+            return tft_error_no_memory();
+    }
+    return NULL;
+}
+
+static tft_error *choose_settings(windows *self, const series_set *set, tft_run *run)
+{
+    const tft_model *model = tft_node_object(self->node, "like");
+    if (!model) return read_window_settings(&self->arena, self->node, set, &self->fit);
+    TFT_TRY(take_models_fitting(self, model, set));
+    TFT_TRY(check_columns(set, &self->fit.columns));
+    return adjust_window_settings(&self->arena, self->node, run, &self->fit);
+}
+
+static tft_error *make_source(windows *self, const series_set *set, tft_run *run)
+{
+    TFT_TRY(choose_settings(self, set, run));
+    TFT_TRY(split_series(self, self->node, set));
     /* What would stop the forecast is better known before the training. */
-    TFT_TRY(choose_future(node, run, set, fit->horizon, &to_forecast));
+    bool *to_forecast = NULL;
+    TFT_TRY(choose_future(self->node, run, set, self->fit.horizon, &to_forecast));
     if (!to_forecast) {
         tft_run_notice(run, "there are known inputs but no rows after the last target, so there will be no forecast of "
                             "the future; add such rows, or give them as future");
     }
-    TFT_TRY(choose_calendar(node, set, fit));
-    TFT_TRY(fit_variables(&self->arena, set, self->training_ends, fit));
-    return fitting_to_json(&self->arena, fit, &self->public.fitted_json);
+    if (!tft_node_object(self->node, "like"))
+        TFT_TRY(choose_calendar(self->node, set, self->validation_ends, &self->fit));
+    TFT_TRY(fit_source(self, set));
+    series_tally too_short = {0};
+    TFT_TRY(list_windows(self, set, run, &too_short));
+    give_notices(self, set, too_short, run);
+    return NULL;
 }
 
 static void destroy(void *object)
@@ -178,16 +232,12 @@ tft_error *windows_with_holdout(const tft_source *like, tft_run *run, int64_t ho
     *out_source = (tft_source *)self;
     if (!self) return tft_error_no_memory();
     *self = (windows){.public = *like, .fit = first->fit, .node = first->node, .holdout = holdout};
-    self->fit.keys = (dictionary){0};
+    const tft_model *model = tft_node_object(self->node, "like");
+    if (model) TFT_TRY(choose_settings(self, set, run));
+    if (!model) self->fit.trained_until = INT64_MIN;
     TFT_TRY(split_series(self, self->node, set));
-    self->fit.lookback = first->fit.lookback;
-    TFT_TRY(fit_variables(&self->arena, set, self->training_ends, &self->fit));
-    TFT_TRY(fitting_to_json(&self->arena, &self->fit, &self->public.fitted_json));
-    TFT_TRY(encode_series(&self->data, set, &self->fit, 0, run));
-    list_training_windows(self, set, TFT_SPLIT_TRAINING, NULL);
-    list_training_windows(self, set, TFT_SPLIT_FINAL, NULL);
-    list_validation_windows(self, set);
-    return NULL;
+    TFT_TRY(fit_source(self, set));
+    return list_windows(self, set, run, &(series_tally){0});
 }
 
 void windows_destroy(tft_source *source)
@@ -206,45 +256,55 @@ static tft_error *run_windows(tft_node *node, tft_run *run)
     self->node = node;
     self->holdout = tft_node_int(node, "holdout");
     TFT_TRY(tft_node_set_object(node, "source", self, destroy));
-    TFT_TRY(fit_windows(self, node, set, run));
-    TFT_TRY(encode_series(&self->data, set, &self->fit, 0, run));
-    list_training_windows(self, set, TFT_SPLIT_TRAINING, run);
-    list_training_windows(self, set, TFT_SPLIT_FINAL, NULL);
-    list_validation_windows(self, set);
-    if (!self->public.validation_count && !tft_node_has(node, "validation")) {
-        tft_run_notice(run, "the series are too short to keep steps for validation, so training cannot stop early");
-    }
+    TFT_TRY(make_source(self, set, run));
     return tft_node_set_report(node, "report",
-                               json_pack("{s:s, s:i, s:I, s:I, s:I, s:I}", "trained_until",
-                                         tft_time_format(self->fit.trained_until, set->columns.step.kind).text,
-                                         "series", set->count, "lookback", (json_int_t)self->fit.lookback, "horizon",
-                                         (json_int_t)self->fit.horizon, "training_windows",
-                                         (json_int_t)self->lists[TFT_SPLIT_TRAINING].count, "validation_windows",
-                                         (json_int_t)self->public.validation_count));
+                               json_pack("{s:s, s:s, s:i, s:I, s:I, s:I, s:I}", "trained_until",
+                                         time_text(&set->columns.step, self->fit.trained_until).text, "step",
+                                         step_text(&set->columns.step).text, "series", set->count, "lookback",
+                                         (json_int_t)self->fit.lookback, "horizon", (json_int_t)self->fit.horizon,
+                                         "training_windows", (json_int_t)self->lists[TFT_SPLIT_TRAINING].count,
+                                         "validation_windows", (json_int_t)self->public.validation_count));
 }
+
+static const tft_attr attrs[] = {
+    {"horizon", TFT_ATTR_INT, .limits = "1..100000", .doc = "Steps to forecast"},
+    {"lookback", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..100000",
+     .doc = "Past steps that the model sees; by default three horizons or two seasons, as the data allows"},
+    {"min_lookback", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..100000",
+     .doc = "The fewest past steps in a training window, which is then padded; by default the lookback"},
+    {"holdout", TFT_ATTR_INT, .fallback = "0", .limits = "0..2000000000",
+     .doc = "Last steps of each series to keep from training and validation"},
+    {"validation", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "0..2000000000",
+     .doc = "Steps before the holdout that decide when to stop; by default a tenth, and a horizon at least"},
+    {"season", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
+     .doc = "Steps in a cycle; by default a day, a week or a year of steps"},
+    {"calendar", TFT_ATTR_STRINGS, .fallback = "auto",
+     .limits = "auto|none|hour|weekday|day|month|year|season|position", .doc = "Known inputs to make from the time"},
+    {"cycles", TFT_ATTR_INTS, TFT_ATTR_OPTIONAL, .limits = "2..2000000000",
+     .doc = "The lengths, in steps, of more cycles to give the model as known inputs"},
+    STALE_ATTR,
+    {"scaling", TFT_ATTR_STRINGS, .fallback = "window", .limits = "window|series|global|robust|log",
+     .doc = "By series and then by window, by series only, or all alike; with robust by quartiles; with log of the "
+            "targets' logarithm"},
+    {"scale_input", TFT_ATTR_BOOL, .fallback = "false",
+     .doc = "Tell the model each window's level and size, which scaling hides"},
+    {"fill", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
+     .doc = "For a missing input: previous (the default), mean, a number, or skip to train on whole windows only"},
+    {"lower_bound", TFT_ATTR_FLOATS, TFT_ATTR_OPTIONAL,
+     .doc = "The least that a forecast may be: one number, or one for each target"},
+    {0},
+};
 
 const tft_op windows_op = {
     sizeof(tft_op),
     0,
     "windows",
-    "A source of scaled windows of time series\nIt gives a model the inputs static, observed, known_past, "
-    "known_future, valid and target.",
-    TFT_PORTS({"series", .kind = KIND_SERIES}),
+    "A source of scaled windows of time series\n"
+    "It gives a model the inputs static, observed, known_past, known_future, valid, weight and target.",
+    TFT_PORTS({"series", .kind = KIND_SERIES},
+              {"like", TFT_PORT_OPTIONAL,
+               "A model to train further, which decides the window, the inputs and the scaling", TFT_KIND_MODEL}),
     TFT_PORTS({"source", .kind = TFT_KIND_SOURCE}, {"report", .kind = TFT_KIND_REPORT}),
-    TFT_ATTRS({"horizon", TFT_ATTR_INT, .limits = "1..100000", .doc = "Steps to forecast"},
-              {"lookback", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..100000",
-               .doc = "Past steps that the model sees; by default three horizons or two seasons, as the data allows"},
-              {"holdout", TFT_ATTR_INT, .fallback = "0", .limits = "0..2000000000",
-               .doc = "Last steps of each series to keep from training and validation"},
-              {"validation", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "0..2000000000",
-               .doc = "Steps before the holdout that decide when to stop; by default a tenth of each series, and at "
-                      "least one horizon"},
-              {"season", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
-               .doc = "Steps in a cycle; by default a day, a week or a year of steps"},
-              {"calendar", TFT_ATTR_STRINGS, .fallback = "auto", .limits = "auto|none|hour|weekday|year|season",
-               .doc = "Known inputs to make from the time"},
-              STALE_ATTR,
-              {"scaling", TFT_ATTR_STRING, .fallback = "window", .limits = "window|series|global",
-               .doc = "Scale each series and then each window, each series only, or all series alike"}),
+    attrs,
     .run = run_windows,
 };

@@ -58,6 +58,11 @@ static tft_error *infer_loss(tft_node *node)
         return tft_bad_input("the forecast %s must be the target %s with an axis of %d quantiles",
                              tft_tensor_text(forecast).text, tft_tensor_text(target).text, count);
     }
+    const tft_tensor *weight = tft_input_tensor(node, "weight");
+    if (weight && !tft_tensor_same_shape(weight, target)) {
+        return tft_bad_input("the weight %s must have the shape of the target %s", tft_tensor_text(weight).text,
+                             tft_tensor_text(target).text);
+    }
     TFT_TRY(tft_node_set_output(node, "sum", tft_tensor_make(TFT_F32, 0, NULL)));
     return tft_node_set_output(node, "count", tft_tensor_make(TFT_F32, 0, NULL));
 }
@@ -72,8 +77,15 @@ static void define_loss(tft_node *node, tft_builder *builder, loss_terms *terms)
     tft_value *forecast = tft_node_input(node, "forecast");
     tft_value *target =
         tft_reshape(builder, tft_node_input(node, "target"), with_width(tft_value_tensor(forecast), 1, TFT_F32));
-    tft_node_define(node, "sum", tft_total(builder, terms(builder, forecast, target, quantiles)));
-    tft_node_define(node, "count", tft_total(builder, tft_unary(builder, "is_finite", target)));
+    tft_value *losses = terms(builder, forecast, target, quantiles);
+    tft_value *counts = tft_unary(builder, "is_finite", target);
+    if (tft_node_input(node, "weight")) {
+        tft_value *weight = tft_reshape_like(builder, tft_node_input(node, "weight"), target);
+        losses = tft_multiply(builder, losses, weight);
+        counts = tft_multiply(builder, counts, weight);
+    }
+    tft_node_define(node, "sum", tft_total(builder, losses));
+    tft_node_define(node, "count", tft_total(builder, counts));
 }
 
 static tft_value *plain_terms(tft_builder *builder, tft_value *forecast, tft_value *target, tft_value *quantiles)
@@ -116,7 +128,9 @@ static const tft_op ops[] = {
      .decompose = decompose_head},
     {sizeof(tft_op), TFT_OP_PURE, "quantile_loss",
      "The pinball loss of quantile forecasts\nA target that is not finite adds nothing.",
-     TFT_PORTS({"forecast"}, {"target"}),
+     TFT_PORTS({"forecast"}, {"target"},
+               {"weight", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT,
+                "How much each target counts, in the sum and in the count"}),
      TFT_PORTS({"sum", .doc = "The sum over targets and quantiles"}, {"count", .doc = "The number of targets in it"}),
      TFT_ATTRS(QUANTILES_ATTR), .infer = infer_loss, .decompose = decompose_loss},
 };
