@@ -35,7 +35,7 @@ static tft_error *list_period(forecasts *made, const tft_node *node, tft_run *ru
             add_origins(&made->origins, i, first, tft_divide_up(one->history - first, made->origins.stride));
         if (one->history && first >= one->history) tally_series(&left_out, one);
     }
-    tft_time_text trained = tft_time_format(made->fit.trained_until, made->fit.columns.step.kind);
+    tft_time_text trained = time_text(&made->fit.columns.step, made->fit.trained_until);
     if (!made->origins.count && tft_node_has(node, "from")) {
         return tft_bad_input("%s: no series has both a history and a target from %s on", set->name,
                              tft_node_string(node, "from"));

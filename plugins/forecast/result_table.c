@@ -17,6 +17,7 @@ tft_error *result_table_create(tft_node *node, const series_set *set, int other_
     *out = (result_table){node, set};
     TFT_TRY(memory_table_create(node, tft_node_name(node), key_count + other_columns, most_rows, &out->table));
     if (set) out->table->time_kind = set->columns.step.kind;
+    if (set) out->table->public.zone = set->columns.step.zone_name;
     for (int i = 0; i < key_count; i++) add_named(out, set->columns.key_names[i], TFT_COLUMN_TEXT);
     return NULL;
 }
