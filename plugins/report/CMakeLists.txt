@@ -1,0 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+tftrun_plugin(report ${sources})
+target_link_libraries(report PRIVATE PkgConfig::JANSSON)
+tftrun_embed(report style_source style.css)
