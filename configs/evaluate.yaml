@@ -11,6 +11,7 @@ params:
   stride: {type: int, optional: true, min: 1, doc: Steps between origins; by default the horizon}
   out:    {type: path, default: evaluation, doc: The directory for the results}
 
+  duplicates:      {type: string, optional: true, choices: [error, first, last, mean, sum, min, max], doc: How to combine rows in one step; by default as in training}
   naive_history:   {type: int, optional: true, min: 2, doc: The steps that give the naive forecasts their spread; by default all}
   explain_origins: {type: int, optional: true, min: 0, doc: "Origins to explain in each series; by default fewer the more series there are, and 0 for no explanations"}
   batch:           {type: int, optional: true, min: 1, doc: Windows to run at once; it changes no result beyond rounding}
@@ -21,9 +22,10 @@ defaults: {from: $from, batch: $batch, precision: $precision}
 nodes:
   model:    {op: load_model, path: $model}
   table:    {op: read_table, path: $data, else: {op: example_sales, days: 820}}
-  series:   {op: time_series, in: {table: table, like: model}}
+  series:   {op: time_series, in: {table: table, like: model}, duplicates: $duplicates}
   backtest: {op: backtest, in: [model, series], stride: $stride, naive_history: $naive_history}
   explain:  {op: explain, in: [model, series], period: new, origins: $explain_origins}
+  charts:   {op: chart_series, in: {backtest: backtest.forecasts}}
 
   backtest_file:   {op: write_table, in: backtest, path: "${out}/backtest.csv"}
   by_series_file:  {op: write_table, in: backtest.by_series, path: "${out}/scores_by_series.csv"}
@@ -32,3 +34,4 @@ nodes:
   attention_file:  {op: write_table, in: explain.attention, path: "${out}/attention.csv"}
   regimes_file:    {op: write_table, in: explain.regimes, path: "${out}/regimes.csv"}
   metrics_file:    {op: write_metrics, in: [backtest.report, explain.report], path: "${out}/metrics.json"}
+  report_file:     {op: write_report, in: [backtest.report, explain.report, charts], path: "${out}/report.html"}

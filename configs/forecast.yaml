@@ -128,6 +128,7 @@ nodes:
     refit_every: $refit_every
     naive_history: $naive_history
   explain:  {op: explain, in: [model, series], origins: $explain_origins}
+  charts:   {op: chart_series, in: {forecast: forecast.forecasts, backtest: backtest.forecasts}}
 
   model_file:      {op: save_model, in: model, path: "${out}/model.safetensors"}
   forecast_file:   {op: write_table, in: forecast, path: "${out}/forecast.csv"}
@@ -141,3 +142,7 @@ nodes:
     op: write_metrics
     in: [fitted.report, windows.report, model.report, backtest.report, forecast.report, explain.report]
     path: "${out}/metrics.json"
+  report_file:
+    op: write_report
+    in: [fitted.report, windows.report, model.report, backtest.report, forecast.report, explain.report, charts]
+    path: "${out}/report.html"

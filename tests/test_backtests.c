@@ -268,7 +268,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, scores_follow_their_definitions);
     tcase_add_test(tests, the_summary_says_when_the_model_loses);
     tcase_add_test(tests, evaluating_a_saved_model_repeats_its_backtest);
-    if (getenv("TFTRUN_TEST_PENDING")) tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
+    tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
     tcase_add_loop_test(tests, an_ensemble_forecasts_the_mean_of_its_members, 0, 2);
     if (getenv("TFTRUN_TEST_PENDING")) tcase_add_test(tests, a_refit_is_the_model_that_a_shorter_holdout_trains);
 }

@@ -47,12 +47,18 @@ static tft_error *allocate_values(forecasts *made, const prediction *scaled)
 }
 
 /* Seven digits say all that a model knows, unless the level of a series dwarfs its changes. */
-static bool fits_single(const encoded_series *data, int index)
+static bool fits_single(const forecasts *made, int64_t number)
 {
     bool fits = true;
-    for (int target = 0; target < target_count(data->set); target++) {
-        scaler by = data->scalers[(int64_t)index * temporal_count(&data->fit->columns) + target];
-        fits = fits && fabs(by.centre) <= 1000 * by.scale && by.scale > 1e-25 && by.scale < 1e25;
+    for (int target = 0; target < target_count(made->set); target++) {
+        double low = INFINITY;
+        double high = -INFINITY;
+        for (int64_t step = 0; step < made->fit.horizon; step++) {
+            low = fmin(low, forecast_at(made, number, step, target)[0]);
+            high = fmax(high, forecast_at(made, number, step, target)[made->quantile_count - 1]);
+        }
+        double level = fmax(fabs(low), fabs(high));
+        fits = fits && (level == 0 || (level <= 1e4 * (high - low) && level > 1e-25 && level < 1e25));
     }
     return fits;
 }
@@ -84,10 +90,10 @@ static tft_error *take_values(forecasts *made, const share *part, int64_t first)
     for (int i = 0; i < part->origins.span_count; i++) {
         const origin_span *span = &part->origins.spans[i];
         while (whole->series != span->series) whole++;
-        made->needs_double |= !fits_single(&part->data, span->series);
         for (int64_t k = 0; k < span->count; k++) {
             TFT_TRY(unscale_window(part, span->series, span->before + k,
                                    made->values + (whole->before + first + k) * window_values));
+            made->needs_double |= !fits_single(made, whole->before + first + k);
         }
     }
     return NULL;

@@ -181,9 +181,12 @@ void put_calibration(page *p)
     double gap = coverage - band_share(p);
     bool is_calibrated = json_is_true(found_at(p->facts, "calibrated"));
     if (band_share(p) > 0) {
-        PUT(p, "<p>The band is meant to hold %s of the actual values, and held %s, so in this backtest it was <b>%s</b>. ",
+        PUT(p,
+            "<p>The band is meant to hold %s of the actual values, and held %s, so in this backtest it was <b>%s</b>. ",
             percent(band_share(p)).text, percent(coverage).text,
-            fabs(gap) <= 0.05 ? "about right" : gap < 0 ? "too narrow" : "wider than needed");
+            fabs(gap) <= 0.05 ? "about right"
+            : gap < 0         ? "too narrow"
+                              : "wider than needed");
         if (is_calibrated) PUT(p, "It was calibrated on the validation period.");
         if (!is_calibrated && fabs(gap) > 0.05) PUT(p, "Training with <code>calibrate=true</code> may help.");
         PUT(p, "</p>");

@@ -154,7 +154,10 @@ void chart_end_shapes(const chart *c)
 static void start_label(const chart *c, double x)
 {
     double share = 100 * share_of(c->x, x);
-    PUT(c->page, "<em style=\"left:%.2f%%;transform:translateX(-%d%%)\">", share, share < 2 ? 0 : share > 98 ? 100 : 50);
+    PUT(c->page, "<em style=\"left:%.2f%%;transform:translateX(-%d%%)\">", share,
+        share < 2    ? 0
+        : share > 98 ? 100
+                     : 50);
 }
 
 void chart_label(const chart *c, double x, const char *text)

@@ -19,13 +19,15 @@ static void put_selector(page *p, const char *selector, const char *title, const
         const json_t *one = json_array_get(variables, i);
         PUT(p, "<bdi>");
         put_text(p, text_at(one, "variable"), NAME_BYTES);
-        PUT(p, "</bdi><div><b style=\"width:%.1f%%\"></b><i style=\"left:%.1f%%;right:%.1f%%\"></i></div><span>%s</span>",
+        PUT(p,
+            "</bdi><div><b style=\"width:%.1f%%\"></b><i style=\"left:%.1f%%;right:%.1f%%\"></i></div><span>%s</span>",
             fmax(100 * number_at(one, "mean") / scale.high, 0), fmax(100 * number_at(one, "p10") / scale.high, 0),
             fmax(100 - 100 * number_at(one, "p90") / scale.high, 0), percent(number_at(one, "mean")).text);
     }
     PUT(p, "</div>");
     if (count > MOST_VARIABLES) PUT(p, "<p class=\"note\">%zu more are in importance.csv.</p>", count - MOST_VARIABLES);
-    if (count == 1) PUT(p, "<p class=\"note\">The only input of its kind has all the weight, whether it helps or not.</p>");
+    if (count == 1)
+        PUT(p, "<p class=\"note\">The only input of its kind has all the weight, whether it helps or not.</p>");
     if (count == 2) PUT(p, "<p class=\"note\">With only two inputs, these weights say little.</p>");
     PUT(p, "</figure>\n");
 }
@@ -155,8 +157,9 @@ void put_regimes(page *p)
     if (!found_at(p->facts, "attention")) return;
     start_section(p, "regimes", "Regimes");
     if (!charts) {
-        PUT(p, "<p>Regimes compare the forecasts of one series, and only one of each was examined. With enough history, "
-               "<code>explain_origins=8</code> examines eight.</p></section>");
+        PUT(p,
+            "<p>Regimes compare the forecasts of one series, and only one of each was examined. With enough history, "
+            "<code>explain_origins=8</code> examines eight.</p></section>");
         return;
     }
     double threshold = number_at(p->facts, "regimes/threshold");

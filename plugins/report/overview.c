@@ -9,7 +9,11 @@ void put_title(page *p)
     size_t count = json_array_size(targets);
     bool is_forecast = found_at(p->facts, "series_forecast") != NULL;
     bool is_trained = found_at(p->facts, "losses") != NULL;
-    PUT(p, "%s", is_forecast ? "Forecast" : found_at(p->facts, "scores") ? "Evaluation" : is_trained ? "Model" : "Report");
+    PUT(p, "%s",
+        is_forecast                    ? "Forecast"
+        : found_at(p->facts, "scores") ? "Evaluation"
+        : is_trained                   ? "Model"
+                                       : "Report");
     if (count > MOST_TARGETS_NAMED) PUT(p, " of %zu variables", count);
     for (size_t i = 0; count <= MOST_TARGETS_NAMED && i < count; i++) {
         PUT(p, "%s", !i ? " of " : i + 1 < count ? ", " : " and ");
@@ -27,8 +31,9 @@ void put_subtitle(page *p)
     }
     if (found_at(p->facts, "subject")) {
         double horizon = number_at(p->facts, "horizon");
-        PUT(p, "<span>%s series</span> <span>%s step%s of ", with_decimals(number_at(p->facts, "subject/series"), 0).text,
-            with_decimals(horizon, 0).text, horizon == 1 ? "" : "s");
+        PUT(p, "<span>%s series</span> <span>%s step%s of ",
+            with_decimals(number_at(p->facts, "subject/series"), 0).text, with_decimals(horizon, 0).text,
+            horizon == 1 ? "" : "s");
         put_text(p, text_at(p->facts, "subject/step"), NAME_BYTES);
         PUT(p, " ahead</span> ");
     }

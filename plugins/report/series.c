@@ -35,7 +35,10 @@ static void put_caption(page *p, const json_t *one)
     double naive = number_at(one, "naive_mae");
     if (isfinite(error)) {
         PUT(p, "<span>mean error <strong class=\"%s\">%s</strong>, naive %s</span>",
-            error < naive ? "good" : error > naive ? "bad" : "", rounded(error).text, rounded(naive).text);
+            error < naive   ? "good"
+            : error > naive ? "bad"
+                            : "",
+            rounded(error).text, rounded(naive).text);
     }
     PUT(p, "</figcaption>");
 }
@@ -55,7 +58,8 @@ static void put_numbers(page *p, const json_t *one, double step)
             PUT(p, "</td><td>%s", to_step(number_in(found_at(one, columns[k]), i), step).text);
         PUT(p, "</td></tr>");
     }
-    PUT(p, "</table></div>%s</details>", count > MOST_LISTED_STEPS ? "<p>The later steps are in forecast.csv.</p>" : "");
+    PUT(p, "</table></div>%s</details>",
+        count > MOST_LISTED_STEPS ? "<p>The later steps are in forecast.csv.</p>" : "");
 }
 
 static void put_one(page *p, const json_t *one)

@@ -58,7 +58,9 @@ void start_figure(page *p, const char *title, const char *note)
 
 void put_key(page *p, const char *kind, const char *label)
 {
-    PUT(p, "<span class=\"key\"><svg viewBox=\"0 0 22 10\" aria-hidden=\"true\"><path class=\"%s\" d=\"%s\"/></svg>%s</span>",
+    PUT(p,
+        "<span class=\"key\"><svg viewBox=\"0 0 22 10\" aria-hidden=\"true\"><path class=\"%s\" "
+        "d=\"%s\"/></svg>%s</span>",
         kind, strstr(kind, "area") ? "M0 0H22V10H0Z" : "M1 5H21", label);
 }
 
