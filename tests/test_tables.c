@@ -163,6 +163,10 @@ static const sample readable[] = {
     {"name,day,x\na,201312,1\na,201313,2\n", "a|201312|1;a|201313|2;"},
     {"name,day,x\na,Dec-23,1\na,Jan-24,2\na,Feb-24,3\n", "a|2023-12-01|1;a|2024-01-01|2;a|2024-02-01|3;"},
     {"name,day,x\na,12/31/1999 12:05 AM,1\na,1/1/2000,2\n", "a|1999-12-31T00:05:00|1;a|2000-01-01T00:00:00|2;"},
+    {"name,day,x\na,2/19/2024 7:05:00,1\na,2/19/2024 7:06:00,2\na,2/19/2024 17:06,3\na,2/19/2024 18:07,4\n",
+     "a|2024-02-19T07:05:00|1;a|2024-02-19T07:06:00|2;a|2024-02-19T17:06:00|3;a|2024-02-19T18:07:00|4;"},
+    {"name,day,x\na,2024-10-27T01:30:00+02:00,1\na,2024-10-27T02:30:00+02:00,2\na,2024-10-27T02:30:00+01:00,3\n",
+     "a|2024-10-26T23:30:00Z|1;a|2024-10-27T00:30:00Z|2;a|2024-10-27T01:30:00Z|3;"},
     {"name,day,x\na,01/02/2024,1\n", "a|2024-02-01|1;", "date_order: dmy"},
     {"name,day,x\na,01/02/2024,1\n", "a|2024-01-02|1;", .remembered = "{\"date_order\":\"mdy\"}"},
     {"name,day,x\na,13/02/2024,1\n", "a|2024-02-13|1;", NULL, "earlier data had mdy", "{\"date_order\":\"mdy\"}"},
@@ -432,7 +436,7 @@ START_TEST(numbers_are_rounded_as_strtod_does)
     for (int row = 1; row < COUNT; row++) {
         char number[40] = "-";
         int length = row % 2;
-        int digits = 1 + random_below(22);
+        int digits = 1 + random_below(row < COUNT / 3 ? 7 : 22);
         int point = random_below(digits + 2);
         for (int i = 0; i < digits; i++) {
             if (i == point) number[length++] = '.';
@@ -454,10 +458,9 @@ END_TEST
 /* A blank after a cell keeps it from the quick parsers, and must change nothing else. */
 START_TEST(quick_and_careful_parsers_agree_on_damaged_cells)
 {
-    static const char *const cells[][2] = {{"2024-02-29 23:59:59.5+01:00", "-12.5"},
-                                           {"2/9/2024 7:05", "1.25e-3"},
-                                           {"2024/12/1", "1234567.890123"},
-                                           {"2024-01-31T00:00:00Z", "7"}};
+    static const char *const cells[][2] = {{"2024-02-29 23:59:59.5+01:00", "-12.5"}, {"2/9/2024 7:05", "1.25e-3"},
+                                           {"2024/12/1", "1234567.890123"},          {"2024-01-31T00:00:00Z", "7"},
+                                           {"12/31/2024 23:59:59", "-1234.56"},      {"2/9/2024 7:05:00", "0.5"}};
     static const char bytes[] = "0123456789-+.:/eZT \xB0";
     write_file("t.csv", "name,day,x\n");
     tft_run *run = NULL;
@@ -470,8 +473,10 @@ START_TEST(quick_and_careful_parsers_agree_on_damaged_cells)
         damaged[1 + random_below((int)strlen(damaged))] = bytes[random_below(sizeof bytes)];
         const char *shown[2];
         for (int blank = 0; blank < 2; blank++) {
-            write_file("t.csv", tft_arena_format(&scratch, "name,day,x\na,%s%*s,%s%*s\n", cell[0], blank, "", cell[1],
-                                                 blank, ""));
+            /* A good row comes first, as some parsers lean on the row above or take four rows at once. */
+            const char *row = tft_arena_format(&scratch, "a,%s%*s,%s%*s\n", cell[0], blank, "", cell[1], blank, "");
+            write_file("t.csv", tft_arena_format(&scratch, "name,day,x\na,%s,1\n%s%s%s",
+                                                 cells[trial / 2 % TFT_COUNT(cells)][0], row, row, row));
             tft_column columns[] = {{1, TFT_COLUMN_TIME}, {0, TFT_COLUMN_TEXT}, {2, TFT_COLUMN_NUMBER}};
             tft_text text = {0};
             tft_error_destroy(table->scan(table, columns, TFT_COUNT(columns), show_batch, &text));

@@ -26,13 +26,16 @@ typedef struct tally {
 } tally;
 
 /* The counts of a column's values by sign and power of two, and its extremes. */
-enum { MAGNITUDES = 128 };
+enum { MAGNITUDES = 128, TOP_BITS_VALUES = 1 << 12 };
 typedef struct spread {
-    uint32_t counts[2][MAGNITUDES];
+    uint32_t counts[2 * MAGNITUDES]; /* the positive ones first */
     tally lowest, highest;
 } spread;
 
-void spread_add(spread *values, const double *numbers, const int64_t *lines, int64_t count);
+/* Makes the table from a double's sign and exponent to its bin. */
+void spread_prepare(uint8_t bins[TOP_BITS_VALUES]);
+void spread_add(spread *values, const uint8_t bins[TOP_BITS_VALUES], const double *numbers, const int64_t *lines,
+                int64_t count);
 void notice_wild_values(const csv_table *table, const char *column, const spread *values);
 
 typedef struct number_column {
@@ -85,6 +88,7 @@ typedef struct scan {
     scan_column *columns;
     int column_count;
     double *marker_values; /* NaN for a marker that is no number */
+    uint8_t bins[TOP_BITS_VALUES];
     tft_text cell, label;
     iconv_t converter;
 
@@ -96,6 +100,7 @@ typedef struct scan {
     /* The batch. A column that meets a bad cell lowers `row_count` to that row, so that the first fault is reported. */
     int64_t row_count;
     int64_t *lines;
+    int32_t *left_rows;
 } scan;
 
 static inline const char *column_name(const scan *s, int index)
@@ -109,6 +114,8 @@ const char *shown_cell(scan *s, const char *text);
 
 tft_error *read_texts(scan *s, scan_column *column, cell_run run);
 
+/* Reads what it can of `count` rows, and lists the others in `left`. Returns how many those are. */
+int64_t read_plain_numbers(cell_run run, int64_t count, char decimal, double *numbers, int32_t *left);
 tft_error *start_numbers(scan *s);
 tft_error *read_numbers(scan *s, scan_column *column, cell_run run);
 void finish_numbers(const scan *s, const scan_column *column);

@@ -117,11 +117,23 @@ typedef struct records {
 tft_error *records_open(const csv_table *table, const csv_file *file, char separator, records **out_records);
 /* `count` is 0 at the end, and also when the text would have to move while records are kept. */
 tft_error *records_next(records *in);
+/* Keeps up to `most` records, for as long as each is one line of `width` fields with a digit at `probe`. Returns their
+ * count. */
+int64_t records_keep_plain(records *in, int width, int probe, int64_t most);
 void records_close(records *in);
 
 static inline raw_cell records_raw(const records *in, const uint32_t *bounds, int field)
 {
     return (raw_cell){in->text + bounds[field], bounds[field + 1] - bounds[field] - 1};
+}
+
+static inline bool starts_with_digit(const char *field)
+{
+    if (is_digit(*field)) return true;
+    field += *field == ' ';
+    field += *field == '"';
+    field += *field == '-';
+    return is_digit(*field);
 }
 
 /* A field of the current record without its quotes and the spaces around it. It lasts until the next call, and is

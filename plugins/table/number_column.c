@@ -132,33 +132,29 @@ static void drop_invalid(const scan *s, number_column *column, double *numbers)
     }
 }
 
-/* Returns the first row from `row` on that needs a closer look, or `end`. */
-static int64_t read_quickly(cell_run run, int64_t row, int64_t end, char decimal, double *numbers)
+static char quick_decimal(const scan *s)
 {
-    for (; row < end; row++) {
-        raw_cell cell = without_quotes(cell_at(run, row));
-        if (!cell.size) {
-            numbers[row] = NAN;
-        } else if (!quick_number(cell, decimal, &numbers[row])) {
-            break;
-        }
-    }
-    return row;
+    return doubts_points(s) ? (char)0 : s->decimal;
 }
 
 tft_error *read_numbers(scan *s, scan_column *column, cell_run run)
 {
     double *numbers = column->cells;
-    for (int64_t row = 0;; row++) {
-        row = read_quickly(run, row, s->row_count, doubts_points(s) ? (char)0 : s->decimal, numbers);
-        if (row == s->row_count) break;
+    char decimal = quick_decimal(s);
+    int64_t left_count = read_plain_numbers(run, s->row_count, decimal, numbers, s->left_rows);
+    for (int64_t i = 0; i < left_count; i++) {
+        int64_t row = s->left_rows[i];
+        raw_cell cell = without_quotes(cell_at(run, row));
+        numbers[row] = NAN;
+        if (!cell.size || quick_number(cell, decimal, &numbers[row])) continue;
         tft_error *error = read_cooked(s, column->number, cell_at(run, row), row, &numbers[row]);
+        decimal = quick_decimal(s);
         if (!error) continue;
         s->row_count = row;
         return error;
     }
     drop_invalid(s, column->number, numbers);
-    spread_add(&column->number->values, numbers, s->lines, s->row_count);
+    spread_add(&column->number->values, s->bins, numbers, s->lines, s->row_count);
     return NULL;
 }
 
@@ -197,6 +193,7 @@ static tft_error *apply_range(scan *s, const char *text)
 
 tft_error *start_numbers(scan *s)
 {
+    spread_prepare(s->bins);
     s->marker_values = tft_arena_array(&s->arena, s->used.markers.count, sizeof *s->marker_values);
     if (!s->marker_values) return tft_error_no_memory();
     for (int i = 0; i < s->used.markers.count; i++) {

@@ -36,61 +36,92 @@ static inline uint64_t non_digits(uint64_t word)
 /* Neighbouring digits become pairs, pairs become fours, and those the number. */
 static inline uint64_t value_of_digits(uint64_t word)
 {
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
-    return (word * 10000 + (word >> 32)) & UINT64_C(0xFFFFFFFF);
+    word = word * (10 << 8 | 1) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
+    word = word * (100 << 16 | 1) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
+    return word * (UINT64_C(10000) << 32 | 1) >> 32;
 }
+
+static const uint64_t whole_powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
 
 /* Appends a run of digits to *value, which wraps after 19 of them, and returns its end. */
 static inline const char *append_digits(const char *text, uint64_t *value)
 {
-    static const uint64_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
     uint64_t word = load_digits(text);
-    for (; !non_digits(word); word = load_digits(text += 8)) *value = *value * 100000000 + value_of_digits(word);
+    for (; !non_digits(word); word = load_digits(text += 8)) *value = *value * whole_powers[8] + value_of_digits(word);
     int count = __builtin_ctzll(non_digits(word)) / 8;
-    *value = *value * scales[count] + value_of_digits(word << 8 << (56 - 8 * count));
+    *value = *value * whole_powers[count] + value_of_digits(word << 8 << (56 - 8 * count));
     return text + count;
 }
+
+/* A branch on the sign would be mispredicted. */
+static const double signs[] = {1, -1};
 
 /* Every one of these is exact. */
 static const double powers_of_ten[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                        1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-/* Up to eight bytes of digits and one mark. No branch depends on their count, which varies from row to row. */
-static inline bool quick_short_number(const char *text, size_t size, char decimal, double *out_value)
-{
-    uint64_t word = load_digits(text) << (64 - 8 * size);
-    uint64_t others = non_digits(word);
-    int decimals = 0;
-    if (others) {
-        int mark = __builtin_ctzll(others) - 7;
-        if ((char)((word >> mark) ^ '0') != decimal || size == 1) return false;
-        uint64_t before = (UINT64_C(1) << mark) - 1;
-        word = (word & before) << 8 | (word & ~before << 8);
-        decimals = 7 - mark / 8;
-        if (non_digits(word)) return false;
+/* 1 / power is at least bits / 2^shift, and at most one of those bits more. */
+typedef struct reciprocal {
+    uint64_t bits;
+    int shift;
+} reciprocal;
+
+#define RECIPROCAL(power)                                                                                            \
+    {                                                                                                                \
+        (uint64_t)((((__uint128_t)1 << (127 - __builtin_clzll(power))) - 1) / (power)), 127 - __builtin_clzll(power) \
     }
-    *out_value = (double)(int64_t)value_of_digits(word) / powers_of_ten[decimals];
+
+/* digits / 10^decimals, from a product that is known to two units of its 63 bits. Both ends of that span nearly always
+ * round to the same double, which is then the right one. */
+static inline bool divide_digits(uint64_t digits, int decimals, double *out_value)
+{
+    static const reciprocal of_fives[] = {RECIPROCAL(1),
+                                          RECIPROCAL(5),
+                                          RECIPROCAL(25),
+                                          RECIPROCAL(125),
+                                          RECIPROCAL(625),
+                                          RECIPROCAL(3125),
+                                          RECIPROCAL(15625),
+                                          RECIPROCAL(78125),
+                                          RECIPROCAL(390625),
+                                          RECIPROCAL(1953125),
+                                          RECIPROCAL(9765625),
+                                          RECIPROCAL(48828125),
+                                          RECIPROCAL(244140625),
+                                          RECIPROCAL(1220703125),
+                                          RECIPROCAL(6103515625),
+                                          RECIPROCAL(30517578125),
+                                          RECIPROCAL(152587890625),
+                                          RECIPROCAL(762939453125),
+                                          RECIPROCAL(3814697265625),
+                                          RECIPROCAL(19073486328125),
+                                          RECIPROCAL(95367431640625),
+                                          RECIPROCAL(476837158203125),
+                                          RECIPROCAL(2384185791015625),
+                                          RECIPROCAL(11920928955078125),
+                                          RECIPROCAL(59604644775390625),
+                                          RECIPROCAL(298023223876953125),
+                                          RECIPROCAL(1490116119384765625),
+                                          RECIPROCAL(7450580596923828125)};
+    if (decimals >= TFT_COUNT(of_fives)) return false;
+    int zeros = __builtin_clzll(digits | 1);
+    int64_t product = (int64_t)((__uint128_t)(digits << zeros) * of_fives[decimals].bits >> 65);
+    uint64_t scale_bits = (uint64_t)(1023 + 65 - of_fives[decimals].shift - zeros - decimals) << 52;
+    double scale = 0;
+    memcpy(&scale, &scale_bits, sizeof scale);
+    *out_value = (double)product * scale;
+    return !digits || (product < INT64_MAX - 2 && (double)product == (double)(product + 2));
+}
+
+/* One operation on exact operands rounds correctly. */
+static inline bool multiply_digits(uint64_t digits, int exponent, double *out_value)
+{
+    if (exponent >= TFT_COUNT(powers_of_ten) || digits >> DBL_MANT_DIG) return false;
+    *out_value = (double)(int64_t)digits * powers_of_ten[exponent];
     return true;
 }
 
-/* One operation on exact operands rounds correctly. Digits that a double cannot hold take a long double, and rounding
- * that again is right unless it lies midway between two doubles. */
-static inline bool scale_digits(uint64_t digits, int exponent, double *out_value)
-{
-    if (exponent <= -TFT_COUNT(powers_of_ten) || exponent >= TFT_COUNT(powers_of_ten)) return false;
-    double power = powers_of_ten[exponent < 0 ? -exponent : exponent];
-    if (digits >> DBL_MANT_DIG == 0) {
-        *out_value = exponent < 0 ? (double)(int64_t)digits / power : (double)(int64_t)digits * power;
-        return true;
-    }
-    long double wide = exponent < 0 ? (long double)digits / power : (long double)digits * power;
-    *out_value = (double)wide;
-    long double mirrored = wide + (wide - *out_value);
-    return LDBL_MANT_DIG >= 64 && (mirrored == wide || (double)mirrored != mirrored);
-}
-
-static inline bool quick_long_number(const char *text, const char *end, char decimal, double *out_value)
+static inline bool quick_magnitude(const char *text, const char *end, char decimal, double *out_value)
 {
     uint64_t digits = 0;
     const char *next = append_digits(text, &digits);
@@ -116,21 +147,17 @@ static inline bool quick_long_number(const char *text, const char *end, char dec
         if (next == first || next - first > 3) return false;
         exponent += negative ? -(int64_t)written : (int64_t)written;
     }
-    return next == end && count <= 19 && scale_digits(digits, (int)exponent, out_value);
+    if (next != end || count > 19) return false;
+    return exponent < 0 ? divide_digits(digits, (int)-exponent, out_value)
+                        : multiply_digits(digits, (int)exponent, out_value);
 }
 
 /* The cell is not empty. `decimal` is 0 to take no mark. */
 static inline bool quick_number(raw_cell cell, char decimal, double *out_value)
 {
-    static const double signs[] = {1, -1};
     bool negative = *cell.start == '-';
-    const char *text = cell.start + negative;
-    size_t size = cell.size - negative;
     double magnitude = 0;
-    if (!(size - 1 < 8 && quick_short_number(text, size, decimal, &magnitude)) &&
-        !quick_long_number(text, text + size, decimal, &magnitude)) {
-        return false;
-    }
+    if (!quick_magnitude(cell.start + negative, cell.start + cell.size, decimal, &magnitude)) return false;
     *out_value = signs[negative] * magnitude;
     return true;
 }
@@ -182,6 +209,18 @@ static inline bool quick_clock(const char *text, const char *end, written_time *
     int minutes = two_digits(text + 4);
     time->offset = (*text == '-' ? -60 : 60) * (60 * hours + minutes) * TFT_SECOND;
     return (unsigned)hours <= 14 && (unsigned)minutes <= 59;
+}
+
+/* hh:mm or hh:mm:ss as the whole of a cell. Returns its seconds, or -1. */
+static inline int quick_seconds(const char *text, size_t size)
+{
+    const uint64_t colons = (uint64_t)(':' ^ '0') << 16 | (uint64_t)(':' ^ '0') << 40;
+    const uint64_t highest = UINT64_C(0x0905000905000902);
+    uint64_t word = (load_digits(text) ^ colons) & (size == 5 ? UINT64_C(0xFFFFFFFFFF) : UINT64_MAX);
+    if ((size != 5 && size != 8) || (((word + EACH_BYTE(0x7F) - highest) | word) & EACH_BYTE(0x80))) return -1;
+    word = word * 10 + (word >> 8);
+    int hour = (int)(word & 0xFF);
+    return hour < 24 ? 3600 * hour + 60 * (int)(word >> 24 & 0xFF) + (int)(word >> 48 & 0xFF) : -1;
 }
 
 /* The month of the row above, which is nearly always this row's too. It starts zeroed. */

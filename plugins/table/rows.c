@@ -139,12 +139,7 @@ static tft_error *look_closer(rows *data, bool *out_is_data)
 static inline bool is_plainly_data(const rows *data)
 {
     const records *in = data->in;
-    if (in->count != data->file->width || data->probe < 0) return false;
-    const char *cell = in->text + in->bounds[data->probe];
-    cell += *cell == ' ';
-    cell += *cell == '"';
-    cell += *cell == '-';
-    return is_digit(*cell);
+    return in->count == data->file->width && data->probe >= 0 && starts_with_digit(in->text + in->bounds[data->probe]);
 }
 
 tft_error *rows_next(rows *data)

@@ -68,10 +68,14 @@ static tft_error *gather_rows(pass *p, rows *data)
     int stride = s->file->width + 1;
     int64_t capacity = tft_min(p->capacity, tft_divide_up(BATCH_FIELDS, stride));
     in->bounds = in->kept_bounds;
-    for (s->row_count = 0; s->row_count < capacity; s->row_count++) {
+    for (s->row_count = 0; s->row_count < capacity;) {
+        int64_t line = s->file->lines_before + in->next_line;
+        int64_t end = s->row_count + records_keep_plain(in, s->file->width, data->probe, capacity - s->row_count);
+        while (s->row_count < end) s->lines[s->row_count++] = line++;
+        if (end == capacity) break;
         TFT_TRY(rows_next(data));
         if (!in->count) break;
-        s->lines[s->row_count] = s->file->lines_before + in->line;
+        s->lines[s->row_count++] = s->file->lines_before + in->line;
         in->bounds += stride;
     }
     return NULL;
@@ -185,7 +189,8 @@ static tft_error *start_columns(pass *p, tft_column *columns, const tft_reading 
     p->capacity = tft_divide_up(BATCH_FIELDS, s->column_count + 1);
     s->lines = tft_arena_array(&s->arena, p->capacity, sizeof *s->lines);
     s->columns = tft_arena_array(&s->arena, s->column_count, sizeof *s->columns);
-    if (!s->lines || !s->columns) return tft_error_no_memory();
+    s->left_rows = tft_arena_array(&s->arena, p->capacity, sizeof *s->left_rows);
+    if (!s->lines || !s->columns || !s->left_rows) return tft_error_no_memory();
     p->batch = (tft_batch){sizeof p->batch, 0, columns, s->lines};
     for (int i = 0; i < s->column_count; i++) {
         scan_column *column = &s->columns[i];

@@ -30,7 +30,7 @@ const char *shown_cell(scan *s, const char *text)
 /* A byte becomes at most four, as \x81 does. Words are copied whole, so the last may run over. */
 static bool reserve(text_column *column, cell_run run, int64_t row_count)
 {
-    size_t needed = sizeof(uint64_t);
+    size_t needed = 2 * sizeof(uint64_t);
     for (int64_t row = 0; row < row_count; row++) needed += 4 * cell_at(run, row).size + 1;
     if (needed <= column->capacity) return true;
     free(column->bytes);
@@ -39,22 +39,15 @@ static bool reserve(text_column *column, cell_run run, int64_t row_count)
     return column->bytes != NULL;
 }
 
-static inline uint64_t word_at(raw_cell cell, size_t offset, uint64_t *out_mask)
+/* Up to sixteen bytes, and zeros after them. */
+static inline void take_sixteen(const char *bytes, size_t size, uint64_t out_words[2])
 {
-    uint64_t word;
-    memcpy(&word, cell.start + offset, sizeof word);
-    *out_mask = htole64(cell.size - offset >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * (cell.size - offset)) - 1);
-    return word & *out_mask;
-}
-
-static inline bool are_equal(raw_cell left, raw_cell right)
-{
-    if (left.size != right.size) return false;
-    uint64_t mask = 0;
-    for (size_t i = 0; i < left.size; i += 8) {
-        if (word_at(left, i, &mask) != word_at(right, i, &mask)) return false;
-    }
-    return true;
+    static const uint64_t masks[4] = {UINT64_MAX, UINT64_MAX};
+    uint64_t mask[2];
+    memcpy(mask, (const char *)masks + 16 - (size < 16 ? size : 16), sizeof mask);
+    memcpy(out_words, bytes, sizeof mask);
+    out_words[0] &= mask[0];
+    out_words[1] &= mask[1];
 }
 
 /* Copies ASCII that has no quote in it, and nothing to take off at either end. */
@@ -62,11 +55,11 @@ static inline bool copy_plain(raw_cell cell, char *out)
 {
     if (*cell.start <= '\'' || *cell.start == '=' || cell.start[cell.size - 1] <= ' ') return false;
     uint64_t odd = 0;
-    for (size_t i = 0; i < cell.size; i += 8) {
-        uint64_t mask = 0;
-        uint64_t word = word_at(cell, i, &mask);
-        odd |= (word | ((word ^ EACH_BYTE('"')) - EACH_BYTE(1))) & EACH_BYTE(0x80);
-        memcpy(out + i, &word, sizeof word);
+    for (size_t i = 0; i < cell.size; i += 16) {
+        uint64_t words[2];
+        take_sixteen(cell.start + i, cell.size - i, words);
+        for (int j = 0; j < 2; j++) odd |= (words[j] | ((words[j] ^ EACH_BYTE('"')) - EACH_BYTE(1))) & EACH_BYTE(0x80);
+        memcpy(out + i, words, sizeof words);
     }
     out[cell.size] = 0;
     return !odd;
@@ -82,23 +75,35 @@ static size_t copy_cooked(scan *s, raw_cell cell, char *out)
     return s->label.size - 1;
 }
 
+/* A cell that the batch has had before, as ids and categories mostly are. Its first sixteen bytes are the key. */
+typedef struct known_cell {
+    uint64_t words[2];
+    raw_cell cell;
+    const char *text;
+} known_cell;
+
 tft_error *read_texts(scan *s, scan_column *column, cell_run run)
 {
+    enum { SLOT_BITS = 6 };
     if (!reserve(&column->text, run, s->row_count)) return tft_error_no_memory();
     const char **texts = column->cells;
     char *out = column->text.bytes;
-    raw_cell above = {0};
-    const char *text = NULL;
-    for (int64_t row = 0; row < s->row_count; row++) {
+    known_cell known[1 << SLOT_BITS] = {0};
+    for (int64_t row = 0, end = s->row_count; row < end; row++) {
         raw_cell cell = cell_at(run, row);
-        if (!are_equal(cell, above)) {
+        uint64_t words[2];
+        take_sixteen(cell.start, cell.size, words);
+        known_cell *slot = &known[(words[0] + 31 * words[1]) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - SLOT_BITS)];
+        bool is_known = slot->words[0] == words[0] && slot->words[1] == words[1] && slot->cell.size == cell.size &&
+                        (cell.size <= sizeof slot->words || memcmp(slot->cell.start, cell.start, cell.size) == 0);
+        if (!is_known) {
             raw_cell inner = without_quotes(cell);
             size_t length = !inner.size || copy_plain(inner, out) ? inner.size : copy_cooked(s, cell, out);
-            text = !length || (s->used.markers.count && is_marker(s, out)) ? NULL : out;
+            bool is_missing = !length || (s->used.markers.count && is_marker(s, out));
+            *slot = (known_cell){{words[0], words[1]}, cell, is_missing ? NULL : out};
             out += length + 1;
-            above = cell;
         }
-        texts[row] = text;
+        texts[row] = slot->text;
     }
     return NULL;
 }

@@ -198,31 +198,71 @@ static tft_error *check_day(scan *s, const written_time *time, raw_cell date)
                          shown_cell(s, cook_cell(date, &s->cell)));
 }
 
+/* Most rows lie on the day of the row above, and differ from it only in a time of day that has a fixed place. Reads on
+ * while that is so, and returns the first row for which it is not. */
+static int64_t read_rest_of_day(cell_run dates, cell_run clocks, bool two_columns, int64_t first, int64_t end,
+                                int64_t *times)
+{
+    raw_cell model = cell_at(two_columns ? clocks : dates, first);
+    raw_cell date = cell_at(dates, first);
+
+    const char *colon = memchr(model.start, ':', model.size);
+    if (colon - model.start < 2) return first + 1;
+    size_t start = (size_t)(colon - model.start) - 2;
+    size_t size = model.start[start + 5] == ':' ? 8 : 5;
+    int model_seconds = model.size >= start + size ? quick_seconds(model.start + start, size) : -1;
+    size_t tail = model.size - start - size;
+    size_t date_size = two_columns ? date.size : start;
+    if (model_seconds < 0 || tail > 8 || date_size < 8 || date_size > 16 || (two_columns && start > 1))
+        return first + 1;
+    uint64_t tail_mask = tail == 8 ? UINT64_MAX : (UINT64_C(1) << 8 * tail) - 1;
+    const uint64_t same[] = {load_digits(date.start), load_digits(date.start + date_size - 8),
+                             load_digits(model.start + start + size) & tail_mask};
+    int64_t midnight = times[first] - model_seconds * TFT_SECOND;
+    int64_t row = first + 1;
+    for (; row < end; row++) {
+        raw_cell day = cell_at(dates, row);
+        raw_cell clock = two_columns ? cell_at(clocks, row) : day;
+        if (day.size != date.size || clock.size != model.size || (start && *clock.start != *model.start)) break;
+        uint64_t changes = (load_digits(day.start) ^ same[0]) | (load_digits(day.start + date_size - 8) ^ same[1]) |
+                           ((load_digits(clock.start + start + size) & tail_mask) ^ same[2]);
+        int seconds = quick_seconds(clock.start + start, size);
+        if (changes || seconds < 0) break;
+        times[row] = midnight + seconds * TFT_SECOND;
+    }
+    return row;
+}
+
+static inline tft_error *store_time(scan *s, scan_column *column, raw_cell date, written_time time, int64_t *out_value)
+{
+    *out_value = TFT_TIME_MISSING;
+    if (!time.kind) return NULL;
+    if (column->time.format == FORMAT_DAY) TFT_TRY(check_day(s, &time, date));
+    *out_value = value_of(&column->time, &time);
+    tft_time_kind *kind = &column->public->time_kind;
+    return time.kind == *kind || merge_kind(kind, time.kind) ? NULL : refuse_kind(s, cook_cell(date, &s->cell));
+}
+
 tft_error *read_times(scan *s, scan_column *column, cell_run dates, cell_run clocks)
 {
-    time_column *state = &column->time;
-    tft_time_kind *kind = &column->public->time_kind;
+    const time_column *state = &column->time;
     int64_t *times = column->cells;
     month_cache cache = {0};
     bool may_hurry = !has_dated_marker(s);
-    for (int64_t row = 0; row < s->row_count; row++) {
+    bool has_plain_days = state->format == FORMAT_TEXT && !state->zone;
+    for (int64_t row = 0; row < s->row_count;) {
         raw_cell date = cell_at(dates, row);
-        raw_cell clock = state->clock_index < 0 ? date : cell_at(clocks, row);
+        raw_cell clock = cell_at(clocks, row);
         written_time time;
-        tft_error *error = NULL;
-        if (!may_hurry || !read_quickly(state, date, clock, &cache, &time))
-            error = read_cooked(s, state, date, clock, &time);
-        if (!error && state->format == FORMAT_DAY) error = check_day(s, &time, date);
-        if (!error && !time.kind) {
-            times[row] = TFT_TIME_MISSING;
-            continue;
+        bool is_quick = may_hurry && read_quickly(state, date, clock, &cache, &time);
+        tft_error *error = is_quick ? NULL : read_cooked(s, state, date, clock, &time);
+        if (!error) error = store_time(s, column, date, time, &times[row]);
+        if (error) {
+            s->row_count = row;
+            return error;
         }
-        if (!error) times[row] = value_of(state, &time);
-        if (!error && time.kind != *kind && !merge_kind(kind, time.kind))
-            error = refuse_kind(s, cook_cell(date, &s->cell));
-        if (!error) continue;
-        s->row_count = row;
-        return error;
+        bool may_go_on = is_quick && has_plain_days && time.kind != TFT_TIME_DATE;
+        row = may_go_on ? read_rest_of_day(dates, clocks, state->clock_index >= 0, row, s->row_count, times) : row + 1;
     }
     return NULL;
 }

@@ -8,37 +8,62 @@
 /* The bin of the values from 1 to 2. Zero has the first bin, and NaN the last. */
 enum { BIN_OF_ONE = 48, LAST_BIN = MAGNITUDES - 1 };
 
-static inline int bin_of(double value)
+static inline uint64_t bits_of(double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    int exponent = (int)(bits >> 52 & 0x7FF);
-    int bin = exponent - 1023 + BIN_OF_ONE;
-    return (bin < 0 ? 0 : bin < LAST_BIN ? bin : LAST_BIN - 1) + (exponent == 0x7FF);
+    return bits;
 }
 
-static void meet_extreme(tally *extreme, double value, int64_t line)
+static int bin_of_exponent(int exponent)
 {
-    if (value != extreme->value) *extreme = (tally){0, line, value};
-    extreme->count++;
+    return exponent == 0x7FF ? LAST_BIN : (int)tft_min(tft_max(exponent - 1023 + BIN_OF_ONE, 0), LAST_BIN - 1);
 }
 
-void spread_add(spread *values, const double *numbers, const int64_t *lines, int64_t count)
+static int bin_of(double value)
 {
-    double lowest = INFINITY;
-    double highest = -INFINITY;
-    for (int64_t row = 0; row < count; row++) {
-        values->counts[signbit(numbers[row]) != 0][bin_of(numbers[row])]++;
-        lowest = numbers[row] < lowest ? numbers[row] : lowest;
-        highest = numbers[row] > highest ? numbers[row] : highest;
+    return bin_of_exponent((int)(bits_of(fabs(value)) >> 52));
+}
+
+/* Many columns sit at zero for much of the time, and zero is never wild. */
+static void meet_extreme(tally *extreme, double value, const double *numbers, const int64_t *lines, int64_t count)
+{
+    if (value == 0 || isinf(value)) return;
+    int64_t row = 0;
+    if (value != extreme->value) {
+        while (numbers[row] != value) row++;
+        *extreme = (tally){0, lines[row], value};
     }
-    /* Many columns sit at zero for much of the time, and zero is never wild. */
-    for (int64_t row = 0; lowest <= values->lowest.value && lowest != 0 && row < count; row++) {
-        if (numbers[row] == lowest) meet_extreme(&values->lowest, lowest, lines[row]);
+    int64_t equal = 0;
+    for (; row < count; row++) equal += bits_of(numbers[row]) == bits_of(value);
+    extreme->count += equal;
+}
+
+void spread_prepare(uint8_t bins[TOP_BITS_VALUES])
+{
+    for (int top = 0; top < TOP_BITS_VALUES; top++)
+        bins[top] = (uint8_t)((top >> 11) * MAGNITUDES + bin_of_exponent(top & 0x7FF));
+}
+
+void spread_add(spread *values, const uint8_t bins[TOP_BITS_VALUES], const double *numbers, const int64_t *lines,
+                int64_t count)
+{
+    /* Each of two rows has its own extremes, so that it need not wait for the other's comparison. */
+    double lowest[2] = {INFINITY, INFINITY};
+    double highest[2] = {-INFINITY, -INFINITY};
+    for (int64_t row = 0; row < count; row += 2) {
+#pragma GCC unroll 2
+        for (int i = 0; i < 2; i++) {
+            double number = row + i < count ? numbers[row + i] : (double)NAN;
+            values->counts[bins[bits_of(number) >> 52]]++;
+            lowest[i] = number < lowest[i] ? number : lowest[i];
+            highest[i] = number > highest[i] ? number : highest[i];
+        }
     }
-    for (int64_t row = 0; highest >= values->highest.value && highest != 0 && row < count; row++) {
-        if (numbers[row] == highest) meet_extreme(&values->highest, highest, lines[row]);
-    }
+    double low = fmin(lowest[0], lowest[1]);
+    double high = fmax(highest[0], highest[1]);
+    if (low <= values->lowest.value) meet_extreme(&values->lowest, low, numbers, lines, count);
+    if (high >= values->highest.value) meet_extreme(&values->highest, high, numbers, lines, count);
 }
 
 /* The limits of integer types, which a logger may round to six digits or scale, and rows of nines. */
@@ -56,14 +81,15 @@ static bool is_known_code(double value)
 static int64_t count_between(const spread *values, int first_bin, int end_bin)
 {
     int64_t count = 0;
-    for (int bin = first_bin; bin < end_bin; bin++) count += (int64_t)values->counts[0][bin] + values->counts[1][bin];
+    for (int bin = first_bin; bin < end_bin; bin++)
+        count += (int64_t)values->counts[bin] + values->counts[MAGNITUDES + bin];
     return count;
 }
 
 /* Whether it is a known code, and no other value of its sign is within a factor of two. */
 static bool is_lone_code(const spread *values, tally extreme)
 {
-    const uint32_t *counts = values->counts[extreme.value < 0];
+    const uint32_t *counts = values->counts + (extreme.value < 0 ? MAGNITUDES : 0);
     int bin = bin_of(extreme.value);
     return is_known_code(extreme.value) && counts[bin] == extreme.count && !counts[bin - 1] &&
            count_between(values, 0, LAST_BIN) > extreme.count;
