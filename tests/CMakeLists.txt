@@ -69,3 +69,8 @@ file(GLOB more_tests CONFIGURE_DEPENDS *.cmake)
 foreach(file ${more_tests})
     include(${file})
 endforeach()
+
+# The test `examples` builds these from an installed tree. Here they meet our warnings and get a line for the linters.
+file(GLOB example_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*/*.c)
+add_library(example_objects OBJECT ${example_sources})
+target_link_libraries(example_objects PRIVATE tftrun)
