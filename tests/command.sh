@@ -1,36 +1,8 @@
 #!/bin/sh
-# The command as a user meets it: exit statuses, help, signals, the choice of backend, and an installed tree.
+# The command as a user meets it: exit statuses, help, signals, and an installed tree.
 # Usage: command.sh BUILD_DIRECTORY
-set -u
-build=$1
-tftrun=$build/bin/tftrun
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work" || exit 1
-export TFTRUN_BACKEND=cpu_openblas
-failures=0
-
-fail() {
-    echo "FAILED: $1"
-    cat said
-    failures=$((failures + 1))
-}
-
-# expect STATUS TEXT COMMAND...
-expect() {
-    status=$1
-    text=$2
-    shift 2
-    "$@" >said 2>&1
-    given=$?
-    if [ "$given" -ne "$status" ] || ! grep -qF -- "$text" said; then
-        fail "$* gave status $given; expected $status and \"$text\""
-    fi
-}
-
-emulated() {
-    env LD_LIBRARY_PATH="$build/tests/emulator" TFTRUN_NVRTC="$build/tests/emulator/libemulated_nvrtc.so" TFTRUN_BACKEND=auto "$@"
-}
+# shellcheck source=tests/expect.sh
+. "$(dirname "$0")/expect.sh"
 
 expect 0 'tftrun 0.' "$tftrun" --version
 expect 0 'tftrun plan GRAPH.yaml' "$tftrun" --help
@@ -58,20 +30,8 @@ cmp result/forecast.csv prediction/forecast.csv || fail 'predict.yaml gave anoth
 expect 130 'interrupted' timeout --preserve-status --signal INT 2 "$tftrun" forecast.yaml steps=1000000 patience=0
 cmp result/forecast.csv prediction/forecast.csv || fail 'an interrupted run changed the results'
 
-mkdir plugins
-echo 'not a library' >plugins/damaged.so
-expect 0 'refused plugins/damaged.so' env TFTRUN_PLUGIN_PATH=:plugins "$tftrun" predict.yaml
-
-expect 0 'backend cuda_sm75plus: Emulated card' emulated "$tftrun" plan forecast.yaml
-expect 0 'backend cpu_openblas' emulated env CUDA_VISIBLE_DEVICES= "$tftrun" plan forecast.yaml
-expect 0 'backend cuda_sm52' emulated env EMULATED_COMPUTE=61 "$tftrun" plan forecast.yaml
-expect 0 'no NVRTC was found' emulated env TFTRUN_NVRTC=lost.so "$tftrun" plan forecast.yaml
-expect 1 'cuMemAlloc failed' emulated env EMULATED_FAIL=cuMemAlloc_v2 "$tftrun" plan forecast.yaml
-expect 1 'cuInit failed' emulated env EMULATED_FAIL=cuInit "$tftrun" plan forecast.yaml --backend cuda_sm75plus
-expect 2 'the cards are numbered from 0 to 0' emulated "$tftrun" plan forecast.yaml --device 1
-
 cmake --install "$build" --prefix first >said 2>&1 || fail 'installing'
 mv first 'moved here'
 expect 0 'step 2/2' 'moved here/bin/tftrun' forecast.yaml --params small.yaml
 
-[ "$failures" -eq 0 ]
+finish

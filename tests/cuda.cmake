@@ -16,3 +16,25 @@ if(NOT TFTRUN_SANITIZE)
     add_compilations(12 52 61 70 80 90)
     add_compilations(13 75 86 89 120)
 endif()
+
+# A driver with only the symbols of CUDA 11.4, whatever the stand-in comes to offer.
+get_target_property(driver_sources emulated_cuda SOURCES)
+add_library(emulated_old_cuda SHARED ${driver_sources})
+target_link_libraries(emulated_old_cuda PRIVATE tftrun ${CMAKE_DL_LIBS} m)
+target_link_options(emulated_old_cuda PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/emulator/driver_11.4.map)
+set_target_properties(emulated_old_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${emulator}/11.4)
+
+add_executable(test_bus bus.c)
+target_link_libraries(test_bus PRIVATE test_support cuda_common)
+add_suite(bus bus)
+
+foreach(fault NO_ENTRY NEWER_MINOR FAILING CRASHING MISSING_SYMBOL WRONG_KERNEL WRONG_GRADIENT)
+    string(TOLOWER ${fault} name)
+    tftrun_module(${name} ${CMAKE_CURRENT_BINARY_DIR}/faulty plugins/faulty.c)
+    target_compile_definitions(${name} PRIVATE ${fault})
+endforeach()
+
+foreach(script selection driver_faults loading examples)
+    add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_BINARY_DIR})
+    set_tests_properties(${script} PROPERTIES ENVIRONMENT "TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE};CC=${CMAKE_C_COMPILER}")
+endforeach()

@@ -88,17 +88,17 @@ static const tft_kernel cpu_kernel = {
     .launch = cpu_launch,
 };
 
-/* `read` and `write` follow a tensor's strides and element type, so this text serves mixed precision too. */
-static const char cuda_source[] =
-    "DEVICE void run(const Args &args)\n"
-    "{\n"
-    "    index_t row = global_thread() / y_type::width;\n"
-    "    index_t column = global_thread() % y_type::width;\n"
-    "    if (row >= y_type::rows) return;\n"
-    "    float x = read(args.x, row, column);\n"
-    "    float beta = BETA;\n"
-    "    write(args.y, row, column, fmaxf(x, 0) + logf(1 + expf(-fabsf(beta * x))) / beta);\n"
-    "}\n";
+/* `read_one` and `write_one` follow a tensor's strides and element type, so this text serves mixed precision too. */
+static const char cuda_source[] = "DEVICE void run(const Args &args)\n"
+                                  "{\n"
+                                  "    index_t row = global_thread() / y_type::width;\n"
+                                  "    index_t column = global_thread() % y_type::width;\n"
+                                  "    if (row >= y_type::rows) return;\n"
+                                  "    float x = read_one(args.x, row, column);\n"
+                                  "    float beta = BETA;\n"
+                                  "    float bend = logf(1 + expf(beta * (x > 0 ? -x : x))) / beta;\n"
+                                  "    write_one(args.y, row, column, fmaxf(x, 0) + bend);\n"
+                                  "}\n";
 
 /* The tuner chooses between the two variants, which differ in the size of a block. */
 static bool cuda_describe(const tft_call *call, int variant, tft_cuda_recipe *recipe)
