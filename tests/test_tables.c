@@ -134,7 +134,14 @@ static const sample readable[] = {
     {"```csv\nname,day,x\n" ROWS "```\n\n(2 rows)\nSource: us,,\n", CLEAN, .notice = "is left out (3 in all)"},
     {"name,day,x\nTotal,2024-01-13,1\nTotal,2024-01-14,\n", "Total|2024-01-13|1;Total|2024-01-14|nan;"},
 
+    {"name,day,x,event\na,1,2,start\na,2,3\na,3\na,4,5\n", "a|1|2;a|2|3;a|3|nan;a|4|5;",
+     .notice = "many rows are shorter"},
+    {"H1,0,605\nH1,1,586\n", "H1|0|605;H1|1|586;", .notice = "looks like data"},
+    {"name,day,x\nMax,,1\nb,2,3\nc,3,4\n", "Max|(none)|1;b|2|3;c|3|4;"},
+    {"name,day,x\n5.70123E+12,1,1\n", "5.70123E+12|1|1;", .notice = "a code that a spreadsheet has rounded"},
+
     /* Numbers. */
+    {"name;day;x\na;1;１６４．３\na;2;3.5 EUR\na;3; -   EUR\n", "a|1|164.3;a|2|3.5;a|3|0;"},
     {"name;day;x\na;1;1,234\n", "a|1|1.234;", "decimal: ','"},
     {"name;day;x\na;1;1,234\n", "a|1|1.234;", .remembered = "{\"decimal\":\",\"}"},
     {"name,day,x\na,1,1.234\n", "a|1|1.234;", .remembered = "{\"decimal\":\",\"}"},
@@ -157,6 +164,11 @@ static const sample readable[] = {
     {"name,day,x\na,2024-02,0.1234567890123456789\n", "a|2024-02-01|0.123456789012;"},
 
     /* Columns of times. */
+    {"name,day,x\na,29/01/24,1\na,30/01/24,1\na,31/01/24,1\na,01/02/24,1\n",
+     "a|2024-01-29|1;a|2024-01-30|1;a|2024-01-31|1;a|2024-02-01|1;", .notice = "read in the order dmy"},
+    {"name,day,x\na,24/01/29,1\na,24/01/30,1\na,24/01/31,1\na,24/02/01,1\n",
+     "a|2024-01-29|1;a|2024-01-30|1;a|2024-01-31|1;a|2024-02-01|1;", .notice = "read in the order ymd"},
+    {"name,year_week,x\na,202401,1\na,202402,2\n", "a|2024-01-01|1;a|2024-01-08|2;"},
     {"name,day,x\nZoë,20240113,1234.5\nb,20240201,-2\n", CLEAN},
     {"name,day,x\nZoë,24-Jan-13,1234.5\nb,24-Feb-01,-2\n", CLEAN, "date_order: ymd"},
     {"name,day,x\na,201312,1\na,201401,2\n", "a|2013-12-01|1;a|2014-01-01|2;"},
@@ -290,6 +302,11 @@ static const sample unreadable[] = {
     {"name,day,x\na,01/02/2024,2\na,01/03/2024,2\n",
      "t.csv:2: column \"day\": \"01/02/2024\" can be read in more than one way; set date_order"},
     {"name,day,x\na,13/01/2024,2\na,01/14/2024,2\n", "t.csv:3: column \"day\": \"01/14/2024\" is not a valid date in"},
+    {"name,day,x\na,13/01/01,1\na,14/01/01,1\na,15/01/01,1\na,16/01/01,1\n", "set date_order"},
+    {"name\tday\tx\na\t13.01.2024\t950\na\t14.01.2024\t1.050\n", "may mark decimals or thousands"},
+    {"day,name,x\n2024-01-01,a,1\n########,a,2\n2024-01-03,a,3\n",
+     "t.csv:3: column \"day\": \"########\" is not a valid date"},
+    {"name,day,x\na,2024-13-01,\na,2024-01-02,1\na,2024-01-03,1\n", "t.csv:2: column \"day\""},
     {"name,day,x\na,Jan-24,1\na,Jan-25,2\n", "set time_format=month"},
     {"name,day,x\na,1,2\na,2024-01-01,2\n", "t.csv:3: column \"day\": \"2024-01-01\" is another kind of time"},
     {"name,day,x\na,09:30,2\n", "time=Date,Time"},
@@ -504,6 +521,65 @@ START_TEST(written_text_stays_text_and_reads_back_equal)
 }
 END_TEST
 
+enum { WRITTEN_NUMBERS = 40000 };
+static double written_numbers[WRITTEN_NUMBERS] = {0, -0.0, 1e15, 1e6, 999999.94, 1e-4, 1e-5, 0.1, 1e22, 5e-324, NAN};
+
+static tft_error *scan_numbers(const tft_table *table TFT_UNUSED, tft_column *columns, int column_count,
+                               tft_batch_reader *read, void *reader)
+{
+    for (int i = 0; i < column_count; i++) columns[i].cells = written_numbers;
+    return read(reader, &(tft_batch){sizeof(tft_batch), WRITTEN_NUMBERS, columns});
+}
+
+static tft_error *run_numbers(tft_node *node, tft_run *run TFT_UNUSED)
+{
+    static const char *const names[] = {"double", "single"};
+    static const tft_column_type types[] = {TFT_COLUMN_NUMBER, TFT_COLUMN_FLOAT};
+    static tft_table table = {sizeof table, "numbers", TFT_COUNT(names), names, types, scan_numbers};
+    return tft_node_set_object(node, NULL, &table, NULL);
+}
+
+static const tft_op numbers_op = {sizeof numbers_op,  0,    "numbers",
+                                  "Numbers to write", NULL, TFT_PORTS({"table", .kind = TFT_KIND_TABLE}),
+                                  .run = run_numbers};
+
+static void append_shortest(tft_text *out, double value, bool single)
+{
+    char text[40] = "";
+    for (int digits = single ? 6 : 15; !isnan(value) && digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value) break;
+    }
+    tft_text_format(out, single ? "%s\n" : "%s,", text);
+}
+
+START_TEST(numbers_are_written_with_the_fewest_digits)
+{
+    tft_text expected = {0};
+    tft_text_format(&expected, "double,single\n");
+    for (int i = 0; i < WRITTEN_NUMBERS; i++) {
+        char text[40];
+        snprintf(text, sizeof text, "%.*fe%d", random_below(17), (double)next_random(), random_below(36) - 18);
+        if (i > 10) written_numbers[i] = i % 2 ? strtod(text, NULL) : (double)strtof(text, NULL);
+        append_shortest(&expected, written_numbers[i], false);
+        append_shortest(&expected, (float)written_numbers[i], true);
+    }
+    MUST(tft_registry_add_op(registry, &numbers_op));
+    write_file("g.yaml", "{version: 1, nodes: {out: {op: write_table, in: {op: numbers}, path: out.csv}}}");
+    MUST(run_pipeline("g.yaml", "", NULL));
+    const char *got = read_file("out.csv");
+    const char *wanted = keep(&expected);
+    while (*got && *got == *wanted) got++, wanted++;
+    ck_assert_msg(*got == *wanted, "%.40s in place of %.40s", got - 12, wanted - 12);
+}
+END_TEST
+
+START_TEST(one_column_may_have_decimal_commas)
+{
+    ck_assert_str_eq(copy_of("x\n1,5\n2\n-3,25\n"), "x\n\"1,5\"\n2\n\"'-3,25\"\n");
+}
+END_TEST
+
 START_TEST(columns_are_found_in_any_case_and_spacing)
 {
     write_file("t.csv", "\"Température  \nÉté\",,a*,ab,ab\n1,2,3,4,5\n");
@@ -595,6 +671,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, numbers_are_rounded_as_strtod_does);
     tcase_add_test(tests, quick_and_careful_parsers_agree_on_damaged_cells);
     tcase_add_test(tests, written_text_stays_text_and_reads_back_equal);
+    tcase_add_test(tests, numbers_are_written_with_the_fewest_digits);
+    tcase_add_test(tests, one_column_may_have_decimal_commas);
     tcase_add_test(tests, columns_are_found_in_any_case_and_spacing);
     tcase_add_test(tests, dates_agree_with_the_c_library);
     tcase_add_loop_test(tests, zones_agree_with_the_c_library, 0, TFT_COUNT(zones));

@@ -6,7 +6,7 @@ params:
   decimal:        {type: string, optional: true, choices: [".", ","], doc: The decimal mark; detected by default}
   encoding:       {type: string, optional: true, doc: The text encoding; detected by default}
   date_order:     {type: string, optional: true, choices: [ymd, dmy, mdy], doc: For dates such as 01/02/2024; detected by default}
-  time_format:    {type: string, optional: true, choices: [text, day, month, integer, compact, excel, unix, unix_ms, unix_us, unix_ns], doc: How times are written; detected by default}
+  time_format:    {type: string, optional: true, choices: [text, day, month, integer, compact, week, excel, unix, unix_ms, unix_us, unix_ns], doc: How times are written; detected by default}
   timezone:       {type: string, optional: true, doc: "The zone whose clocks the times follow, such as Europe/Copenhagen"}
   header_line:    {type: int, optional: true, min: 1, doc: The line at which the table starts; detected by default}
   header_rows:    {type: int, optional: true, min: 0, doc: "The row of names and any rows under it, such as units; 0 for none"}

@@ -39,13 +39,17 @@ bool needs_formula_guard(const char *text);
 /* Joins each letter to the accents that follow it, in place, and returns the new length. */
 size_t compose_accents(char *text);
 
-/* *out_symbol is the currency or percent sign that stood beside the number, or NULL. */
+/* *out_symbol is the currency, percent or degree sign that stood beside the number, or NULL. */
 bool parse_number(const char *text, char decimal, double *out_value, const char **out_symbol);
 /* The decimal mark that a cell shows beyond doubt, or 0. */
 char decimal_shown_by(const char *text);
 bool parse_truth(const char *text, double *out_value);
 bool is_missing_word(const char *text);
 bool is_spreadsheet_error(const char *text);
+
+enum { NUMBER_TEXT_BYTES = 40 };
+/* Returns the length, which is 0 for NaN. The text has no zero byte after it. */
+size_t format_number(double value, bool single, char text[NUMBER_TEXT_BYTES]);
 
 typedef enum date_order { ORDER_UNKNOWN, ORDER_YMD, ORDER_DMY, ORDER_MDY, ORDER_COUNT } date_order;
 
@@ -57,6 +61,7 @@ typedef enum time_format {
     /* The rest are numbers. */
     FORMAT_INTEGER,
     FORMAT_COMPACT,
+    FORMAT_WEEK,
     FORMAT_EXCEL,
     FORMAT_UNIX,
     FORMAT_UNIX_MS,
@@ -75,6 +80,8 @@ typedef struct written_time {
 bool parse_date(const char *text, date_order order, bool short_months, written_time *out);
 /* Adds a time of day, with any zone, to a date. */
 bool parse_clock(const char *text, written_time *time);
+/* The Monday of an ISO week. */
+bool time_of_week(int year, int week, int64_t *out_time);
 /* 1 to 12 for a month's name, else 0. */
 int month_named(const char *text);
 /* Whether a date has its day and month as numbers before the year; then *out_order is what it shows. */

@@ -69,6 +69,7 @@ typedef struct time_column {
 typedef struct text_column {
     char *bytes;
     size_t capacity;
+    bool has_rounded_id;
 } text_column;
 
 typedef struct scan_column {

@@ -82,6 +82,11 @@ static bool unix_time(counted count, time_format format, written_time *out)
 bool time_from_count(counted count, time_format format, written_time *out)
 {
     if (format == FORMAT_COMPACT) return compact_time(count, out);
+    if (format == FORMAT_WEEK) {
+        *out = (written_time){.kind = TFT_TIME_DATE};
+        return !count.billionths && count.whole > 180000 && count.whole < 220000 &&
+               time_of_week((int)count.whole / 100, (int)count.whole % 100, &out->local);
+    }
     if (format == FORMAT_EXCEL) return serial_time(count, out);
     if (format != FORMAT_INTEGER) return unix_time(count, format, out);
     /* A spreadsheet may save the integer 7 as 7.0. The limit on digits lets any two times be subtracted. */

@@ -49,6 +49,7 @@ typedef struct csv_file {
      * rows a closer look. */
     int probe;
     bool probe_is_time;
+    bool suggests_commas; /* as decimal marks: it has semicolons, or dates such as 13.01.2024 */
 } csv_file;
 
 typedef struct csv_table {

@@ -165,7 +165,7 @@ static bool day_value(const written_date *date, date_order order, int64_t *out_t
 }
 
 /* The first week of an ISO year is the one that holds 4 January, and a week belongs to the year of its Thursday. */
-static bool week_value(int year, int week, int64_t *out_time)
+bool time_of_week(int year, int week, int64_t *out_time)
 {
     int64_t fourth = tft_time_of_date(year, 1, 4);
     int64_t a_monday = 4 * TFT_DAY;
@@ -184,7 +184,8 @@ static bool parse_period(const char *text, int64_t *out_time)
     if ((!months && !take(&text, "W")) || !take_digits(&text, 2, &number)) return false;
     if (!year.digits && *text && strchr("-/ ", *text++)) year.digits = take_digits(&text, 4, &year.value);
     if (*text || year.digits != 4) return false;
-    return months ? make_date(year, months * (number - 1) + 1, 1, out_time) : week_value(year.value, number, out_time);
+    return months ? make_date(year, months * (number - 1) + 1, 1, out_time)
+                  : time_of_week(year.value, number, out_time);
 }
 
 static bool take_half_of_day(const char **text, int *hour, bool *out_found)

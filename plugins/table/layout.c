@@ -108,6 +108,19 @@ static tft_error *take_sample(const csv_table *table, const csv_file *file, char
     return error;
 }
 
+/* Under one name, rows such as 1,5 are one column with decimal commas. */
+static bool is_one_column(const sample *seen)
+{
+    bool fits = seen->count > 1 && seen->records[0].count == 1;
+    for (int i = 1; fits && i < seen->count; i++) {
+        const sampled *record = &seen->records[i];
+        counted part;
+        fits = record->count <= 2 && parse_counted(record->fields[0], &part) && !part.decimals &&
+               parse_counted(record->fields[record->count - 1], &part) && !part.decimals;
+    }
+    return fits;
+}
+
 /* The separator that splits the most records, and splits them most evenly. The comma comes last, so that
  * it loses a tie: in a file with decimal commas it splits every row but the header. */
 static char choose_separator(const csv_table *table, const csv_file *file, sample *seen)
@@ -123,6 +136,7 @@ static char choose_separator(const csv_table *table, const csv_file *file, sampl
         best_score = score;
         best = *candidate;
     }
+    if (best == ',' && best_score && is_one_column(seen)) best = ';';
     return best;
 }
 
@@ -182,8 +196,11 @@ static likeness likeness_to_data(const sample *seen, const sampled *record)
 static bool is_data(const sample *seen, const sampled *record)
 {
     likeness like = likeness_to_data(seen, record);
-    if (seen->probe < 0 || like.values) return true;
-    if (like.others || seen->holds[seen->probe] == CELL_TIME) return false;
+    if (seen->probe < 0 || like.values || record->used > seen->width) return true;
+    /* A mistyped date is an error, and no unit. */
+    if (seen->holds[seen->probe] == CELL_TIME)
+        return seen->probe < record->count && is_digit(*record->fields[seen->probe]);
+    if (like.others) return false;
     for (int field = 0; field < seen->width; field++) {
         if (seen->holds[field] == CELL_TEXT && class_at(record, field) != CELL_EMPTY) return true;
     }
@@ -278,10 +295,13 @@ static bool is_first_row_of_data(const sample *seen, const sampled *record)
     likeness like = likeness_to_data(seen, record);
     if (!like.values || like.others) return false;
     if (seen->holds[seen->probe] == CELL_TIME) return class_at(record, seen->probe) == CELL_TIME;
+    const sampled *next = record + 1;
     counted before = {.whole = -1};
     for (int field = 0; field < record->count; field++) {
         counted name;
-        if (record->classes[field] == CELL_TEXT) return false;
+        if (record->classes[field] == CELL_TEXT)
+            return next < seen->records + seen->count && field < next->count &&
+                   strcmp(next->fields[field], record->fields[field]) == 0;
         if (record->classes[field] == CELL_EMPTY) continue;
         if (!parse_counted(record->fields[field], &name) || name.decimals || name.whole <= before.whole) return true;
         before = name;
@@ -339,6 +359,25 @@ static tft_error *skip_further_headers(csv_table *table, csv_file *file, const s
     return file->names[0] ? NULL : tft_error_no_memory();
 }
 
+/* Some loggers and spreadsheets leave out the empty cells at a row's end. A short row that is a rare one is an error,
+ * since it may have lost any of its cells. */
+static void allow_short_rows(const csv_table *table, csv_file *file, const sample *seen)
+{
+    int count = 0;
+    int least = file->least_width;
+    for (int i = 0; i < seen->count; i++) {
+        const sampled *record = &seen->records[i];
+        if (record->line <= file->last_header_line || record->count >= file->least_width) continue;
+        if (!likeness_to_data(seen, record).values || likeness_to_data(seen, record).others) continue;
+        least = (int)tft_min(least, record->count);
+        count++;
+    }
+    if (count < 3 || 10 * count < seen->count) return;
+    file->least_width = least;
+    tft_run_notice(table->run, "%s: many rows are shorter than the header, and their last columns are taken as missing",
+                   file->name);
+}
+
 static tft_error *take_header(csv_table *table, csv_file *file, const sample *seen)
 {
     int header = table->header_line || !table->header_rows ? 0 : find_header(seen);
@@ -377,8 +416,15 @@ static tft_error *read_layout(csv_table *table, csv_file *file, sample *seen)
     if (!seen->count) return NULL;
     if (!classify(seen)) return tft_error_no_memory();
     TFT_TRY(take_header(table, file, seen));
+    allow_short_rows(table, file, seen);
     file->probe = seen->probe < file->width ? seen->probe : -1;
     file->probe_is_time = file->probe >= 0 && seen->holds[file->probe] == CELL_TIME;
+    file->suggests_commas = file->separator == ';';
+    for (int i = 0; file->probe_is_time && file->separator != ',' && i < seen->count; i++) {
+        const sampled *record = &seen->records[i];
+        if (class_at(record, file->probe) == CELL_TIME)
+            file->suggests_commas |= strcspn(record->fields[file->probe], ".") <= 2;
+    }
     return NULL;
 }
 

@@ -72,10 +72,10 @@ static tft_error *refuse_number(scan *s, const char *text)
         shown_cell(s, text), s->decimal);
 }
 
-/* With no sign of the decimal mark a point is taken as one, unless semicolons suggest that 1.050 is over a thousand. */
+/* With no sign of the decimal mark a point is taken as one, unless the file suggests that 1.050 is over a thousand. */
 static bool doubts_points(const scan *s)
 {
-    return s->decimal_is_guess && s->file->separator == ';';
+    return s->decimal_is_guess && s->file->suggests_commas;
 }
 
 static tft_error *check_mark(scan *s, const char *text)
@@ -99,9 +99,23 @@ static void count_at(tally *count, int64_t line, double value)
     if (!count->count++) *count = (tally){1, line, value};
 }
 
+/* East Asian keyboards type full-width digits and marks, which lie at a fixed distance from those of ASCII. */
+static const char *narrow_digits(const char *text, tft_text *buffer)
+{
+    if (!strchr(text, '\xEF')) return text;
+    char *out = buffer->data;
+    while (*text) {
+        bool is_wide = strncmp(text, "\xEF\xBC", 2) == 0 && (unsigned char)text[2] > 0x80;
+        *out++ = (char)(is_wide ? (unsigned char)text[2] - 0x60 : *text);
+        text += is_wide ? 3 : 1;
+    }
+    *out = 0;
+    return buffer->data;
+}
+
 static tft_error *read_cooked(scan *s, number_column *column, raw_cell cell, int64_t row, double *out_value)
 {
-    const char *text = cook_cell(cell, &s->cell);
+    const char *text = narrow_digits(cook_cell(cell, &s->cell), &s->cell);
     const char *symbol = NULL;
     *out_value = NAN;
     if (is_marker(s, text) || (!is_digit(*text) && is_missing_word(text))) return NULL;

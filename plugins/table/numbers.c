@@ -12,8 +12,9 @@ enum { LONGEST_NUMBER = 400 };
 static const char *const spaces[] = {" ", "\xC2\xA0", "\xA0", "\xE2\x80\xAF", "\xE2\x80\x89", NULL};
 static const char *const group_marks[] = {",", ".", "'", "\xE2\x80\x99", "\x92", NULL};
 static const char *const minus_signs[] = {"-", "\xE2\x88\x92", "\xE2\x80\x93", NULL};
-static const char *const symbols[] = {"%",  "$",   "€",  "£",  "¥",    "₹",    "₩", "₽",
-                                      "R$", "kr.", "kr", "zł", "\x80", "\xA3", NULL};
+static const char *const symbols[] = {"%",   "$",  "€",  "£",     "¥",    "₹",    "₩",   "₽", "R$",
+                                      "kr.", "kr", "zł", "EUR",   "USD",  "GBP",  "CHF", "DKK", "SEK",
+                                      "NOK", "°C", "°F", "\260C", "\x80", "\xA3", NULL};
 
 /* The first of `words` that is at *text, which moves past it; or NULL. */
 static const char *take_any(const char **text, const char *const *words)
@@ -90,18 +91,22 @@ static bool take_magnitude(const char **text, char decimal, double *out_value)
     return end != plain.text && !*end && isfinite(*out_value);
 }
 
-static void take_symbol(const char **text, const char **symbol)
+static const char *past_spaces(const char *text)
 {
-    const char *next = *text;
-    take_any(&next, spaces);
-    if (*symbol) return;
-    *symbol = take_any(&next, symbols);
-    if (!*symbol) return;
-    take_any(&next, spaces);
-    *text = next;
+    while (take_any(&text, spaces)) continue;
+    return text;
 }
 
-/* Accounts write a negative number as (12) or as 12-. */
+static void take_symbol(const char **text, const char **symbol)
+{
+    if (*symbol) return;
+    const char *next = past_spaces(*text);
+    *symbol = take_any(&next, symbols);
+    if (!*symbol) return;
+    *text = past_spaces(next);
+}
+
+/* Accounts write a negative number as (12) or as 12-, and zero as a dash beside the currency. */
 bool parse_number(const char *text, char decimal, double *out_value, const char **out_symbol)
 {
     *out_symbol = NULL;
@@ -112,6 +117,8 @@ bool parse_number(const char *text, char decimal, double *out_value, const char 
     text += in_brackets || has_plus;
     bool negative = in_brackets || (!has_plus && take_any(&text, minus_signs));
     if (!is_digit(*text)) take_symbol(&text, out_symbol);
+    *out_value = 0;
+    if (!*text && negative && !in_brackets && *out_symbol) return true;
     if (!take_magnitude(&text, decimal, out_value)) return false;
     if (!negative && !has_plus && *text) negative = take_any(&text, minus_signs);
     if (*text) take_symbol(&text, out_symbol);

@@ -134,7 +134,7 @@ const tft_op read_table_op = {
         {"date_order", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = "ymd|dmy|mdy",
          .doc = "For dates such as 01/02/2024; by default detected"},
         {"time_format", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
-         .limits = "text|day|month|integer|compact|excel|unix|unix_ms|unix_us|unix_ns",
+         .limits = "text|day|month|integer|compact|week|excel|unix|unix_ms|unix_us|unix_ns",
          .doc = "How times are written; by default detected"},
         {"timezone", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
          .doc = "The zone whose clocks the times follow, such as Europe/Copenhagen"},

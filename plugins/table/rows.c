@@ -83,7 +83,8 @@ static bool names_a_total(const char *cell)
 static bool is_total(const rows *data, int first_filled)
 {
     int probe = data->file->probe;
-    if (probe < 0 || !(data->file->probe_is_time || first_filled == probe || probe + 1 < data->file->width))
+    if (probe < 0 || (!data->file->probe_is_time && first_filled != probe &&
+                      !strcasestr(records_field(data->in, first_filled), "total")))
         return false;
     if (strpbrk(records_field(data->in, probe), "0123456789") && first_filled != probe) return false;
     for (int i = first_filled; i <= tft_max(first_filled, probe); i++) {
@@ -98,7 +99,9 @@ static bool is_note(const rows *data, int used)
     const csv_file *file = data->file;
     const char *first = records_field(data->in, 0);
     bool is_whole = data->in->count >= file->least_width && used <= file->width;
-    if (*first == '#' && (!is_whole || (file->probe_is_time && !file->probe))) return true;
+    /* A spreadsheet's ##### or #REF! in place of a date is no comment. */
+    bool hides_date = file->probe_is_time && !file->probe && *first && (first[1] == ' ' || is_digit(first[1]));
+    if (*first == '#' && (!is_whole || hides_date)) return true;
     if (used > 1 || file->width == 1 || (is_whole && !file->probe_is_time)) return false;
     written_time time;
     if (is_whole && !file->probe && parse_date(first, ORDER_MDY, true, &time)) return false;

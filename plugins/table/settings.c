@@ -6,8 +6,8 @@
 #include "columns.h"
 
 const char *const order_names[ORDER_COUNT] = {NULL, "ymd", "dmy", "mdy"};
-static const char *const format_names[FORMAT_COUNT] = {NULL,    "text", "day",     "month",   "integer", "compact",
-                                                       "excel", "unix", "unix_ms", "unix_us", "unix_ns"};
+static const char *const format_names[FORMAT_COUNT] = {NULL,   "text",  "day",  "month",   "integer", "compact",
+                                                       "week", "excel", "unix", "unix_ms", "unix_us", "unix_ns"};
 
 /* 0 for NULL, and for a name that is not there. */
 static int index_of(const char *name, const char *const *names, int count)

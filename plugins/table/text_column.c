@@ -75,6 +75,17 @@ static size_t copy_cooked(scan *s, raw_cell cell, char *out)
     return s->label.size - 1;
 }
 
+/* A spreadsheet saves a long code such as an EAN as 5.70123E+12, and so makes many codes one. */
+static void check_rounded_id(scan *s, scan_column *column, const char *text, int64_t row)
+{
+    if (column->text.has_rounded_id || !is_digit(*text) || !strstr(text, "E+1") || !decimal_shown_by(text)) return;
+    column->text.has_rounded_id = true;
+    tft_run_notice(s->table->run,
+                   "%s: column \"%s\": %s looks like a code that a spreadsheet has rounded, so different codes may "
+                   "have become one",
+                   tft_table_place(&s->table->public, s->lines[row]).text, column->name, text);
+}
+
 /* A cell that the batch has had before, as ids and categories mostly are. Its first sixteen bytes are the key. */
 typedef struct known_cell {
     uint64_t words[2];
@@ -101,6 +112,7 @@ tft_error *read_texts(scan *s, scan_column *column, cell_run run)
             size_t length = !inner.size || copy_plain(inner, out) ? inner.size : copy_cooked(s, cell, out);
             bool is_missing = !length || (s->used.markers.count && is_marker(s, out));
             *slot = (known_cell){{words[0], words[1]}, cell, is_missing ? NULL : out};
+            if (length > 5 && out[length - 3] == '+') check_rounded_id(s, column, out, row);
             out += length + 1;
         }
         texts[row] = slot->text;

@@ -1,10 +1,18 @@
 /* Decides how a column of times is written, from as many of its rows as that takes. */
+#include <stdlib.h>
 #include <strings.h>
 
 #include "columns.h"
 #include "quick.h"
 
 enum { ENOUGH_CHANGES = 2000, ENOUGH_ROWS = 100000, LEAST_CHANGES = 3 };
+
+/* How a column's dates follow one another when they are read in one order. */
+typedef struct walk {
+    int64_t day;
+    int64_t steps, short_steps;
+    bool enters_month;
+} walk;
 
 typedef struct survey {
     scan *s;
@@ -17,13 +25,15 @@ typedef struct survey {
     int64_t texts;
     bool needs_order;
     date_order order;
-    int64_t clocks, zoned, zoned_midnights;
+    walk walks[ORDER_COUNT];
+    bool rules_out_mdy, order_is_inferred;
+    int64_t clocks, zoned_midnights;
     bool has_offset;
     int64_t short_months, month_changes;
     int month;
 
     /* Of the dates that are numbers. */
-    int64_t counts, compacts;
+    int64_t counts, compacts, weeks;
     int64_t lowest, highest;
     bool has_fraction;
 
@@ -39,7 +49,30 @@ static void see_count(survey *seen, counted count)
     seen->highest = seen->counts ? tft_max(seen->highest, count.whole) : count.whole;
     seen->has_fraction |= count.billionths != 0;
     seen->compacts += time_from_count(count, FORMAT_COMPACT, &time);
+    seen->weeks += time_from_count(count, FORMAT_WEEK, &time);
     seen->counts++;
+}
+
+/* 29/01/24 may be 2024 or 2029. One reading is taken if by it the rows go on by days, and into another month. */
+static void see_short_year(survey *seen, const char *text)
+{
+    written_time time;
+    seen->rules_out_mdy |= two_digits(text) > 12;
+    for (date_order order = ORDER_YMD; order <= ORDER_DMY; order++) {
+        walk *path = &seen->walks[order];
+        if (!parse_date(text, order, false, &time)) continue;
+        int64_t day = time.local - tft_phase(time.local, TFT_DAY);
+        if (day == path->day) continue;
+        bool is_short = path->steps++ && llabs(day - path->day) <= 7 * TFT_DAY;
+        path->short_steps += is_short;
+        path->enters_month |= is_short && tft_time_fields(day).tm_mon != tft_time_fields(path->day).tm_mon;
+        path->day = day;
+        if (!seen->rules_out_mdy || !path->enters_month || path->short_steps < 3 ||
+            4 * path->short_steps < 3 * path->steps)
+            continue;
+        seen->order = order;
+        seen->order_is_inferred = true;
+    }
 }
 
 static void see_text(survey *seen, const char *text)
@@ -49,6 +82,7 @@ static void see_text(survey *seen, const char *text)
     seen->texts++;
     seen->needs_order |= needs_date_order(text, &shown);
     if (!seen->order) seen->order = shown;
+    if (seen->needs_order && !seen->order) see_short_year(seen, text);
     if (!parse_date(text, shown ? shown : ORDER_DMY, false, &time)) {
         if (!parse_date(text, ORDER_UNKNOWN, true, &time)) return;
         int month = tft_time_fields(time.local).tm_mon;
@@ -56,7 +90,7 @@ static void see_text(survey *seen, const char *text)
         seen->month = month;
     }
     seen->clocks += time.kind != TFT_TIME_DATE;
-    seen->zoned += time.kind == TFT_TIME_UTC;
+
     seen->zoned_midnights += time.kind == TFT_TIME_UTC && !tft_phase(time.local, TFT_DAY);
     seen->has_offset |= time.offset != 0;
 }
@@ -163,6 +197,7 @@ static time_format choose_count_format(const survey *seen, const char *name)
     time_format remembered = s->remembered.format;
     bool may_be_serial = seen->lowest >= 20000 && seen->highest < 60000;
     if (remembered == FORMAT_INTEGER) return FORMAT_INTEGER;
+    if (seen->weeks == seen->counts && (remembered == FORMAT_WEEK || strcasestr(name, "week"))) return FORMAT_WEEK;
     if (seen->compacts == seen->counts || (seen->compacts > 100 && seen->compacts > seen->counts * 0.98))
         return FORMAT_COMPACT;
     if (remembered == FORMAT_EXCEL && seen->highest < 1000000) return FORMAT_EXCEL;
@@ -211,6 +246,12 @@ static date_order choose_order(const survey *seen, const char *name)
     if (seen->order && remembered && seen->order != remembered) {
         tft_run_notice(s->table->run, "%s: the dates of column \"%s\" are in the order %s, where earlier data had %s",
                        s->table->public.name, name, order_names[seen->order], order_names[remembered]);
+    }
+    if (seen->order_is_inferred && !remembered) {
+        tft_run_notice(
+            s->table->run,
+            "%s: column \"%s\" has years of two digits, and is read in the order %s; see the setting date_order",
+            s->table->public.name, name, order_names[seen->order]);
     }
     return seen->order ? seen->order : remembered;
 }

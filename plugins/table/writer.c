@@ -1,6 +1,5 @@
 /* write_table and write_metrics. */
 #include <jansson.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/contracts/report.h>
@@ -8,10 +7,20 @@
 
 #include "csv.h"
 
+/* The same few times recur in every series. A prime, so that evenly spaced times take different slots. */
+enum { KNOWN_TIMES = 509 };
+
+typedef struct known_time {
+    int64_t time;
+    tft_time_kind kind;
+    tft_time_text text;
+} known_time;
+
 typedef struct writer {
     FILE *file;
     int column_count;
     const tft_zone *zone; /* NULL to write UTC as such */
+    known_time times[KNOWN_TIMES];
 } writer;
 
 /* A spreadsheet would run text that starts as a formula does, so such text gets the apostrophe that marks text. */
@@ -20,48 +29,46 @@ static void write_text(FILE *file, const char *text)
     bool is_formula = needs_formula_guard(text);
     /* Where the spreadsheet's separator is another, a formula could start in the middle of the text. */
     bool quoted = is_formula || strpbrk(text, ",;|\t\"\r\n");
-    fputs(is_formula ? "\"'" : quoted ? "\"" : "", file);
+    fputs_unlocked(is_formula ? "\"'" : quoted ? "\"" : "", file);
     for (; *text; text++) {
-        if (*text == '"') fputc('"', file);
-        fputc(*text, file);
+        if (*text == '"') fputc_unlocked('"', file);
+        fputc_unlocked(*text, file);
     }
-    if (quoted) fputc('"', file);
+    if (quoted) fputc_unlocked('"', file);
 }
 
-/* The fewest digits, from those that are always exact on, that read back as the same value. */
-static void write_number(FILE *file, double value, bool single)
+static const char *time_text(writer *out, int64_t time, tft_time_kind kind)
 {
-    char text[40] = "";
-    for (int digits = single ? 6 : 15; !isnan(value) && digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value) break;
+    known_time *slot = &out->times[(uint64_t)time % KNOWN_TIMES];
+    if (slot->time != time || slot->kind != kind) {
+        bool in_zone = out->zone && kind == TFT_TIME_UTC;
+        *slot = (known_time){time, kind, in_zone ? tft_zone_format(out->zone, time) : tft_time_format(time, kind)};
     }
-    fputs(text, file);
+    return slot->text.text;
 }
 
-static void write_cell(const writer *out, const tft_column *column, int64_t row)
+static void write_cell(writer *out, const tft_column *column, int64_t row)
 {
-    FILE *file = out->file;
     if (column->type == TFT_COLUMN_TEXT) {
         const char *text = ((const char *const *)column->cells)[row];
-        if (text) write_text(file, text);
+        if (text) write_text(out->file, text);
     } else if (column->type == TFT_COLUMN_TIME) {
         int64_t time = ((const int64_t *)column->cells)[row];
-        if (time == TFT_TIME_MISSING) return;
-        bool in_zone = out->zone && column->time_kind == TFT_TIME_UTC;
-        fputs((in_zone ? tft_zone_format(out->zone, time) : tft_time_format(time, column->time_kind)).text, file);
+        if (time != TFT_TIME_MISSING) fputs_unlocked(time_text(out, time, column->time_kind), out->file);
     } else {
-        write_number(file, ((const double *)column->cells)[row], column->type == TFT_COLUMN_FLOAT);
+        char text[NUMBER_TEXT_BYTES];
+        size_t length = format_number(((const double *)column->cells)[row], column->type == TFT_COLUMN_FLOAT, text);
+        fwrite_unlocked(text, 1, length, out->file);
     }
 }
 
 static tft_error *write_batch(void *self, const tft_batch *batch)
 {
-    const writer *out = self;
+    writer *out = self;
     for (int64_t row = 0; row < batch->row_count; row++) {
         for (int i = 0; i < out->column_count; i++) {
             write_cell(out, &batch->columns[i], row);
-            fputc(i + 1 < out->column_count ? ',' : '\n', out->file);
+            fputc_unlocked(i + 1 < out->column_count ? ',' : '\n', out->file);
         }
     }
     return NULL;
@@ -77,7 +84,7 @@ static tft_error *run_write_table(tft_node *node, tft_run *run)
     for (int i = 0; i < table->column_count; i++) {
         columns[i] = (tft_column){i, table->column_types[i]};
         write_text(out.file, table->column_names[i]);
-        fputc(i + 1 < table->column_count ? ',' : '\n', out.file);
+        fputc_unlocked(i + 1 < table->column_count ? ',' : '\n', out.file);
     }
     tft_arena arena = {0};
     tft_error *error = tft_table_zone(table) ? tft_zone_load(&arena, tft_table_zone(table), &out.zone) : NULL;
