@@ -49,16 +49,29 @@ params:
   heads:         {type: int, default: 4, min: 1, doc: Attention heads; they must divide hidden}
   dropout:       {type: float, default: 0.1, min: 0, max: 0.99, doc: The dropout rate}
   seasonal_lags: {type: int, default: 32, min: 0, max: 1000, doc: "The most past seasons to blend into the forecast; 0 gives the paper's model"}
-  batch:         {type: int, default: 64, min: 1, doc: Windows in each step}
+  batch:         {type: int, default: 64, min: 1, doc: Windows at a time}
+  accumulate:    {type: int, default: 1, min: 1, doc: Batches in each optimiser step}
   steps:         {type: int, default: 1000, min: 1, doc: The most optimiser steps}
   learning_rate: {type: float, default: 0.002, min: 0, doc: The highest learning rate}
-  schedule:      {type: string, default: cosine, choices: [constant, cosine], doc: How the learning rate changes}
+  schedule:      {type: string, default: cosine, choices: [constant, cosine, one_cycle], doc: How the learning rate changes}
   clip:          {type: float, default: 1, min: 0, doc: The largest gradient norm; 0 for no clipping}
   weight_decay:  {type: float, default: 0, min: 0, doc: Decoupled weight decay}
   validation:    {type: int, optional: true, min: 0, doc: Steps before the holdout that decide when to stop; by default a tenth}
   patience:      {type: int, default: 6, min: 0, doc: Validations with no gain before training stops; 0 never stops early}
   precision:     {type: string, default: auto, choices: [auto, fp32, mixed], doc: auto is mixed where the backend offers it}
   seed:          {type: int, default: 0, min: 0, doc: "Decides the first weights, the samples and the dropout"}
+
+  refit_final:    {type: bool, default: false, doc: "Then train anew on the validation steps too, for as many steps as were best"}
+  ensemble:       {type: int, optional: true, min: 1, max: 1024, doc: "Models to train and average; by default one, or as many as init_model has"}
+  search_seconds: {type: float, default: 0, min: 0, doc: "Time to spend first on choosing hidden, learning_rate and dropout by validation loss"}
+  search:
+    type: strings
+    default: ["learning_rate=0.0005|0.001|0.002|0.004|0.008", "dropout=0|0.1|0.2|0.35", "hidden=8|16|32|64|128"]
+    doc: The values that the search may try
+
+  resume:             {type: string, default: "false", doc: "true to go on from the checkpoint in out; or another checkpoint, or its directory"}
+  checkpoint_seconds: {type: float, default: 60, min: 0, doc: Time between checkpoints}
+  log_every:          {type: int, optional: true, min: 1, doc: "Steps between lines of log.jsonl; by default a hundredth of the steps, and at least 25"}
 
 nodes:
   table: {op: read_table, path: $data}
@@ -107,9 +120,10 @@ nodes:
     stale: $stale
   fitted:
     op: train
-    in: windows
+    in: {source: windows, saved: initial}
     model: {use: tft, hidden: $hidden, heads: $heads, horizon: $horizon, dropout: $dropout, quantiles: $quantiles, seasonal_lags: $seasonal_lags}
     batch: $batch
+    accumulate: $accumulate
     steps: $steps
     learning_rate: $learning_rate
     schedule: $schedule
@@ -118,6 +132,16 @@ nodes:
     patience: $patience
     precision: $precision
     seed: $seed
+    refit_final: $refit_final
+    ensemble: $ensemble
+    search_seconds: $search_seconds
+    search: $search
+    resume: $resume
+    checkpoint: "${out}/checkpoint.safetensors"
+    checkpoint_seconds: $checkpoint_seconds
+    log: "${out}/log.jsonl"
+    tensorboard: "${out}/tensorboard"
+    log_every: $log_every
   model:    {op: calibrate, in: [fitted, windows], enabled: $calibrate}
   forecast: {op: forecast, in: [model, series], stale: $stale, need_future: false}
   backtest:

@@ -26,6 +26,7 @@ static tft_error *read_graph(const scope *outer, const tft_attr *attr, const tre
     *out = (setting){.present = true, .count = 1, .graph = graph};
     scope *inner = NULL;
     TFT_TRY(scope_use_module(outer, value, graph, "", &inner));
+    graph->origin = inner;
     return scope_expand_graph(inner);
 }
 

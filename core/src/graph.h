@@ -37,6 +37,7 @@ struct tft_graph {
     tft_arena arena;
     tft_list nodes;
     tft_list outputs;
+    const struct scope *origin; /* of a graph in an attribute: its module and its parameters, but no loader */
 };
 
 /* Puts the place and the name of a node in front of an error. NULL stays NULL. */

@@ -144,7 +144,7 @@ void tft_plan_destroy(tft_plan *plan)
     free(plan);
 }
 
-static tft_error *launch(const tft_plan *plan, const tft_node *node)
+tft_error *plan_launch(const tft_plan *plan, const tft_node *node)
 {
     if (node->kind == NODE_KERNEL) return node->call.kernel->launch(&node->call);
     const tft_value *from = node->inputs[0].items[0];
@@ -160,7 +160,7 @@ static tft_error *run_phase(const tft_plan *plan, phase *steps)
     int count = steps->steps.count;
     for (int i = 0; i < count; i++) {
         if (plan->profiling) steps->times[i] = tft_seconds();
-        TFT_TRY(in_step(steps->steps.items[i], launch(plan, steps->steps.items[i])));
+        TFT_TRY(in_step(steps->steps.items[i], plan_launch(plan, steps->steps.items[i])));
         if (plan->profiling) steps->times[count + i] = tft_seconds();
     }
     return NULL;
@@ -171,7 +171,14 @@ tft_error *tft_plan_run(tft_plan *plan)
     if (plan->options.describe_only) return tft_failure("this plan can only be described");
     if (!plan->setup_is_current) TFT_TRY(run_phase(plan, &plan->setup));
     plan->setup_is_current = true;
+    plan->runs++;
     return run_phase(plan, &plan->main);
+}
+
+/* A program's first run decides what to tune, and its second tunes. */
+bool tft_plan_is_tuned(const tft_plan *plan)
+{
+    return !plan->main.program || plan->runs >= 2;
 }
 
 void tft_plan_weights_changed(tft_plan *plan)

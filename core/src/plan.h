@@ -23,10 +23,14 @@ struct tft_plan {
     tft_plan_options options;
     phase setup; /* what depends on weights and constants alone */
     phase main;
+    int64_t runs;
     bool setup_is_current;
     bool profiling;
     pool pools[2]; /* the builder's device, and the host if nodes fall back to it */
 };
+
+/* plan.c. Launches one step, outside any program. */
+tft_error *plan_launch(const tft_plan *plan, const tft_node *node);
 
 /* memory.c. Decides where each value lies in its pool, and then gives values their addresses. */
 tft_error *plan_lay_out(tft_plan *plan);

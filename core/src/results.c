@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <tftrun/run.h>
 #include <unistd.h>
 
 typedef struct result {
@@ -23,7 +24,7 @@ bool is_same_file(const char *first, const char *second)
     return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-tft_error *results_check(const char *path)
+tft_error *tft_check_writable(const char *path)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -127,6 +128,27 @@ tft_error *results_commit(results *set)
         if (error && files[i]->moved_aside) rename(files[i]->earlier, files[i]->path);
         if (!error && files[i]->moved_aside) unlink(files[i]->earlier);
     }
+    return error;
+}
+
+static tft_error *write_and_rename(results *set, const char *path, const tft_text *content)
+{
+    FILE *file = NULL;
+    TFT_TRY(tft_check_writable(path));
+    TFT_TRY(results_stage(set, path, &file));
+    result *staged = set->files.items[0];
+    if (content->size && fwrite(content->data, 1, content->size, file) != content->size)
+        return tft_failure("cannot write %s: %s", path, strerror(errno));
+    TFT_TRY(finish_file(staged));
+    staged->placed = rename(staged->temporary, path) == 0;
+    return staged->placed ? NULL : tft_failure("cannot write %s: %s", path, strerror(errno));
+}
+
+tft_error *tft_replace_file(const char *path, const tft_text *content)
+{
+    results set = {0};
+    tft_error *error = write_and_rename(&set, path, content);
+    results_clear(&set);
     return error;
 }
 

@@ -11,8 +11,6 @@ typedef struct results {
 } results;
 
 bool is_same_file(const char *first, const char *second);
-/* Fails when `path` could not be written. It creates nothing. */
-tft_error *results_check(const char *path);
 tft_error *results_stage(results *set, const char *path, FILE **out_file);
 /* An earlier run's file at `path` is removed when the others are put in place. */
 tft_error *results_retire(results *set, const char *path);

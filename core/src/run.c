@@ -14,6 +14,7 @@ struct tft_run {
     tft_arena arena;
     tft_runtime *runtime;
     tft_run_mode mode;
+    double created_at;
     const tft_graph *graph;
     tft_node **nodes; /* by graph index; NULL when absent */
     bool *visited;
@@ -31,6 +32,7 @@ tft_error *tft_run_create(tft_runtime *runtime, tft_run_mode mode, tft_run **out
     if (!run) return tft_error_no_memory();
     run->runtime = runtime;
     run->mode = mode;
+    run->created_at = tft_seconds();
     return NULL;
 }
 
@@ -50,6 +52,11 @@ void tft_run_destroy(tft_run *run)
 tft_runtime *tft_run_runtime(const tft_run *run)
 {
     return run->runtime;
+}
+
+double tft_run_seconds(const tft_run *run)
+{
+    return tft_seconds() - run->created_at;
 }
 
 tft_text *tft_run_text(tft_run *run)
@@ -192,7 +199,7 @@ static tft_error *check_node(const tft_run *run, const graph_node *source)
     }
     for (int i = 0; source->op->attrs[i].name; i++) {
         if (!result_path(source, i) || tft_run_is_dry(run)) continue;
-        TFT_TRY(results_check(result_path(source, i)));
+        TFT_TRY(tft_check_writable(result_path(source, i)));
         TFT_TRY(check_not_an_input(run->graph, result_path(source, i)));
     }
     return NULL;

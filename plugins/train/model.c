@@ -99,7 +99,7 @@ static tft_error *with_fitted(const tft_model *public, tft_run *run, const char 
                               tft_model **out_model)
 {
     model *copy = NULL;
-    TFT_TRY(model_create_in(run, public->name, &copy));
+    TFT_TRY(model_create(run, public->name, &copy));
     *out_model = &copy->public;
     TFT_TRY(copy_content(copy, (const model *)public, name));
     return json ? model_add_fitted(copy, name, json) : NULL;
@@ -110,33 +110,25 @@ const model *model_from_public(const tft_model *public)
     return public->weight == find_weight ? (const model *)public : NULL;
 }
 
-tft_error *model_create(const char *name, model **out_model)
+static void destroy(void *object)
+{
+    model *owner = object;
+    tft_graph_destroy(owner->own_graph);
+    tft_arena_clear(&owner->arena);
+    free(owner);
+}
+
+tft_error *model_create(tft_run *run, const char *name, model **out_model)
 {
     model *made = calloc(1, sizeof *made);
-    *out_model = made;
     if (!made) return tft_error_no_memory();
+    TFT_TRY(tft_run_keep(run, made, destroy));
+    *out_model = made;
     made->public = (tft_model){sizeof made->public,       tft_arena_format(&made->arena, "%s", name),
                                .member_count = 1,         .weight = find_weight,
                                .fitted = find_fitted,     .bind = bind_member,
                                .with_fitted = with_fitted};
     return made->public.name ? NULL : tft_error_no_memory();
-}
-
-tft_error *model_create_in(tft_run *run, const char *name, model **out_model)
-{
-    tft_error *error = model_create(name, out_model);
-    if (!error) return tft_run_keep(run, *out_model, model_destroy);
-    model_destroy(*out_model);
-    return error;
-}
-
-void model_destroy(void *object)
-{
-    model *owner = object;
-    if (!owner) return;
-    tft_graph_destroy(owner->own_graph);
-    tft_arena_clear(&owner->arena);
-    free(owner);
 }
 
 tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values)

@@ -2,8 +2,14 @@
 #ifndef TRAIN_H
 #define TRAIN_H
 
+#include <math.h>
 #include <tftrun/contracts/model.h>
 #include <tftrun/run.h>
+
+#include "tensor_file.h"
+
+#define FITTED_PREFIX "fitted."
+enum { MAX_MEMBERS = 1024 };
 
 tft_error *register_train(tft_registry *registry);
 tft_error *register_adamw(tft_registry *registry);
@@ -36,10 +42,8 @@ typedef struct model {
     const struct recipe *recipe; /* what trained it; NULL for a model from a file */
 } model;
 
-tft_error *model_create(const char *name, model **out_model);
-/* The run owns this one. */
-tft_error *model_create_in(tft_run *run, const char *name, model **out_model);
-void model_destroy(void *object);
+/* The run owns the model. */
+tft_error *model_create(tft_run *run, const char *name, model **out_model);
 /* These copy what they are given. `values` need not be aligned. */
 tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values);
 tft_error *model_add_fitted(model *owner, const char *name, const char *json);
@@ -47,5 +51,31 @@ tft_error *model_add_fitted(model *owner, const char *name, const char *json);
 tft_error *check_model_weights(const tft_model *public, int member, const tft_builder *builder);
 /* NULL for a model that another plugin made. */
 const model *model_from_public(const tft_model *public);
+
+/* model_file.c. A member's weights are the tensors `group/NAME`, where the group is such as "members/0". */
+void model_write_group(const model *saved, int member, const char *group, tensor_file *file);
+tft_error *model_read_group(model *loaded, int member, const char *group, const tensor_file *file);
+/* The same for the groups `prefix/0` to `prefix/count - 1`. */
+void model_write_members(const model *saved, int count, const char *prefix, tensor_file *file);
+tft_error *model_read_members(model *loaded, int count, const char *prefix, const tensor_file *file);
+/* Writes the graph, what was fitted, and these two counts. */
+tft_error *model_write_metadata(const model *saved, int members, int64_t steps, tensor_file *file);
+
+static inline json_t *number_or_null(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+/* NaN for what is missing or null. */
+static inline double number_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static inline int64_t integer_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
 
 #endif

@@ -1,42 +1,70 @@
-/* A trainer holds two plans over one set of weights: the training step, and a validation batch. */
+/* A trainer holds the plans that train one graph on one split of a source, and the memory that they share. */
 #ifndef TRAINER_H
 #define TRAINER_H
 
-#include <tftrun/contracts/collective.h>
-#include <tftrun/contracts/source.h>
-
 #include "adamw.h"
+#include "recipe.h"
 
 typedef struct trainer_pass {
     tft_builder *builder;
     tft_plan *plan;
     tft_value *clock;
-    tft_value *loss; /* its sum and its count, over all ranks */
 } trainer_pass;
 
 typedef struct trainer {
+    const recipe *recipe;
     const tft_node *node;
     tft_run *run;
     tft_device *device;
     tft_source *source;
-    const tft_collective *collective; /* NULL for one rank */
-    int64_t global_batch, first_sample, batch;
-    trainer_pass training, validation;
+    int64_t batch, first_sample; /* this rank's share of the node's batch */
+    int64_t accumulate;
+    int64_t floats; /* of all weights, each padded */
 
-    /* One allocation: the weights, their gradients, their moments, the loss scale and the optimiser's state. */
+    /* Without accumulation `training` is a whole step, and there is no `update`. */
+    trainer_pass training, update, validation;
+    int64_t seed, step; /* where the clocks stand */
+    int64_t steps_run;
+
+    /* One allocation: the weights, their gradients, their moments, the loss scale, the state, and any sums. */
     void *buffer;
-    tft_value *weights, *gradients, *moments, *loss_scale, *state;
+    int64_t buffer_floats;
+    tft_value *weights, *gradients, *moments, *state;
     tft_value **gradient_slots; /* for the loss, its count and each weight */
+    tft_value *loss_scales[2];  /* as the backward pass reads it, and as the optimiser writes it */
+    tft_value *batch_gradients, *sums, *is_later_batch; /* for accumulation */
+    tft_value *whole_gradients;                         /* over all batches and ranks */
+    tft_value *validation_loss;                         /* its sum and its count, over all ranks */
 } trainer;
 
-/* The samples of the global batch that a rank takes start here. */
-int64_t trainer_first_sample(const trainer *t, int rank);
-
-/* Call trainer_close whether or not this fails. In a dry run the plans can only be described. */
-tft_error *trainer_open(trainer *t, const tft_node *node, tft_run *run);
+/* Call trainer_close whether or not this fails. In a dry run the plans can only be described.
+ * `tuning` is NULL, or what an earlier trainer's plan had chosen. */
+tft_error *trainer_open(trainer *t, const recipe *settings, tft_run *run, tft_source *source, tft_split split,
+                        const char *tuning);
 void trainer_close(trainer *t);
 
+static inline bool trainer_scales_loss(const trainer *t)
+{
+    return tft_builder_compute_type(t->training.builder) == TFT_F16;
+}
+
+/* trainer_steps.c. Weights on the host are `floats` floats, laid out as on the device. Moments are twice that. */
+
+tft_error *trainer_load(trainer *t, const float *weights, const float *moments, const double *state, int64_t seed,
+                        int64_t step);
+/* Queues steps, and waits for none unless it accumulates. */
+tft_error *trainer_step(trainer *t, int64_t count);
 /* The mean loss on the source's validation samples. */
 tft_error *trainer_validate(trainer *t, double *out_loss);
+/* Runs a failed step again, counted from 1, and returns an error that says where its numbers went wrong. */
+tft_error *trainer_diagnose(trainer *t, int64_t bad_step);
+/* The norm of the last step's gradient for each node that has weights, given the norm of the whole. */
+tft_error *trainer_layer_norms(trainer *t, double whole_norm, json_t *out_norms);
+
+/* Where the trainer's `index`th weight lies among the floats. */
+static inline int64_t trainer_weight_offset(const trainer *t, int index)
+{
+    return tft_value_tensor(tft_builder_weight(t->training.builder, index))->offset_bytes / (int64_t)sizeof(float);
+}
 
 #endif

@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -15,14 +16,22 @@ static struct {
     bool is_terminal;
     bool bar_is_shown;
     bool task_is_running;
-    int64_t first_done;
+    int64_t first_done, last_done;
     double started;
     double shown;
 } console;
 
-static void request_stop(int signal_number TFT_UNUSED)
+/* The first signal asks the run to save its work and stop. A later one ends it at once, but not within a second
+ * or so, since `timeout` and job schedulers signal both a process and its group. */
+static void request_stop(int signal_number)
 {
+    static volatile sig_atomic_t first_second;
+    sig_atomic_t second = (sig_atomic_t)(time(NULL) & 0xFFFFFF);
+    if (!stop_requested) first_second = second;
     stop_requested = 1;
+    if (((second - first_second) & 0xFFFFFF) < 2) return;
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
 }
 
 static bool should_stop(void *self TFT_UNUSED)
@@ -65,12 +74,13 @@ static void draw_bar(int64_t done, int64_t total, const char *line, bool finishe
 static void show_progress(void *self TFT_UNUSED, const char *task, int64_t done, int64_t total, const char *detail)
 {
     double now = tft_seconds();
-    if (!console.task_is_running) {
+    if (!console.task_is_running || done < console.last_done) {
         console.first_done = done;
         console.started = now;
         console.shown = now;
     }
     console.task_is_running = done < total;
+    console.last_done = done;
     if (done < total && now - console.shown < (console.is_terminal ? SECONDS_BETWEEN_FRAMES : SECONDS_BETWEEN_LINES))
         return;
     console.shown = now;
@@ -90,8 +100,7 @@ static void show_progress(void *self TFT_UNUSED, const char *task, int64_t done,
 
 tft_listener console_listener(void)
 {
-    /* The first signal asks the run to stop and tidy up; a second ends it at once. */
-    struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESETHAND | SA_RESTART};
+    struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     console.is_terminal = isatty(STDERR_FILENO);

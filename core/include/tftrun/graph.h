@@ -22,6 +22,12 @@ TFT_API TFT_CHECKED tft_error *tft_graph_load_model(const tft_registry *registry
                                                     tft_graph **out_graph);
 TFT_API void tft_graph_destroy(tft_graph *graph);
 
+/* For a graph that is a node's attribute. The value of one of its parameters, or NULL for a list or for none. */
+TFT_API const char *tft_graph_param(const tft_graph *graph, const char *name);
+/* The same graph with some "name=value" changed. `graph` must outlive it. */
+TFT_API TFT_CHECKED tft_error *tft_graph_vary(const tft_registry *registry, const tft_graph *graph,
+                                              const char *const *assignments, int count, tft_graph **out_graph);
+
 /* Appends a model graph as JSON with every default written out, for tft_graph_load_model. */
 TFT_API TFT_CHECKED tft_error *tft_graph_write(const tft_graph *graph, tft_text *text);
 

@@ -21,6 +21,11 @@ TFT_API void tft_plan_destroy(tft_plan *plan);
 /* Queues one run. A fault on the device may surface only at the next read. */
 TFT_API TFT_CHECKED tft_error *tft_plan_run(tft_plan *plan);
 
+/* False while further runs may still change to kernels that round differently. */
+TFT_API bool tft_plan_is_tuned(const tft_plan *plan);
+/* Runs once, slowly. If a kept or stored value is then not finite, appends the node in which that began. */
+TFT_API TFT_CHECKED tft_error *tft_plan_trace_non_finite(tft_plan *plan, tft_text *text);
+
 /* A plan that does not train computes what depends on weights alone only once. Call this when they change. */
 TFT_API void tft_plan_weights_changed(tft_plan *plan);
 

@@ -29,6 +29,8 @@ TFT_API tft_text *tft_run_text(tft_run *run);
 /* For pipeline operators. */
 
 TFT_API tft_runtime *tft_run_runtime(const tft_run *run);
+/* Since the run was created. */
+TFT_API double tft_run_seconds(const tft_run *run);
 
 /* The object of a value at an input port, of the kind that the port declares. NULL when absent. */
 TFT_API void *tft_value_object(const tft_value *value);
@@ -52,6 +54,11 @@ TFT_API void tft_run_describe(tft_run *run, const tft_node *node, const tft_plan
 /* Opens a temporary file that becomes `path` when the whole run has succeeded. The run closes it, and
  * reports any error in writing it. */
 TFT_API TFT_CHECKED tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file);
+
+/* For a file that must outlast a failed run, such as a checkpoint. At any moment `path` is whole, old or new. */
+TFT_API TFT_CHECKED tft_error *tft_replace_file(const char *path, const tft_text *content);
+/* Bad input if no file could be written at `path`. It creates nothing. */
+TFT_API TFT_CHECKED tft_error *tft_check_writable(const char *path);
 
 /* Something that the user should know about the result. It is logged as a warning, and kept. */
 TFT_API void tft_run_notice(tft_run *run, const char *format, ...) TFT_PRINTF(2);

@@ -1,0 +1,45 @@
+/* What models and checkpoints share: safetensors, with a kind, a format version and a checksum in its metadata.
+ * docs/formats.md is the specification. */
+#ifndef TENSOR_FILE_H
+#define TENSOR_FILE_H
+
+#include <jansson.h>
+#include <tftrun/tensor.h>
+
+#define KIND_MODEL "model"
+#define KIND_CHECKPOINT "checkpoint"
+enum { MODEL_FORMAT = 1, CHECKPOINT_FORMAT = 1 };
+
+typedef struct named_tensor {
+    const char *name;
+    tft_tensor tensor; /* f32 in host memory, which need not be aligned */
+} named_tensor;
+
+/* Starts zeroed. Call tensor_file_clear whether or not anything failed. */
+typedef struct tensor_file {
+    tft_arena arena;
+    json_t *metadata;
+    tft_list tensors;
+    tft_text bytes;
+    bool failed; /* memory ran out while it was being filled */
+} tensor_file;
+
+void tensor_file_start(tensor_file *file, const char *kind, int format);
+/* Takes `text`, a JSON string. */
+void tensor_file_set(tensor_file *file, const char *key, json_t *text);
+/* Adds the tensor `group/name`, and borrows `values`. A NULL group means that memory ran out. */
+void tensor_file_add(tensor_file *file, const char *group, const char *name, const tft_tensor *shape,
+                     const void *values);
+/* Fills `bytes`. */
+tft_error *tensor_file_serialise(tensor_file *file);
+
+/* Refuses a file that is damaged, or of a later format. */
+tft_error *tensor_file_read(tensor_file *file, const char *path);
+/* NULL when there is none. */
+const char *tensor_file_text(const tensor_file *file, const char *key);
+tft_error *tensor_file_count(const tensor_file *file, const char *key, int64_t low, int64_t high, int64_t *out_count);
+bool tensor_file_is(const tensor_file *file, const char *kind);
+
+void tensor_file_clear(tensor_file *file);
+
+#endif
