@@ -63,6 +63,7 @@ endforeach()
 
 foreach(suite conformance reference plugins forecast)
     add_suite(card_${suite} ${suite} TFTRUN_BACKEND=cuda_sm75plus TFTRUN_TEST_NEEDS_CARD=1)
+    add_suite(card_sm52_${suite} ${suite} TFTRUN_BACKEND=cuda_sm52 TFTRUN_TEST_NEEDS_CARD=1)
 endforeach()
 
 file(GLOB more_tests CONFIGURE_DEPENDS *.cmake)

@@ -8,7 +8,7 @@ faulty=$build/tests/faulty
 good=$(find "$build" -path '*/tftrun-1/cuda_sm52.so')
 
 mkdir bad bad/folder.so
-cp "$faulty/no_entry.so" "$faulty/newer_minor.so" "$faulty/failing.so" "$faulty/crashing.so" "$faulty/missing_symbol.so" bad
+cp "$faulty/no_entry.so" "$faulty/newer_minor.so" "$faulty/failing.so" "$faulty"/crashing*.so "$faulty/missing_symbol.so" bad
 cp "$build/tests/plugins/test_wrong_abi.so" bad
 echo 'not a library' >bad/text.so
 : >bad/empty.so
@@ -26,7 +26,8 @@ no_entry.so: it has no symbol tft_plugin_entry
 newer_minor.so: it was built for ABI 1.99, and this tftrun has ABI 1.
 test_wrong_abi.so: it was built for ABI 2.0
 failing.so: it misses its licence
-crashing.so: loading it crashes
+crashing.so: loading or unloading it crashes
+crashing_at_exit.so: loading or unloading it crashes
 missing_symbol.so: undefined symbol: tft_function_of_the_future
 text.so: it is not a shared library
 empty.so: it is not a shared library
@@ -45,7 +46,7 @@ expect 1 'problem  plugin  bad/text.so is refused: it is not' \
     emulated CUDA_VISIBLE_DEVICES= TFTRUN_PLUGIN_PATH=bad:twin:lost "$tftrun" doctor
 also 'cuda_sm52.so is skipped: twin/cuda_sm52.so came first'
 also 'lost is skipped: No such file'
-also 'doctor found 14 problems'
+also 'doctor found 15 problems'
 
 cp bad/text.so .
 for path in '' : :twin twin:: ; do

@@ -35,7 +35,7 @@ expect 0 "cuda_sm52 and cuda_sm75plus are not used: $emulator/libcuda.so.1 is th
 also 'backend cpu_openblas'
 expect 1 "problem  driver  $emulator/libcuda.so.1 is the toolkit's stub" machine 89 12 EMULATED_FAIL='*:34' "$tftrun" doctor
 
-expect 0 'no other backend has a device here' machine 89 12 CUDA_VISIBLE_DEVICES= "$tftrun" plan line.yaml
+expect 0 'no other backend is usable here' machine 89 12 CUDA_VISIBLE_DEVICES= "$tftrun" plan line.yaml
 never notice
 expect 1 'sees no card (CUDA_VISIBLE_DEVICES is 3)' machine 89 12 CUDA_VISIBLE_DEVICES=3 "$tftrun" line.yaml --backend cuda_sm75plus
 expect 0 'note     driver  the driver sees no card (CUDA_VISIBLE_DEVICES is empty)' machine 89 12 CUDA_VISIBLE_DEVICES= "$tftrun" doctor

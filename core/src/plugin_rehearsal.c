@@ -1,7 +1,9 @@
 /* Damage inside a shared object can kill the process in the loader, where nothing can catch it. So a child process
  * loads the plugins first, and one that it does not survive is refused. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -31,6 +33,36 @@ static void isolate(void)
     dup2(nowhere, STDERR_FILENO);
 }
 
+typedef void finaliser(void);
+
+/* What the loader would call at exit. Exiting would also run the host's handlers, and dlclose may do nothing. */
+static void run_finalisers(void *library)
+{
+    struct link_map *map = NULL;
+    if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) return;
+    ElfW(Addr) values[DT_FINI_ARRAYSZ + 1] = {0};
+    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag > 0 && entry->d_tag < TFT_COUNT(values)) values[entry->d_tag] = entry->d_un.d_val;
+    }
+    /* NOLINTBEGIN(performance-no-int-to-ptr) */
+    finaliser *const *array = (finaliser *const *)(map->l_addr + values[DT_FINI_ARRAY]);
+    for (size_t i = values[DT_FINI_ARRAYSZ] / sizeof *array; i > 0; i--) array[i - 1]();
+    if (values[DT_FINI]) ((finaliser *)(map->l_addr + values[DT_FINI]))();
+    /* NOLINTEND(performance-no-int-to-ptr) */
+}
+
+static void rehearse_file(tft_registry *registry, tft_plugin_file *file)
+{
+    int known = registry->libraries.count;
+    tft_error_destroy(registry_load_file(registry, file));
+    if (registry->libraries.count == known) return;
+    void *library = registry->libraries.items[known];
+    for (int i = 0; i < known; i++) {
+        if (registry->libraries.items[i] == library) return;
+    }
+    run_finalisers(library);
+}
+
 /* Writes a byte before each file, and one after the last. */
 static _Noreturn void rehearse(tft_registry *registry, int progress)
 {
@@ -38,7 +70,7 @@ static _Noreturn void rehearse(tft_registry *registry, int progress)
     isolate();
     for (int i = 0; write(progress, "", 1) == 1 && i < registry->files.count; i++) {
         alarm(MOST_SECONDS_FOR_A_FILE);
-        tft_error_destroy(registry_load_file(registry, registry->files.items[i]));
+        rehearse_file(registry, registry->files.items[i]);
     }
     _exit(0);
 }
@@ -73,6 +105,6 @@ void registry_rehearse(tft_registry *registry)
     if (!is_only_thread()) return;
     for (tft_plugin_file *file = NULL; (file = find_fatal_file(registry)) && file->state == PLUGIN_UNTRIED;) {
         file->state = TFT_PLUGIN_REFUSED;
-        file->reason = "loading it crashes or hangs, so it is damaged";
+        file->reason = "loading or unloading it crashes or hangs, so it is damaged";
     }
 }

@@ -108,7 +108,7 @@ static void explain_win(const contest *c, int winner, tft_text *why)
         tft_text_format(why, "%s %d for %s", rivals > 1 ? " and" : "", c->candidates[i].score,
                         c->candidates[i].backend->name);
     }
-    if (!rivals) tft_text_format(why, "no other backend has a device here");
+    if (!rivals) tft_text_format(why, "no other backend is usable here");
 }
 
 static tft_error *open_best(tft_runtime *runtime, uint32_t required_flags, tft_device *device, tft_text *why)

@@ -54,6 +54,13 @@ TFT_UNUSED static tft_error *load(tft_registry *registry)
     return NULL;
 }
 
+#ifdef CRASHING_AT_EXIT
+__attribute__((destructor)) static void crash(void)
+{
+    raise(SIGSEGV);
+}
+#endif
+
 #if defined(NEWER_MINOR)
 TFT_API const tft_plugin tft_plugin_entry = {TFT_ABI_MAJOR, 99, sizeof(tft_plugin), "faulty", load};
 #elif !defined(NO_ENTRY)
