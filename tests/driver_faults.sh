@@ -57,6 +57,16 @@ expect 1 'are free; lower the parameter batch' emulated EMULATED_MEMORY=1000000 
 grep -qE 'out of memory: [0-9]{8} bytes \([0-9.]+ MB\) are needed, and 99[0-9]{4} bytes \(1.0 MB\) are free' said ||
     fail 'the bytes are not given'
 
+# With one multiprocessor and 40 ms a block, most of these launches would take seconds.
+wide() {
+    emulated EMULATED_COMPUTE=61 EMULATED_MULTIPROCESSORS=1 "$@" "$tftrun" line.yaml batch=12000 --no-autotune --log debug
+}
+expect 0 'step 5/5' wide
+never slices
+loss=$(grep '"training_loss"' metrics.json)
+expect 0 'runs in slices' wide EMULATED_WATCHDOG=40
+same_result 'a watchdog'
+
 # trial CACHE. Its one kernel is quick to compile.
 trial() {
     emulated TFTRUN_CACHE_DIR="$1" "$tftrun" check only=known_sum --kernel baseline --log debug

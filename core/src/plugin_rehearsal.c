@@ -51,10 +51,37 @@ static void run_finalisers(void *library)
     /* NOLINTEND(performance-no-int-to-ptr) */
 }
 
+static void read_text(const char *text)
+{
+    for (const volatile char *at = text; at && *at; at++) continue;
+}
+
+static void read_operator(const tft_op *op)
+{
+    read_text(op->name);
+    read_text(op->doc);
+    for (const tft_port *port = op->inputs; port->name; port++) read_text(port->name);
+    for (const tft_port *port = op->outputs; port->name; port++) read_text(port->name);
+    for (const tft_attr *attr = op->attrs; attr->name; attr++) read_text(attr->name);
+}
+
+/* Every run searches these names, whether it uses the plugin or not. */
+static void read_names(const registry_entries *before, const registry_entries *after)
+{
+    for (int i = before->ops.count; i < after->ops.count; i++) read_operator(after->ops.items[i]);
+    for (int i = before->kernels.count; i < after->kernels.count; i++) {
+        const tft_kernel *kernel = after->kernels.items[i];
+        read_text(kernel->op);
+        read_text(kernel->dialect);
+    }
+}
+
 static void rehearse_file(tft_registry *registry, tft_plugin_file *file)
 {
     int known = registry->libraries.count;
+    registry_entries before = registry->entries;
     tft_error_destroy(registry_load_file(registry, file));
+    read_names(&before, &registry->entries);
     if (registry->libraries.count == known) return;
     void *library = registry->libraries.items[known];
     for (int i = 0; i < known; i++) {

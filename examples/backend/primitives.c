@@ -17,17 +17,6 @@ static float *output(const tft_call *call, const char *port)
     return tft_tensor_data(tft_output_tensor(call->node, port));
 }
 
-/* The element at a row-major position, whatever the strides. */
-static float element(const tft_tensor *tensor, int64_t position)
-{
-    int64_t offset = 0;
-    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
-        offset += position % tensor->shape[axis] * tensor->strides[axis];
-        position /= tensor->shape[axis];
-    }
-    return ((const float *)tft_tensor_data(tensor))[offset];
-}
-
 /* The number of elements in one step along an axis. */
 static int64_t inner_count(const tft_tensor *tensor, int axis)
 {
@@ -74,15 +63,22 @@ static tft_error *elementwise(const tft_call *call)
     static const char *const ports[] = {"x", "y", "z"};
     const formula *applied = call->kernel->data;
     const tft_tensor *shape = tft_output_tensor(call->node, NULL);
-    tft_tensor operands[TFT_COUNT(ports)];
+    tft_tensor operands[TFT_COUNT(ports)] = {0};
     int count = 0;
     for (; count < TFT_COUNT(ports) && tft_node_input(call->node, ports[count]); count++)
         tft_tensor_broadcast(tft_input_tensor(call->node, ports[count]), shape, &operands[count]);
-    float *result = output(call, NULL);
-    for (int64_t i = 0, end = tft_tensor_count(shape); i < end; i++) {
-        float values[TFT_COUNT(ports)] = {0};
-        for (int j = 0; j < count; j++) values[j] = element(&operands[j], i);
-        result[i] = applied->of(values[0], values[1], values[2]);
+    tft_tensor_merge_axes(operands, count);
+    int last = operands[0].rank - 1;
+    float *next = output(call, NULL);
+    for (int64_t row = 0, end = tft_tensor_rows(operands); row < end; row++) {
+        const float *starts[TFT_COUNT(ports)];
+        for (int j = 0; j < count; j++)
+            starts[j] = (const float *)tft_tensor_data(&operands[j]) + tft_tensor_row_offset(&operands[j], row);
+        for (int64_t i = 0; i < operands[0].shape[last]; i++) {
+            float values[TFT_COUNT(ports)] = {0};
+            for (int j = 0; j < count; j++) values[j] = starts[j][i * operands[j].strides[last]];
+            *next++ = applied->of(values[0], values[1], values[2]);
+        }
     }
     return NULL;
 }

@@ -17,11 +17,12 @@ enum {
     INVALID_DEVICE = 101,
     INVALID_IMAGE = 200,
     INVALID_CONTEXT = 201,
+    LAUNCH_TIMEOUT = 702,
     LAUNCH_FAILED = 719,
     CAPTURE_UNSUPPORTED = 900,
 };
 enum { MOST_ALLOCATIONS = 1024, MOST_ARGUMENT_BYTES = 512 };
-enum { MOST_CARDS = 8, SHARED_LIMIT = 97, FIRST_VERSION_WITH_PRIORITIES = 11070 };
+enum { MOST_CARDS = 8, MULTIPROCESSORS = 16, SHARED_LIMIT = 97, FIRST_VERSION_WITH_PRIORITIES = 11070 };
 
 typedef struct module {
     void *library;
@@ -49,7 +50,8 @@ static struct {
     void *addresses[MOST_ALLOCATIONS];
     size_t sizes[MOST_ALLOCATIONS];
     size_t used_bytes;
-    int objects; /* that were made and not yet destroyed */
+    double added_seconds; /* by which the watchdog's clock is ahead */
+    int objects;          /* that were made and not yet destroyed */
 } card;
 
 /* A context is the address of its card's entry here. */
@@ -129,7 +131,7 @@ DESTROYER(cuStreamDestroy_v2, (void *stream TFT_UNUSED), (void)0)
 SIMPLE(cuStreamSynchronize, (void *stream TFT_UNUSED), OUTSIDE_CAPTURE())
 SIMPLE(cuEventCreate, (double **event, unsigned flags TFT_UNUSED), *event = malloc(sizeof **event); card.objects++)
 DESTROYER(cuEventDestroy_v2, (double *event), free(event))
-SIMPLE(cuEventRecord, (double *event, void *stream TFT_UNUSED), *event = tft_seconds())
+SIMPLE(cuEventRecord, (double *event, void *stream TFT_UNUSED), *event = tft_seconds() + card.added_seconds)
 SIMPLE(cuEventElapsedTime, (float *milliseconds, const double *start, const double *end),
        *milliseconds = (float)(1e3 * (*end - *start)))
 SIMPLE(cuStreamBeginCapture_v2, (void *stream TFT_UNUSED, int mode TFT_UNUSED), OUTSIDE_CAPTURE();
@@ -241,9 +243,21 @@ TFT_API int cuFuncSetAttribute(module *function, int attribute, int value)
                : INVALID_VALUE;
 }
 
+/* A kernel's second argument is its first block, and those before it return at once. */
+static double pretended_seconds(const graph_node *launch)
+{
+    int64_t first_block = 0;
+    memcpy(&first_block, launch->arguments + sizeof(void *), sizeof first_block);
+    int64_t waves =
+        tft_divide_up(launch->blocks - first_block, machine_attribute(launch->function->device, MULTIPROCESSORS));
+    return 1e-3 * (double)(waves * machine_number("EMULATED_WATCHDOG", 0));
+}
+
 static int execute(const graph_node *launch)
 {
     if (!launch->function->kernel) return 0;
+    card.added_seconds += pretended_seconds(launch);
+    if (pretended_seconds(launch) > 0.5) return LAUNCH_TIMEOUT;
     const char *problem =
         emulated_launch(launch->function->kernel, launch->arguments, launch->blocks, launch->shared_bytes);
     if (problem) fprintf(stderr, "emulator: %s\n", problem);

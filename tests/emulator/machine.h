@@ -3,7 +3,8 @@
  *   EMULATED_COMPUTE          the cards, such as 52,89; one of 90 by default. CUDA_VISIBLE_DEVICES picks among them
  *   EMULATED_MULTIPROCESSORS  their sizes, such as 13,24; 8 by default
  *   EMULATED_MEMORY           the bytes of each card; 2 GiB by default
- *   EMULATED_WATCHDOG         if set, the cards drive a display
+ *   EMULATED_WATCHDOG         if set, the cards drive a display, and each wave of blocks seems to take this many
+ *                             milliseconds. A launch fails at half a second, well below a real watchdog's limit
  *   EMULATED_DRIVER           the driver's version; 13000 by default
  *   EMULATED_FAIL             NAME[:STATUS[:SKIPPED]]. After SKIPPED calls that function fails, with 999 by default.
  *                             The name * stands for every function */
