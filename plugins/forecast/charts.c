@@ -3,7 +3,7 @@
 
 #include "facts.h"
 
-enum { PER_GROUP = 6, SHOW_ALL = 3 * PER_GROUP, MOST_POINTS = 720, HISTORY_HORIZONS = 4, LEAST_HISTORY = 36 };
+enum { PER_GROUP = 4, MOST_CHARTS = 18, MOST_POINTS = 720, HISTORY_HORIZONS = 4, LEAST_HISTORY = 36 };
 
 /* The model's error over the naive forecast's is counted in bins of a tenth, and the last takes all above. */
 enum { RATIO_BINS = 20 };
@@ -12,8 +12,9 @@ enum { RATIO_BINS = 20 };
 typedef struct candidate {
     int series, target;
     const origin_span *future, *backtest; /* either may be NULL */
-    const double *errors;
-    double rank; /* the lowest comes first; NaN when there is nothing to rank by */
+    series_errors errors;
+    double size; /* of what is forecast */
+    bool is_shown;
 } candidate;
 
 typedef struct charter {
@@ -35,27 +36,24 @@ json_t *series_name_json(const series *one)
     return text;
 }
 
-static double median_at(const forecasts *made, const origin_span *span, int64_t step, int target)
+static double size_of(const charter *c, const candidate *one)
 {
-    return median_of(made, forecast_at(made, span->before, step, target));
-}
-
-/* With a backtest the best series come first, and without one the largest. */
-static double rank_of(const charter *c, const candidate *one)
-{
-    if (c->backtest) return one->errors && one->errors[1] > 0 ? one->errors[0] / one->errors[1] : NAN;
+    const forecasts *made = one->future ? c->future : c->backtest;
+    int64_t number = (one->future ? one->future : one->backtest)->before;
     double total = 0;
-    for (int64_t step = 0; step < c->future->fit.horizon; step++)
-        total += fabs(median_at(c->future, one->future, step, one->target));
-    return -total;
+    for (int64_t step = 0; step < made->fit.horizon; step++)
+        total += fabs(median_of(made, forecast_at(made, number, step, one->target)));
+    return total;
 }
 
-static int by_rank(const void *left, const void *right)
+/* The best first, and those with no score last. */
+static int by_excess(const void *left, const void *right)
 {
     const candidate *a = left;
     const candidate *b = right;
-    if (!isnan(a->rank) != !isnan(b->rank)) return isnan(a->rank) ? 1 : -1;
-    if (a->rank < b->rank || a->rank > b->rank) return a->rank < b->rank ? -1 : 1;
+    if (!isnan(a->errors.excess) != !isnan(b->errors.excess)) return isnan(a->errors.excess) ? 1 : -1;
+    if (a->errors.excess < b->errors.excess) return -1;
+    if (a->errors.excess > b->errors.excess) return 1;
     return a->series != b->series ? a->series - b->series : a->target - b->target;
 }
 
@@ -71,15 +69,14 @@ static void list_candidates(charter *c)
     int targets = target_count(c->set);
     int next[2] = {0};
     for (int i = 0; i < c->set->count; i++) {
-        candidate one = {i, 0, span_of(c->future, i, &next[0]), span_of(c->backtest, i, &next[1])};
+        candidate one = {i, 0, span_of(c->future, i, &next[0]), span_of(c->backtest, i, &next[1]), {NAN, NAN, NAN}};
         for (; (one.future || one.backtest) && one.target < targets; one.target++) {
             if (one.backtest) one.errors = c->backtest->errors[(int64_t)(next[1] - 1) * targets + one.target];
-            one.rank = rank_of(c, &one);
-            c->ranked += !isnan(one.rank);
+            one.size = size_of(c, &one);
+            c->ranked += !isnan(one.errors.excess);
             c->candidates[c->count++] = one;
         }
     }
-    qsort(c->candidates, (size_t)c->count, sizeof *c->candidates, by_rank);
 }
 
 /* One forecast from `step` up to `end`, with a list for each quantile that a chart draws. */
@@ -114,7 +111,7 @@ static int64_t first_row_shown(const charter *c, const candidate *one)
 {
     const fitting *fit = &c->either->fit;
     int64_t history = c->set->series[one->series].history;
-    int64_t context = tft_max(tft_max(fit->lookback, LEAST_HISTORY), 2 * fit->season);
+    int64_t context = tft_max(tft_max(2 * fit->horizon, LEAST_HISTORY), 2 * fit->season);
     int64_t wanted =
         one->backtest ? history - one->backtest->first + context : tft_max(context, HISTORY_HORIZONS * fit->horizon);
     return tft_max(history - tft_min(wanted, MOST_POINTS), 0);
@@ -135,34 +132,48 @@ static json_t *chart_json(const charter *c, const candidate *one, const char *gr
     json_t *chart = json_pack("{s:s, s:o, s:s, s:o, s:o, s:o}", "group", group, "series", series_name_json(shown),
                               "variable", target_name(c->set, shown, one->target), "times", times, "actual", actual,
                               "backtest", backtest_json(c->backtest, one, first_row));
-    if (one->errors) {
-        chart = json_with(chart, "mae", json_finite(one->errors[0]));
-        chart = json_with(chart, "naive_mae", json_finite(one->errors[1]));
-    }
+    chart = json_with(chart, "mae", json_finite(one->errors.mae));
+    chart = json_with(chart, "naive_mae", json_finite(one->errors.naive_mae));
     if (!one->future) return chart;
     return json_with(chart, "forecast",
                      band_json(c->future, one->future->before, one->target, shown->history - first_row, 0, steps));
 }
 
-/* The sample is spread evenly over the ranks that are left. */
+static json_t *with_chart(const charter *c, json_t *charts, candidate *one, const char *group)
+{
+    one->is_shown = true;
+    return json_appended(charts, chart_json(c, one, group));
+}
+
+static candidate *largest_unshown(const charter *c)
+{
+    candidate *largest = NULL;
+    for (candidate *one = c->candidates; one < c->candidates + c->count; one++) {
+        if (!one->is_shown && (!largest || one->size > largest->size)) largest = one;
+    }
+    return largest;
+}
+
+/* The sample is spread evenly over the ranks. */
 static json_t *charts_json(const charter *c)
 {
     json_t *charts = json_array();
-    if (c->count <= SHOW_ALL) {
-        for (int64_t i = 0; i < c->count; i++) charts = json_appended(charts, chart_json(c, &c->candidates[i], "all"));
+    if (c->count <= MOST_CHARTS) {
+        for (int64_t i = 0; i < c->count; i++) charts = with_chart(c, charts, &c->candidates[i], "all");
         return charts;
     }
-    int64_t best = tft_min(PER_GROUP, c->ranked / 2);
-    int64_t worst = c->backtest ? best : 0;
-    int64_t sampled = SHOW_ALL - best - worst;
-    for (int64_t i = 0; i < best; i++)
-        charts = json_appended(charts, chart_json(c, &c->candidates[i], c->backtest ? "best" : "largest"));
-    for (int64_t i = 0; i < worst; i++)
-        charts = json_appended(charts, chart_json(c, &c->candidates[c->ranked - 1 - i], "worst"));
+    qsort(c->candidates, (size_t)c->count, sizeof *c->candidates, by_excess);
+    int64_t extremes = tft_min(PER_GROUP, c->ranked / 2);
+    for (int64_t i = 0; i < extremes; i++) {
+        charts = with_chart(c, charts, &c->candidates[i], "best");
+        charts = with_chart(c, charts, &c->candidates[c->ranked - 1 - i], "worst");
+    }
+    for (int i = 0; i < PER_GROUP; i++) charts = with_chart(c, charts, largest_unshown(c), "largest");
+    int64_t sampled = MOST_CHARTS - PER_GROUP - 2 * extremes;
     for (int64_t i = 0; i < sampled; i++) {
-        int64_t at = best + (2 * i + 1) * (c->count - best - worst) / (2 * sampled);
-        if (at >= c->ranked - worst) at += worst;
-        charts = json_appended(charts, chart_json(c, &c->candidates[at], "sample"));
+        int64_t at = (2 * i + 1) * c->count / (2 * sampled);
+        while (c->candidates[at].is_shown) at = (at + 1) % c->count;
+        charts = with_chart(c, charts, &c->candidates[at], "sample");
     }
     return charts;
 }
@@ -170,7 +181,10 @@ static json_t *charts_json(const charter *c)
 static json_t *ratios_json(const charter *c)
 {
     int64_t counts[RATIO_BINS] = {0};
-    for (int64_t i = 0; i < c->ranked; i++) counts[(int)fmin(10 * c->candidates[i].rank, RATIO_BINS - 1)]++;
+    for (const candidate *one = c->candidates; one < c->candidates + c->count; one++) {
+        double ratio = one->errors.mae == one->errors.naive_mae ? 1 : one->errors.mae / one->errors.naive_mae;
+        if (!isnan(ratio)) counts[(int)fmin(10 * ratio, RATIO_BINS - 1)]++;
+    }
     json_t *array = json_array();
     for (int i = 0; i < RATIO_BINS; i++) array = json_appended(array, json_integer(counts[i]));
     return array;
@@ -180,14 +194,17 @@ static json_t *subject_json(const charter *c)
 {
     const forecasts *made = c->either;
     json_t *targets = json_array();
-    for (int i = 0; i < target_count(c->set); i++)
+    const dictionary *wide = &c->set->columns.wide_names;
+    for (int i = 0; i < wide->texts.count; i++) targets = json_appended(targets, json_string(dictionary_text(wide, i)));
+    for (int i = 0; !is_wide(&c->set->columns) && i < target_count(c->set); i++)
         targets = json_appended(targets, json_string(c->set->columns.variables[i].name));
     const char *slash = strrchr(c->set->name, '/');
     /* A file's name need not be UTF-8, and then it is left out. */
-    return json_pack("{s:o?, s:o, s:s, s:i, s:I, s:f, s:f}", "table", json_string(slash ? slash + 1 : c->set->name),
-                     "targets", targets, "step", step_text(&c->set->columns.step).text, "series", c->set->count,
-                     "charted_from", (json_int_t)c->count, "low", made->quantiles[0], "high",
-                     made->quantiles[made->quantile_count - 1]);
+    return json_pack("{s:o?, s:o, s:s, s:i, s:I, s:f, s:f, s:b}", "table",
+                     json_string(slash ? slash + 1 : c->set->name), "targets", targets, "step",
+                     step_text(&c->set->columns.step).text, "series", c->set->count, "charted_from",
+                     (json_int_t)c->count, "low", made->quantiles[0], "high", made->quantiles[made->quantile_count - 1],
+                     "several_targets", target_count(c->set) > 1);
 }
 
 static tft_error *run_charts(tft_node *node, tft_run *run TFT_UNUSED)
@@ -211,7 +228,7 @@ const tft_op charts_op = {
     sizeof(tft_op),
     0,
     "chart_series",
-    "Picks series for write_report: all if they are few, and else the best, the worst and a sample",
+    "Picks series for write_report: all if they are few, and else the largest, the best, the worst and a sample",
     TFT_PORTS({"forecast", TFT_PORT_OPTIONAL, .kind = KIND_FORECASTS},
               {"backtest", TFT_PORT_OPTIONAL, .kind = KIND_FORECASTS}),
     TFT_PORTS({"report", .kind = TFT_KIND_REPORT}),

@@ -12,11 +12,12 @@ static json_t *cost_facts(const pass_cost *cost)
 json_t *model_facts(const tft_model *model, const forecasts *made)
 {
     json_t *facts = json_pack(
-        "{s:s, s:s, s:I, s:I, s:[i], s:n, s:s, s:i, s:I, s:I, s:b}", "backend", made->backend, "precision",
+        "{s:s, s:s, s:I, s:I, s:[i], s:n, s:s, s:i, s:I, s:I, s:I, s:b}", "backend", made->backend, "precision",
         made->compute_type == TFT_F32 ? "fp32" : "mixed", "parameters", (json_int_t)model->parameter_count, "steps",
         (json_int_t)model->steps, "samples_by_rank", 0, "samples_per_second", "trained_until",
         time_text(&made->fit.columns.step, made->fit.trained_until).text, "members", model->member_count, "lookback",
-        (json_int_t)made->fit.lookback, "horizon", (json_int_t)made->fit.horizon, "calibrated", is_calibrated(model));
+        (json_int_t)made->fit.lookback, "horizon", (json_int_t)made->fit.horizon, "season",
+        (json_int_t)made->fit.season, "calibrated", is_calibrated(model));
     return json_joined(facts, cost_facts(&made->cost));
 }
 

@@ -113,6 +113,12 @@ tft_error *period_start(const tft_node *node, const series_set *set, const fitti
 /* forecasts.c. Forecasts in the data's units, with quantiles that never cross. */
 #define KIND_FORECASTS "forecasts"
 
+/* NaN where there is nothing to score. */
+typedef struct series_errors {
+    double mae, naive_mae;
+    double excess; /* the model's MASE less the seasonal naive's */
+} series_errors;
+
 typedef struct forecasts {
     tft_arena arena;
     const series_set *set;
@@ -126,8 +132,7 @@ typedef struct forecasts {
     const char *backend;
     tft_dtype compute_type;
     pass_cost cost;
-    /* Of a backtest, for each span and target: the model's MAE and the seasonal naive's; NaN with nothing to score. */
-    double (*errors)[2];
+    series_errors *errors; /* of a backtest: [span, target] */
 } forecasts;
 
 /* Reads the node's ports `model` and `series`. The run owns the result. */

@@ -42,11 +42,11 @@ static void read_series(void *self, int span, int target, tally sums)
     put_key(&all->table, one);
     put_text(&all->table, target_name(set, one, target));
     put_scores(&all->table, sums);
-    double *errors = all->made->errors[(int64_t)span * target_count(set) + target];
-    errors[0] = tally_score(sums, MODEL, SCORE_MAE);
-    errors[1] = tally_score(sums, SEASONAL, SCORE_MAE);
+    series_errors errors = {tally_score(sums, MODEL, SCORE_MAE), tally_score(sums, SEASONAL, SCORE_MAE),
+                            tally_score(sums, MODEL, SCORE_MASE) - tally_score(sums, SEASONAL, SCORE_MASE)};
+    all->made->errors[(int64_t)span * target_count(set) + target] = errors;
     all->compared += tally_values(sums) > 0;
-    all->won += errors[0] < errors[1];
+    all->won += errors.mae < errors.naive_mae;
 }
 
 static tft_error *score_by_series(tft_node *node, series_scores *all, score_sheet *out_sheet)
@@ -194,10 +194,10 @@ tft_error *report_scores(tft_node *node, tft_run *run, forecasts *made, json_t *
     }
     notice_gaps(run, &sheet);
     summarise(run, &all, &sheet);
-    facts = json_joined(facts, json_pack("{s:I, s:I, s:I, s:I, s:b}", "season", (json_int_t)made->fit.season,
-                                         "values_scored", (json_int_t)tally_values(sheet.overall), "series_scored",
-                                         (json_int_t)all.compared, "series_beating_naive", (json_int_t)all.won,
-                                         "loses_to_naive", lost_by(&sheet, SEASONAL) != NULL));
+    facts =
+        json_joined(facts, json_pack("{s:I, s:I, s:I, s:b}", "values_scored", (json_int_t)tally_values(sheet.overall),
+                                     "series_scored", (json_int_t)all.compared, "series_beating_naive",
+                                     (json_int_t)all.won, "loses_to_naive", lost_by(&sheet, SEASONAL) != NULL));
     facts = json_joined(facts, contenders_json(made, sheet.overall));
     if (target_count(made->set) > 1) facts = json_with(facts, "by_variable", by_variable_json(made, &sheet));
     return tft_node_set_detailed_report(node, "report", facts,

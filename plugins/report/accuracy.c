@@ -122,7 +122,7 @@ void put_accuracy(page *p)
     if (!(number_at(p->facts, "values_scored") > 0)) return;
     start_section(p, "accuracy", "Accuracy");
     double refits = number_at(p->facts, "refits");
-    PUT(p, "<p>The backtest made %s forecasts from dates in the past, each from the history before it",
+    PUT(p, "<p>The backtest made %s forecasts from points in the past, each from the history before it",
         with_decimals(number_at(p->facts, "forecasts"), 0).text);
     if (refits > 0) PUT(p, ", and trained %s models as it went", with_decimals(refits + 1, 0).text);
     PUT(p, ". Nearer to zero is better, and the best is in bold.</p>");

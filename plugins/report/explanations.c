@@ -120,9 +120,12 @@ void put_attention(page *p)
     }
     start_section(p, "attention", "Attention");
     PUT(p,
-        "<p>Which earlier steps the model looks at when it forecasts one. It looks most at the step <b>%zu before</b>. "
-        "Peaks at even distances are a cycle that it has found.</p><div class=\"grid\">",
+        "<p>Which earlier steps the model looks at when it forecasts one. It looks most at the step <b>%zu before</b>",
         peak);
+    double seasons = (double)peak / number_at(p->facts, "season");
+    if (seasons < (double)peak && seasons == floor(seasons))
+        PUT(p, ", which is %.0f season%s back", seasons, seasons > 1 ? "s" : "");
+    PUT(p, ". Peaks at even distances are a cycle that it uses.</p><div class=\"grid\">");
     put_by_lag(p, attention);
     put_map(p, found_at(attention, "map"));
     PUT(p, "</div></section>");

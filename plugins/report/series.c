@@ -26,7 +26,7 @@ static void put_caption(page *p, const json_t *one)
     bool has_name = name && *name;
     PUT(p, "<figcaption><b><bdi>");
     put_text(p, has_name ? name : variable, NAME_BYTES);
-    if (has_name && json_array_size(found_at(p->facts, "subject/targets")) > 1) {
+    if (has_name && json_is_true(found_at(p->facts, "subject/several_targets"))) {
         PUT(p, "</bdi> · <bdi>");
         put_text(p, variable, NAME_BYTES);
     }
@@ -78,8 +78,8 @@ static void put_one(page *p, const json_t *one)
     if (forecast) chart_box(&c, "future area", (range){(double)json_array_size(actual) - 0.5, x.high}, c.y);
     for (size_t i = 0; i < json_array_size(backtest); i++) draw_band(&c, "tested area", json_array_get(backtest, i));
     draw_band(&c, "model area", forecast);
-    chart_line(&c, "actual", (line){actual});
     for (size_t i = 0; i < json_array_size(backtest); i++) draw_median(&c, "tested", json_array_get(backtest, i));
+    chart_line(&c, "actual", (line){actual});
     if (forecast) draw_median(&c, "model", forecast);
     chart_end_shapes(&c);
     chart_time_labels(&c, found_at(one, "times"));
@@ -128,8 +128,8 @@ void put_series(page *p)
     put_legend(p);
     put_group(p, charts, "all", "");
     put_group(p, charts, "largest", "<h3>The largest</h3>");
-    put_group(p, charts, "best", "<h3>The best, against the seasonal naive</h3>");
-    put_group(p, charts, "worst", "<h3>The worst</h3>");
+    put_group(p, charts, "best", "<h3>The best against the seasonal naive</h3>");
+    put_group(p, charts, "worst", "<h3>The worst against the seasonal naive</h3>");
     put_group(p, charts, "sample", "<h3>A sample of the rest</h3>");
     PUT(p, "</section>");
 }
