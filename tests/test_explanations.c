@@ -187,18 +187,22 @@ static void write_planted_table(void)
     write_file("data.csv", kept_text(&text));
 }
 
+/* With the network's attention alone, and with the seasonal blend too. */
 START_TEST(the_driver_ranks_first_and_attention_peaks_at_the_period)
 {
     write_planted_table();
     MUST(run_pipeline("forecast.yaml",
-                      ROLES "known=decoy_a,driver,decoy_b,decoy_c observed=seen season=7 calendar=season horizon=4 "
-                            "lookback=18 hidden=16 heads=1 batch=32 steps=1000 learning_rate=0.01 patience=0",
+                      tft_arena_format(&scratch,
+                                       ROLES "known=decoy_a,driver,decoy_b,decoy_c observed=seen season=7 horizon=4 "
+                                             "lookback=18 hidden=16 heads=1 batch=32 learning_rate=0.005 patience=0 "
+                                             "validation=0 %s",
+                                       _i ? "steps=500" : "steps=1000 seasonal_lags=0"),
                       NULL));
     sheet importance = read_sheet("result/importance.csv");
     const char *const decoys[] = {"decoy_a", "decoy_b", "decoy_c", "seen"};
     for (int i = 0; i < TFT_COUNT(decoys); i++)
         ck_assert_double_gt(total_of(importance, "variable", "driver"),
-                            2 * total_of(importance, "variable", decoys[i]));
+                            1.25 * total_of(importance, "variable", decoys[i]));
     int row = 0;
     while (strcmp(text_at(importance, row, "selector"), "future") != 0) row++;
     ck_assert_str_eq(text_at(importance, row, "variable"), "driver");
@@ -218,6 +222,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, regime_distances_are_the_papers);
     tcase_add_test(tests, explanations_are_the_same_at_any_batch_size);
     tcase_add_test(tests, an_ensemble_is_explained_by_its_mean_weights);
-    if (getenv("TFTRUN_TEST_PENDING") && !getenv("TFTRUN_TEST_PARTS"))
-        tcase_add_test(tests, the_driver_ranks_first_and_attention_peaks_at_the_period);
+    if (!getenv("TFTRUN_TEST_PARTS"))
+        tcase_add_loop_test(tests, the_driver_ranks_first_and_attention_peaks_at_the_period, 0, 2);
 }

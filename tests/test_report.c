@@ -136,11 +136,11 @@ START_TEST(ten_thousand_series_give_a_small_page_with_the_best_and_the_worst)
 }
 END_TEST
 
-static const char *given_facts;
+static tft_report given = {sizeof given};
 
 static tft_error *run_facts(tft_node *node, tft_run *run TFT_UNUSED)
 {
-    return tft_node_set_report_text(node, NULL, given_facts, NULL);
+    return tft_node_set_object(node, NULL, &given, NULL);
 }
 
 START_TEST(the_verdict_follows_the_scores)
@@ -154,7 +154,7 @@ START_TEST(the_verdict_follows_the_scores)
     static const tft_port outputs[] = {{"report", .kind = TFT_KIND_REPORT}, {0}};
     static const tft_op op = {sizeof op, 0, "facts", "Facts as given", NULL, outputs, .run = run_facts};
     MUST(tft_registry_add_op(registry, &op));
-    given_facts =
+    given.json =
         tft_arena_format(&scratch,
                          "{\"values_scored\": 9, \"series_scored\": 2, \"season\": 7, \"scores\": {\"mae\": %s}, "
                          "\"naive\": {\"mae\": 2, \"mase\": 4}, \"last_value\": {\"mae\": 1.5}}",
