@@ -47,7 +47,8 @@ static void write_series(int count, int steps, double level, double spread)
     tft_text text = {0};
     tft_text_format(&text, "id,t,y\n");
     for (int i = 0; i < count * steps; i++)
-        tft_text_format(&text, "s%d,%d,%.12g\n", i / steps, i % steps, level + spread * (i % 2 + next_random()));
+        tft_text_format(&text, "s%d,%d,%.12g\n", i / steps, i % steps,
+                        level + spread * (i % 2 + (double)next_random()));
     write_file("data.csv", kept_text(&text));
 }
 

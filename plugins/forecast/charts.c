@@ -97,7 +97,8 @@ static json_t *backtest_json(const forecasts *made, const candidate *one, int64_
 {
     const origin_span *span = one->backtest;
     json_t *bands = json_array();
-    for (int64_t i = 0; span && i < span->count; i += tft_divide_up(made->fit.horizon, made->origins.stride)) {
+    if (!made || !span) return bands;
+    for (int64_t i = 0; i < span->count; i += tft_divide_up(made->fit.horizon, made->origins.stride)) {
         int64_t origin = span->first + i * made->origins.stride;
         int64_t hidden = tft_max(first_row - origin, 0);
         int64_t steps = forecast_steps(made, &made->set->series[one->series], origin);
@@ -121,7 +122,7 @@ static json_t *chart_json(const charter *c, const candidate *one, const char *gr
 {
     const series *shown = &c->set->series[one->series];
     int64_t first_row = first_row_shown(c, one);
-    int64_t steps = one->future ? tft_min(c->future->fit.horizon, MOST_POINTS) : 0;
+    int64_t steps = one->future ? tft_min(c->either->fit.horizon, MOST_POINTS) : 0;
     json_t *times = json_array();
     json_t *actual = json_array();
     for (int64_t row = first_row; row < shown->history + steps; row++) {

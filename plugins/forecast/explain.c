@@ -52,7 +52,7 @@ static int64_t choose_stride(const explanation *made, int64_t start, int64_t wan
     }
     int64_t stride = tft_max(total / tft_max(count * (wanted - 1), 1), 1);
     if (start == INT64_MIN) stride = tft_min(stride, tft_max(made->fit.horizon, made->fit.season));
-    while (share_a_factor(stride, made->fit.season)) stride--;
+    while (stride > 1 && share_a_factor(stride, made->fit.season)) stride--;
     return stride;
 }
 

@@ -122,7 +122,7 @@ static tft_value *emit_distances(const round_of_work *r, tft_value *store)
     return tft_builder_keep(builder, tft_sum(builder, by_step, 0));
 }
 
-static tft_error *plan_reduction(round_of_work *r)
+static tft_error *plan_reduction(round_of_work *r, bool describe_only)
 {
     tft_builder_options options = {sizeof options, .batch = 1};
     TFT_TRY(tft_builder_create(r->pass.data->device, &options, &r->reducer));
@@ -135,13 +135,12 @@ static tft_error *plan_reduction(round_of_work *r)
         part->summaries = tft_builder_keep(r->reducer, TFT_APPLY(r->reducer, "summarise_rows", TFT_IN("x", rows)));
         if (kind == ASPECT_ATTENTION && r->made->distances) r->distances = emit_distances(r, store);
     }
-    return tft_plan_create(r->reducer, &(tft_plan_options){sizeof(tft_plan_options), .expected_runs = 1}, &r->plan);
+    return tft_plan_create(r->reducer, &(tft_plan_options){sizeof(tft_plan_options), describe_only, 1}, &r->plan);
 }
 
 static tft_error *reduce(round_of_work *r)
 {
     explanation *made = r->made;
-    TFT_TRY(plan_reduction(r));
     TFT_TRY(tft_plan_run(r->plan));
     for (int kind = 0; kind < ASPECT_COUNT; kind++) {
         const portion *part = &r->portions[kind];
@@ -168,7 +167,10 @@ static tft_error *run_round(round_of_work *r, const tft_node *node, tft_run *run
         return NULL;
     TFT_TRY(emit_gathering(r));
     TFT_TRY(pass_run(&r->pass, node, run, NULL, NULL));
-    return tft_run_is_dry(run) ? NULL : reduce(r);
+    TFT_TRY(plan_reduction(r, tft_run_is_dry(run)));
+    if (!tft_run_is_dry(run)) return reduce(r);
+    tft_run_describe(run, node, r->plan);
+    return NULL;
 }
 
 tft_error *measure_explanation(explanation *made, const tft_node *node, tft_run *run, const encoded_series *data,
