@@ -100,22 +100,31 @@ static void plan_cases(tft_runtime *runtime)
 }
 
 /* A graph that needs another's results cannot be planned here. If it has kernels of its own, they need cases. */
+static void plan_graph(tft_runtime *runtime, const char *path, const tft_graph_options *options)
+{
+    tft_graph *graph = NULL;
+    tft_run *run = NULL;
+    tft_error *error = tft_graph_load(registry, path, options, &graph);
+    if (!error) error = tft_run_create(runtime, TFT_RUN_DESCRIBE, &run);
+    if (!error) error = tft_run_graph(run, graph);
+    tft_error_destroy(error);
+    tft_run_destroy(run);
+    tft_graph_destroy(graph);
+}
+
+/* Backtests and explanations are planned only once there is a model. */
 static void plan_graphs(tft_runtime *runtime)
 {
     glob_t found;
     ck_assert_int_eq(
         glob(tft_arena_format(&scratch, "%s/*.yaml", tft_registry_graph_directory(registry)), 0, NULL, &found), 0);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        tft_graph *graph = NULL;
-        tft_run *run = NULL;
-        tft_error *error = tft_graph_load(registry, found.gl_pathv[i], NULL, &graph);
-        if (!error) error = tft_run_create(runtime, TFT_RUN_DESCRIBE, &run);
-        if (!error) error = tft_run_graph(run, graph);
-        tft_error_destroy(error);
-        tft_run_destroy(run);
-        tft_graph_destroy(graph);
-    }
+    for (size_t i = 0; i < found.gl_pathc; i++) plan_graph(runtime, found.gl_pathv[i], NULL);
     globfree(&found);
+    const char *settings[] = {tft_arena_format(&scratch, "model=%s", fixture("model_format_1.safetensors")),
+                              tft_arena_format(&scratch, "data=%s", fixture("shops.csv")), "from=2024-01-20",
+                              "batch=2"};
+    plan_graph(runtime, "evaluate.yaml",
+               &(tft_graph_options){sizeof(tft_graph_options), TFT_COUNT(settings), settings});
 }
 
 static cuda_device *plan_everything(void)

@@ -70,6 +70,9 @@ chosen() {
 }
 chosen 75 11:12:13 13000 'NVRTC 13.0 compiles for it as sm_75'
 chosen 89 11:12:13 12020 'NVRTC 12.9 compiles for it as sm_89'
+chosen 90 11:12 12020 'NVRTC 12.9 compiles for it as sm_90a'
+expect 0 '11.8 compiles for it as sm_90' machine 90 11 "$tftrun" doctor
+never sm_90a
 chosen 120 11:12 12080 'NVRTC 12.9 compiles for it as sm_120'
 chosen 140 11:12:13 14000 'NVRTC 13.0 compiles for it as compute_121'
 also 'compute 14.0 used as 12.1, PTX from NVRTC 13.0'

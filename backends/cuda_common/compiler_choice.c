@@ -34,6 +34,7 @@ static tft_error *aim(cuda_compiler *compiler, int compute, int driver_version, 
     }
     if (1000 * compiler->major + (compiler->makes_ptx ? 10 * compiler->minor : 0) > driver_version)
         return tft_failure("%d.%d needs a newer driver", compiler->major, compiler->minor);
+    compiler->is_specific = compute == 90 && compiler->target == 90 && compiler->major >= 12;
     bool is_full = compiler->target == compute && (compute < 90 || compiler_has_clusters(compiler));
     *out_fit = compiler->makes_ptx ? FIT_PTX : is_full ? FIT_IN_FULL : FIT_MACHINE_CODE;
     return NULL;

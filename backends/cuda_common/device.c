@@ -96,7 +96,7 @@ static void offer_services(cuda_device *device, const cuda_card *card)
     call_fill_services(services);
     services->multiprocessors = card->multiprocessors;
     services->shared_limit_bytes = choose_shared_limit(card, generation);
-    compiler->is_specific = generation == 90 && card->compute == 90 && compiler->major >= 12;
+    if (generation < 90) compiler->is_specific = false;
     if (generation >= 75) services->features |= TFT_CUDA_TENSOR_CORES;
     if (generation >= 80) services->features |= TFT_CUDA_BF16;
     if (generation >= 90 && compiler_has_clusters(compiler)) services->features |= TFT_CUDA_CLUSTERS;

@@ -7,14 +7,19 @@
 
 #include "plain.h"
 
+static float *floats(const tft_tensor *tensor)
+{
+    return (float *)((char *)tensor->buffer + tensor->offset_bytes);
+}
+
 static const float *input(const tft_call *call, const char *port)
 {
-    return tft_tensor_data(tft_input_tensor(call->node, port));
+    return floats(tft_input_tensor(call->node, port));
 }
 
 static float *output(const tft_call *call, const char *port)
 {
-    return tft_tensor_data(tft_output_tensor(call->node, port));
+    return floats(tft_output_tensor(call->node, port));
 }
 
 /* The number of elements in one step along an axis. */
@@ -72,8 +77,7 @@ static tft_error *elementwise(const tft_call *call)
     float *next = output(call, NULL);
     for (int64_t row = 0, end = tft_tensor_rows(operands); row < end; row++) {
         const float *starts[TFT_COUNT(ports)];
-        for (int j = 0; j < count; j++)
-            starts[j] = (const float *)tft_tensor_data(&operands[j]) + tft_tensor_row_offset(&operands[j], row);
+        for (int j = 0; j < count; j++) starts[j] = floats(&operands[j]) + tft_tensor_row_offset(&operands[j], row);
         for (int64_t i = 0; i < operands[0].shape[last]; i++) {
             float values[TFT_COUNT(ports)] = {0};
             for (int j = 0; j < count; j++) values[j] = starts[j][i * operands[j].strides[last]];
@@ -109,8 +113,7 @@ static const float *matrix(const tft_tensor *operand, const tft_tensor *product,
     like.shape[like.rank - 2] = tft_tensor_size(operand, -2);
     like.shape[like.rank - 1] = tft_tensor_size(operand, -1);
     tft_tensor_broadcast(operand, &like, &repeated);
-    return (const float *)tft_tensor_data(operand) +
-           tft_tensor_row_offset(&repeated, batch * like.shape[like.rank - 2]);
+    return floats(operand) + tft_tensor_row_offset(&repeated, batch * like.shape[like.rank - 2]);
 }
 
 static tft_error *matmul(const tft_call *call)
@@ -122,7 +125,7 @@ static tft_error *matmul(const tft_call *call)
     int64_t k = tft_tensor_size(x, -1);
     int64_t n = tft_tensor_size(y, -1);
     float *product = output(call, "product");
-    float *row_sum = output(call, "row_sum"); /* NULL when nothing reads it */
+    float *row_sum = tft_tensor_data(tft_output_tensor(call->node, "row_sum")); /* NULL when nothing reads it */
     for (int64_t row = 0, end = tft_tensor_rows(shape); row < end; row++) {
         const float *a = matrix(x, shape, row / m) + row % m * k;
         const float *b = matrix(y, shape, row / m);
@@ -147,8 +150,7 @@ static tft_error *concat(const tft_call *call)
     for (int64_t outer = 0, end = tft_tensor_count(shape) / inner_count(shape, axis - 1); outer < end; outer++) {
         for (int i = 0; i < count; i++) {
             int64_t run = inner_count(tft_value_tensor(parts[i]), axis - 1);
-            memcpy(next, (const float *)tft_tensor_data(tft_value_tensor(parts[i])) + outer * run,
-                   (size_t)run * sizeof *next);
+            memcpy(next, floats(tft_value_tensor(parts[i])) + outer * run, (size_t)run * sizeof *next);
             next += run;
         }
     }
@@ -164,8 +166,8 @@ static tft_error *move_rows(const tft_call *call)
     int64_t width = tft_tensor_size(result, -1);
     float table_rows = (float)tft_tensor_rows(gathers ? source : result);
     const float *index = input(call, "index");
-    const float *from = tft_tensor_data(source);
-    float *to = memset(tft_tensor_data(result), 0, (size_t)tft_tensor_span_bytes(result));
+    const float *from = floats(source);
+    float *to = memset(floats(result), 0, (size_t)tft_tensor_span_bytes(result));
     for (int64_t i = 0, end = tft_tensor_rows(gathers ? result : source); i < end; i++) {
         if (!(index[i] >= 0 && index[i] < table_rows)) continue;
         int64_t row = (int64_t)index[i];

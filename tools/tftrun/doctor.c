@@ -55,7 +55,7 @@ static void add_finding(tft_examination *examination, const tft_finding *finding
     }
     d->out_of_memory |= json_array_append_new(d->findings, made) != 0;
     d->problems += finding->health == TFT_HEALTH_PROBLEM;
-    if (!d->prints || d->out_of_memory) return;
+    if (!d->prints || !made || d->out_of_memory) return;
     print_line(health_names[finding->health], finding->topic, finding->text);
     if (finding->fix) print_line("", "fix:", finding->fix);
 }

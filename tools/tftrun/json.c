@@ -7,7 +7,8 @@
 
 json_t *json_text(const char *text)
 {
-    json_t *made = text ? json_string(text) : json_null();
+    if (!text) return json_null();
+    json_t *made = json_string(text);
     char *plain = made ? NULL : strdup(text);
     if (!plain) return made;
     for (char *at = plain; *at; at++) {
