@@ -208,6 +208,28 @@ START_TEST(calibration_mends_the_bands_and_is_saved)
 }
 END_TEST
 
+static const char *saved_shifts(const char *directory)
+{
+    tft_text file = {0};
+    MUST(tft_text_read_file(&file, tft_arena_format(&scratch, "%s/model.safetensors", directory), 1 << 20));
+    const char *shifts = strstr(file.data + 8, "shifts");
+    ck_assert_ptr_nonnull(shifts);
+    shifts = tft_arena_format(&scratch, "%.*s", (int)strcspn(shifts, "]"), shifts);
+    tft_text_clear(&file);
+    return shifts;
+}
+
+START_TEST(calibration_uses_no_weights_that_trained_on_its_values)
+{
+    make_values();
+    write_values(100);
+    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=5 calibrate=true refit_final=false out=plain", NULL));
+    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=5 calibrate=true refit_final=true", NULL));
+    ck_assert_str_eq(saved_shifts("result"), saved_shifts("plain"));
+    ck_assert_str_ne(read_file("result/forecast.csv"), read_file("plain/forecast.csv"));
+}
+END_TEST
+
 START_TEST(an_ensemble_forecasts_the_mean_of_its_members)
 {
     make_values();
@@ -246,7 +268,7 @@ START_TEST(a_refit_is_the_model_that_a_shorter_holdout_trains)
 {
     make_values();
     write_values(100);
-#define REFITTED ROLES TINY "steps=5 calibrate=true "
+#define REFITTED ROLES TINY "steps=5 calibrate=true ensemble=2 refit_final=true "
     MUST(run_pipeline("forecast.yaml", REFITTED "holdout=16 refit_every=2", NULL));
     MUST(run_pipeline("forecast.yaml", REFITTED "holdout=16 out=once", NULL));
     MUST(run_pipeline("forecast.yaml", REFITTED "holdout=8 out=later", NULL));
@@ -269,6 +291,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_summary_says_when_the_model_loses);
     tcase_add_test(tests, evaluating_a_saved_model_repeats_its_backtest);
     tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
+    tcase_add_test(tests, calibration_uses_no_weights_that_trained_on_its_values);
     tcase_add_loop_test(tests, an_ensemble_forecasts_the_mean_of_its_members, 0, 2);
-    if (getenv("TFTRUN_TEST_PENDING")) tcase_add_test(tests, a_refit_is_the_model_that_a_shorter_holdout_trains);
+    tcase_add_test(tests, a_refit_is_the_model_that_a_shorter_holdout_trains);
 }

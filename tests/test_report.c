@@ -61,7 +61,7 @@ START_TEST(the_page_shows_what_the_run_made)
                                     "attention", "regimes",  "training"};
     for (int i = 0; i < TFT_COUNT(sections); i++)
         ck_assert_int_eq(count_of(html, tft_arena_format(&scratch, "<section id=\"%s\">", sections[i])), 1);
-    if (getenv("TFTRUN_TEST_PENDING")) ck_assert_ptr_nonnull(strstr(html, "Loss during training"));
+    ck_assert_ptr_nonnull(strstr(html, "Loss during training"));
     ck_assert_ptr_nonnull(strstr(html, tft_arena_format(&scratch, ">%#.3g<", metric_in("result", "scores/mase"))));
     ck_assert_ptr_nonnull(strstr(html, tft_arena_format(&scratch, ">%#.3g<", metric_in("result", "naive/rmse"))));
     double median = number_at(read_sheet("result/forecast.csv"), 0, "q0.5");

@@ -3,7 +3,7 @@
 
 #include "facts.h"
 
-enum { PER_GROUP = 4, MOST_CHARTS = 18, MOST_POINTS = 720, HISTORY_HORIZONS = 4, LEAST_HISTORY = 36 };
+enum { PER_GROUP = 4, MOST_CHARTS = 18, MOST_POINTS = 720, LEAST_CONTEXT = 36 };
 
 /* The model's error over the naive forecast's is counted in bins of a tenth, and the last takes all above. */
 enum { RATIO_BINS = 20 };
@@ -108,14 +108,14 @@ static json_t *backtest_json(const forecasts *made, const candidate *one, int64_
     return bands;
 }
 
+/* Enough to see a few seasons and a few forecasts, and so little that each can be made out. */
 static int64_t first_row_shown(const charter *c, const candidate *one)
 {
     const fitting *fit = &c->either->fit;
     int64_t history = c->set->series[one->series].history;
-    int64_t context = tft_max(tft_max(2 * fit->horizon, LEAST_HISTORY), 2 * fit->season);
-    int64_t wanted =
-        one->backtest ? history - one->backtest->first + context : tft_max(context, HISTORY_HORIZONS * fit->horizon);
-    return tft_max(history - tft_min(wanted, MOST_POINTS), 0);
+    int64_t context = tft_max(tft_max(2 * fit->horizon, 2 * fit->season), LEAST_CONTEXT);
+    int64_t more = one->backtest ? tft_min(history - one->backtest->first, 2 * context) : context;
+    return tft_max(history - tft_min(context + more, MOST_POINTS), 0);
 }
 
 static json_t *chart_json(const charter *c, const candidate *one, const char *group)
@@ -203,9 +203,9 @@ static json_t *subject_json(const charter *c)
     /* A file's name need not be UTF-8, and then it is left out. */
     return json_pack("{s:o?, s:o, s:s, s:i, s:I, s:f, s:f, s:b}", "table",
                      json_string(slash ? slash + 1 : c->set->name), "targets", targets, "step",
-                     step_text(&c->set->columns.step).text, "series", c->set->count, "charted_from",
-                     (json_int_t)c->count, "low", made->quantiles[0], "high", made->quantiles[made->quantile_count - 1],
-                     "several_targets", target_count(c->set) > 1);
+                     step_text(&c->set->columns.step).text, "series", c->set->count * target_count(c->set),
+                     "charted_from", (json_int_t)c->count, "low", made->quantiles[0], "high",
+                     made->quantiles[made->quantile_count - 1], "several_targets", target_count(c->set) > 1);
 }
 
 static tft_error *run_charts(tft_node *node, tft_run *run TFT_UNUSED)

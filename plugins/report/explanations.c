@@ -3,6 +3,9 @@
 
 enum { MOST_VARIABLES = 15, SHADES = 24, MOST_SEASON_MARKS = 14 };
 
+/* Times an equal share. */
+#define STANDS_OUT 1.2
+
 static void put_selector(page *p, const char *selector, const char *title, const char *note)
 {
     const json_t *variables = found_at(found_at(p->facts, "importance"), selector);
@@ -28,6 +31,8 @@ static void put_selector(page *p, const char *selector, const char *title, const
     if (count > MOST_VARIABLES) PUT(p, "<p class=\"note\">%zu more are in importance.csv.</p>", count - MOST_VARIABLES);
     if (count == 1)
         PUT(p, "<p class=\"note\">The only input of its kind has all the weight, whether it helps or not.</p>");
+    if (count > 2 && number_at(json_array_get(variables, 0), "mean") * (double)count < STANDS_OUT)
+        PUT(p, "<p class=\"note\">None of these stands out.</p>");
     if (count == 2) PUT(p, "<p class=\"note\">With only two inputs, these weights say little.</p>");
     PUT(p, "</figure>\n");
 }
