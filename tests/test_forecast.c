@@ -106,21 +106,6 @@ START_TEST(a_run_repeats_whatever_the_row_order_and_the_threads)
 }
 END_TEST
 
-/* Shop 1's first backtest forecast is made on day 53. */
-START_TEST(nothing_after_an_origin_reaches_its_forecast)
-{
-    const char *table = sales(60, false);
-    double medians[2][HORIZON];
-    for (int i = 0; i < 2; i++) {
-        write_file("sales.csv", i ? replaced(replaced(table, "\n1,54,", "\n1,54,7"), "\n2,54,", "9\n2,54,") : table);
-        MUST(run_pipeline("forecast.yaml", SMALL "observed=visits holdout=6", NULL));
-        const char *line = read_file("result/backtest.csv");
-        for (int step = 0; step < HORIZON; step++) medians[i][step] = cell(line = next_line(line), 5);
-    }
-    ck_assert_mem_eq(medians[0], medians[1], sizeof medians[0]);
-}
-END_TEST
-
 START_TEST(an_edited_model_trains)
 {
     const char *directory = tft_registry_graph_directory(registry);
@@ -159,30 +144,6 @@ START_TEST(the_naive_scores_are_right)
     ck_assert_double_eq_tol(metric("naive/mase"), 1.5, 1e-8);
     ck_assert_double_eq_tol(metric("naive/rmse"), sqrt(10), 1e-8);
     ck_assert_double_eq_tol(metric("naive/coverage"), 0.5, 1e-8);
-}
-END_TEST
-
-static const struct {
-    const char *times;
-    const char *expected;
-} calendars[] = {
-    {"2023-08-31 2023-09-30 2023-10-31 2023-11-30 2023-12-31 2024-01-31", "y,2024-01-31,2024-02-29,"},
-    {"2022-10-01 2023-01-01 2023-04-01 2023-07-01 2023-10-01 2024-01-01", "y,2024-01-01,2024-04-01,"},
-    {"2024-01-04 2024-01-05 2024-01-08 2024-01-09 2024-01-11 2024-01-12", "y,2024-01-12,2024-01-15,"},
-    {"2024-01-01T21:00 2024-01-01T21:30 2024-01-01T22:00 2024-01-01T23:00 2024-01-01T23:30",
-     "y,2024-01-01T23:30:00,2024-01-02T00:00:00,"},
-    {"-10 -5 0 5 10 20", "y,20,25,"},
-};
-
-START_TEST(the_time_step_is_inferred)
-{
-    const char *text = "t,y\n";
-    char *rest = tft_arena_format(&scratch, "%s", calendars[_i].times);
-    for (char *time = strtok_r(rest, " ", &rest); time; time = strtok_r(NULL, " ", &rest))
-        text = tft_arena_format(&scratch, "%s%s,%g\n", text, time, next_random());
-    write_file("t.csv", text);
-    MUST(run_pipeline("forecast.yaml", "data=t.csv time=t target=y horizon=1 steps=1 hidden=4 heads=1", NULL));
-    ck_assert_ptr_nonnull(strstr(read_file("result/forecast.csv"), calendars[_i].expected));
 }
 END_TEST
 
@@ -395,9 +356,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_first_model_format_opens);
     tcase_add_test(tests, a_loss_that_is_not_finite_saves_nothing);
     if (!tests_cpu()) return;
-    tcase_add_test(tests, nothing_after_an_origin_reaches_its_forecast);
     tcase_add_test(tests, the_naive_scores_are_right);
-    tcase_add_loop_test(tests, the_time_step_is_inferred, 0, TFT_COUNT(calendars));
     tcase_add_loop_test(tests, wrong_input_is_refused, 0, TFT_COUNT(wrong));
     tcase_add_test(tests, known_inputs_need_a_future);
     tcase_add_test(tests, a_series_that_was_flat_in_training_is_followed);

@@ -200,9 +200,9 @@ static tft_error *report_moves(const ingest *in, const measures *seen)
                              in->set->name, step_text(step).text);
     }
     if (seen->moved) {
-        tft_run_notice(in->run, "%lld times lie up to %s off the steps of %s, and count as the nearest",
-                       (long long)seen->moved, duration_text(seen->farthest_move, step->kind).text,
-                       step_text(step).text);
+        tft_run_notice(in->run, "times that lie off the steps of %s count as the nearest (%lld in all, by up to %s)",
+                       step_text(step).text, (long long)seen->moved,
+                       duration_text(seen->farthest_move, step->kind).text);
     }
     return NULL;
 }
@@ -214,8 +214,8 @@ static void report_gaps(const ingest *in, const measures *seen)
     if (!longest->steps) return;
     bool is_an_hour = longest->steps * step_length(&columns->step) == TFT_HOUR;
     tft_run_notice(
-        in->run, "%lld times have no row, and are taken as %s; the longest gap is from %s to %s in %s%s",
-        (long long)(in->grid_rows - seen->filled), columns->zero_gaps ? "targets of 0" : "missing values",
+        in->run, "times with no row are taken as %s (%lld in all); the longest gap is from %s to %s in %s%s",
+        columns->zero_gaps ? "targets of 0" : "missing values", (long long)(in->grid_rows - seen->filled),
         time_text(&columns->step, longest->from).text, time_text(&columns->step, longest->to).text,
         label_of(dictionary_text(&in->keys, longest->timeline)).text,
         is_an_hour && may_be_clock_change(&columns->step, longest->to) ? ". If the clocks changed, give timezone" : "");

@@ -89,7 +89,7 @@ static int64_t fixed_size(distances all, tft_time_kind kind)
     if (share_fitting(all, common, 0) >= 0.9 && median / common <= SPARSEST_GRID) return common;
     int64_t typical = round_step(sum / count, divisor, kind);
     if (share_near(all, typical) >= 0.75) return typical;
-    if (share_near(all, common) >= 0.75 && median / common <= SPARSEST_GRID) return common;
+    if (share_near(all, common) >= 0.75 && median < 3 * common) return common;
     return median / divisor <= SPARSEST_GRID ? divisor : 0;
 }
 
@@ -212,7 +212,7 @@ static tft_error *choose_clock(ingest *in, distances all, time_step *step)
     if (step->unit != STEP_FIXED || !step->on_clock || step->binned) return NULL;
     distances by_clock;
     TFT_TRY(sample_distances(in, true, &by_clock));
-    step->on_clock = share_fitting(by_clock, step->size, 0) >= share_fitting(all, step->size, 0);
+    step->on_clock = share_fitting(by_clock, step->size, TFT_HOUR / 3) >= share_fitting(all, step->size, TFT_HOUR / 3);
     return NULL;
 }
 
