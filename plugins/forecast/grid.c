@@ -129,8 +129,10 @@ static tft_error *measure_timeline(ingest *in, int index, measures *seen)
     line->first_time = step_time(step, line->first_time, step_of(step, line->first_time, line->times[0]));
     for (int64_t row = 0; row < line->count; row++) {
         int64_t time = line->times[row];
-        int64_t position = step_of(step, line->first_time, time);
-        int64_t move = step->binned ? 0 : llabs(time - step_time(step, line->first_time, position));
+        /* Most rows are just one step on, which takes no division to see. */
+        bool is_next = step->unit == STEP_FIXED && step_time(step, line->first_time, line->length) == time;
+        int64_t position = is_next ? line->length : step_of(step, line->first_time, time);
+        int64_t move = step->binned || is_next ? 0 : llabs(time - step_time(step, line->first_time, position));
         if (step->session_count && move > step->size / 2) return refuse_closed_time(in, index, time);
         seen->moved += move > 0;
         seen->moved_far += move > step_length(step) / 4;

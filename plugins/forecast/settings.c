@@ -67,6 +67,21 @@ static void keep_setting(const tft_node *node, tft_run *run, const char *name, i
         tft_run_notice(run, "the model that is trained further keeps its %s of %lld", name, (long long)kept);
 }
 
+static bool wants_other_inputs(const tft_node *node, const fitting *fit)
+{
+    int count = 0;
+    const char *const *names = tft_node_strings(node, "calendar", &count);
+    bool is_auto = name_index(names, count, "auto") >= 0;
+    bool differs = tft_node_int(node, "scale_input") && !fit->scale_input;
+    for (int input = 0; input < CALENDAR_COUNT; input++) {
+        bool is_named = name_index(names, count, calendar_names[input]) >= 0;
+        differs |= is_named ? !fit->calendar[input] : fit->calendar[input] && !is_auto;
+    }
+    const int64_t *cycles = tft_node_ints(node, "cycles", &count);
+    return differs ||
+           (count && (count != fit->cycle_count || memcmp(cycles, fit->cycles, (size_t)count * sizeof *cycles) != 0));
+}
+
 tft_error *adjust_window_settings(tft_arena *arena, const tft_node *node, tft_run *run, fitting *fit)
 {
     fitting given = {0};
@@ -77,6 +92,8 @@ tft_error *adjust_window_settings(tft_arena *arena, const tft_node *node, tft_ru
     bool is_default = given.method == SCALING_WINDOW && !given.robust && !wants_log;
     if (!is_default && (given.method != fit->method || given.robust != fit->robust || wants_log != !!fit->log_shifts))
         tft_run_notice(run, "the model that is trained further keeps its scaling");
+    if (wants_other_inputs(node, fit))
+        tft_run_notice(run, "the model that is trained further keeps its calendar, cycles and scale_input");
     keep_setting(node, run, "horizon", fit->horizon);
     keep_setting(node, run, "lookback", fit->lookback);
     keep_setting(node, run, "season", fit->season);

@@ -18,10 +18,11 @@ static tft_error *sample_distances(ingest *in, bool on_clock, distances *out)
     int64_t stride = tft_divide_up(in->table_rows, MOST_DISTANCES) | 1;
     *out = (distances){tft_arena_array(&in->arena, in->table_rows / stride + 1, sizeof(int64_t))};
     if (!out->items) return tft_error_no_memory();
-    for (int64_t i = 0, passed = 0; i < timeline_count(in); i++) {
+    for (int64_t i = 0, wait = 0; i < timeline_count(in); i++) {
         const timeline *line = timeline_at(in, (int)i);
         for (const int64_t *time = line->times + 1; time < line->times + line->count; time++) {
-            if (time[0] == time[-1] || passed++ % stride) continue;
+            if (time[0] == time[-1] || wait-- > 0) continue;
+            wait = stride - 1;
             int64_t distance = on_clock ? clock_of(step, time[0]) - clock_of(step, time[-1]) : time[0] - time[-1];
             if (distance > 0) out->items[out->count++] = distance;
         }

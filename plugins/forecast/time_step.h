@@ -52,7 +52,7 @@ typedef struct time_step {
 
 static inline int64_t floor_divide(int64_t value, int64_t divisor)
 {
-    return (value - tft_phase(value, divisor)) / divisor;
+    return value / divisor - (value % divisor < 0);
 }
 
 static inline int64_t common_divisor(int64_t a, int64_t b)
