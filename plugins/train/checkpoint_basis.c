@@ -50,7 +50,7 @@ static tft_error *differs(const char *path, const json_t *stored, const json_t *
     return error;
 }
 
-/* A later release may add keys, and may round a sum over the data differently. Neither is a difference. */
+/* A later release may add keys, raise a version, and round a sum over the data differently. None is a difference. */
 static tft_error *compare(const char *path, const json_t *stored, const json_t *given)
 {
     char inner[256];
@@ -60,7 +60,7 @@ static tft_error *compare(const char *path, const json_t *stored, const json_t *
         json_object_foreach((json_t *)stored, key, value)
         {
             snprintf(inner, sizeof inner, "%.150s%s%.100s", path, *path ? "." : "", key);
-            TFT_TRY(compare(inner, value, json_object_get(given, key)));
+            if (strcmp(inner, "version") != 0) TFT_TRY(compare(inner, value, json_object_get(given, key)));
         }
         return NULL;
     }
