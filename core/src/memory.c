@@ -45,18 +45,19 @@ static tft_error *add_block(tft_builder *builder, tft_list *blocks, tft_value *v
 }
 
 static tft_error *add_step_blocks(tft_builder *builder, tft_list *blocks, const tft_node *node, moment start,
-                                  moment end)
+                                  moment end, int64_t done)
 {
     tft_value *output = NULL;
     for (walk at = {0}; (output = next_output(node, &at));) {
         if (!output->needed || output->stored_in) continue;
         TFT_TRY(add_block(builder, blocks, output, start, output->kept ? never : end));
-        if (start.step >= 0) output->block->ready_time = end.time - builder->device->info.overlap_bytes;
+        output->block->ready_time = done;
     }
     return node->workspace ? add_block(builder, blocks, node->workspace, start, end) : NULL;
 }
 
-static tft_error *add_main_step(tft_builder *builder, tft_list *blocks, const tft_node *node, int step)
+static tft_error *add_main_step(tft_builder *builder, tft_list *blocks, const tft_node *node, int step,
+                                int64_t *busy_until)
 {
     int64_t overlap = builder->device->info.overlap_bytes;
     moment start = {step, 0};
@@ -64,12 +65,17 @@ static tft_error *add_main_step(tft_builder *builder, tft_list *blocks, const tf
     for (walk at = {0}; (input = next_read(node, &at));) {
         if (value_root(input)->block) start.time = tft_max(start.time, value_root(input)->block->ready_time);
     }
-    moment end = {step, overlap ? start.time + step_bytes(node) + LAUNCH_COST_BYTES + overlap : 0};
+    /* Large steps fill the device, so they take turns whatever memory they have. */
+    bool is_large = step_bytes(node) >= overlap * 2 / 5;
+    if (is_large) start.time = tft_max(start.time, *busy_until);
+    int64_t done = overlap ? start.time + step_bytes(node) + LAUNCH_COST_BYTES : 0;
+    if (is_large) *busy_until = done;
+    moment end = {step, is_large ? done : done + overlap};
     for (walk at = {0}; (input = next_read(node, &at));) {
         memory_block *read = value_root(input)->block;
         if (read) read->last = (moment){(int)tft_max(read->last.step, step), tft_max(read->last.time, end.time)};
     }
-    return add_step_blocks(builder, blocks, node, start, end);
+    return add_step_blocks(builder, blocks, node, start, end, done);
 }
 
 static tft_error *collect_blocks(tft_plan *plan, tft_list *blocks)
@@ -81,9 +87,10 @@ static tft_error *collect_blocks(tft_plan *plan, tft_list *blocks)
             TFT_TRY(add_block(builder, blocks, value, beginning, never));
     }
     for (int i = 0; i < plan->setup.steps.count; i++)
-        TFT_TRY(add_step_blocks(builder, blocks, plan->setup.steps.items[i], beginning, never));
+        TFT_TRY(add_step_blocks(builder, blocks, plan->setup.steps.items[i], beginning, never, 0));
+    int64_t busy_until = 0;
     for (int i = 0; i < plan->main.steps.count; i++)
-        TFT_TRY(add_main_step(builder, blocks, plan->main.steps.items[i], i));
+        TFT_TRY(add_main_step(builder, blocks, plan->main.steps.items[i], i, &busy_until));
     return NULL;
 }
 
