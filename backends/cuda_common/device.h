@@ -133,5 +133,6 @@ tft_error *register_primitives(tft_registry *registry);
 tft_error *register_matmul(tft_registry *registry);
 tft_error *register_dense_blocks(tft_registry *registry);
 tft_error *register_sequence_blocks(tft_registry *registry);
+tft_error *register_coded_grn(tft_registry *registry);
 
 #endif

@@ -26,5 +26,6 @@ tft_error *cuda_register(tft_registry *registry)
     TFT_TRY(register_primitives(registry));
     TFT_TRY(register_matmul(registry));
     TFT_TRY(register_dense_blocks(registry));
+    TFT_TRY(register_coded_grn(registry));
     return register_sequence_blocks(registry);
 }

@@ -10,6 +10,14 @@ static const tft_case cases[] = {
      "y",
      {{"x", {5, 16, 32}}},
      "fused_linear"},
+    {"products_of_layers",
+     "a: {op: linear, in: x, width: 328}, b: {op: linear, in: y, width: 328}, "
+     "c: {op: linear, in: z, width: 120}, d: {op: linear, in: z, width: 152}, "
+     "along: {op: matmul, in: [a, {op: permute, in: b, order: [1, 0]}]}, "
+     "across: {op: matmul, in: [{op: permute, in: c, order: [1, 0]}, d]}",
+     "along across across.row_sum",
+     {{"x", {250, 3}}, {"y", {150, 3}}, {"z", {2100, 3}}},
+     "fused_linear"},
     {"gate_norm",
      "y: {op: gate_norm, in: [x, skip], dropout: 0.2}",
      "y",
@@ -19,6 +27,16 @@ static const tft_case cases[] = {
      "y: {op: gate_norm, in: [x, {op: slice, in: skip, axis: 1, last: 3}]}",
      "y",
      {{"x", {3, 3, 17}}, {"skip", {3, 4, 7}}},
+     "fused_grn"},
+    {"gate_norm_joined",
+     "y: {op: gate_norm, in: [{op: concat, in: [ea, eb], axis: 1}, {op: concat, in: [eb, ea], axis: 1}], dropout: "
+     "0.2}, "
+     "ea: {op: linear, in: a, width: 24}, eb: {op: linear, in: b, width: 24}, "
+     "all: {op: linear, in: y, width: 5}, "
+     "late: {op: linear, in: {op: slice, in: y, axis: 1, last: 4}, width: 3}, "
+     "again: {op: linear, in: ea, width: 2}",
+     "all late again",
+     {{"a", {3, 13, 5}}, {"b", {3, 6, 7}}},
      "fused_grn"},
     {"grn_context",
      "y: {op: grn, in: [x, context], width: 48, dropout: 0.2}",
@@ -53,6 +71,12 @@ static const tft_case cases[] = {
      "y: {op: variable_selection, in: e}",
      "y y.weights",
      {{"x", {2, 49, 1}, TFT_CASE_FIXED}},
+     "encode"},
+    {"selection_coded",
+     "e: {op: embed, in: x, width: 96, levels: [5, 0, 5]}, "
+     "y: {op: variable_selection, in: e, dropout: 0.1}",
+     "y",
+     {{"x", {3, 97, 3}, TFT_CASE_CODED}},
      "encode"},
     {"lstm_masked",
      "y: {op: lstm, in: [x, h, c, mask], width: 17}",
@@ -100,6 +124,23 @@ static const tft_case cases[] = {
      "y: {op: variable_selection, in: e, dropout: 0.1}",
      "y",
      {{"x", {16, 96, 4}, TFT_CASE_CODED}},
+     "encode",
+     .flags = TFT_CASE_LARGE},
+    {"gate_norm_joined_large",
+     "y: {op: gate_norm, in: [{op: concat, in: [ea, eb], axis: 1}, {op: concat, in: [eb, ea], axis: 1}], dropout: "
+     "0.2}, "
+     "ea: {op: linear, in: a, width: 160}, eb: {op: linear, in: b, width: 160}, "
+     "all: {op: linear, in: y, width: 320}, "
+     "late: {op: linear, in: {op: slice, in: y, axis: 1, last: 24}, width: 128}",
+     "all late",
+     {{"a", {61, 168, 8}}, {"b", {61, 24, 8}}},
+     "fused_grn",
+     .flags = TFT_CASE_LARGE},
+    {"selection_ragged",
+     "e: {op: embed, in: x, width: 160, levels: [5, 0, 7]}, "
+     "y: {op: variable_selection, in: e, dropout: 0.2}",
+     "y",
+     {{"x", {113, 167, 3}, TFT_CASE_CODED}},
      "encode",
      .flags = TFT_CASE_LARGE},
     {"lstm_160",

@@ -19,8 +19,8 @@ static int64_t longest_code(tft_value *const *embedded, int count)
 {
     int64_t longest = 2;
     for (int i = 0; i < count; i++) {
-        const tft_node *embed = tft_value_origin(embedded[i]);
-        if (!embed || strcmp(tft_node_op(embed)->name, "embed") != 0) return 0;
+        const tft_node *embed = origin_named(embedded[i], "embed");
+        if (!embed) return 0;
         if (tft_gradient_wanted(tft_node_input(embed, "x"))) return 0;
         const int64_t *levels = embed_levels(embed);
         for (int64_t j = 0; levels && j < tft_size(embedded[i], -2); j++) longest = tft_max(longest, levels[j]);

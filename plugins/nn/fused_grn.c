@@ -4,14 +4,19 @@
  * The forward pass saves `activated`, the ELU's output, and `dropped`, the gate's input. In `dropped`, -0
  * marks an element that dropout removed and a kept zero is +0, so the backward pass needs no random numbers.
  * It recomputes the gate and the layer norm, and yields each layer's delta. Weight gradients are ordinary
- * products of those, which can run beside the rest of the backward pass. */
+ * products of those, which can run beside the rest of the backward pass.
+ *
+ * Two joins along time are never stored. A gate's `x` or `skip` may go on in a `_tail`, and `d_y_late` is added to the
+ * last steps of `d_y`. */
 #include "nn.h"
 
 enum { INPUT, HIDDEN, GLU, SKIP };
 
 static tft_error *infer_forward(tft_node *node)
 {
-    const tft_tensor *x = tft_input_tensor(node, "x");
+    tft_tensor whole = *tft_input_tensor(node, "x");
+    if (tft_node_input(node, "x_tail")) whole.shape[1] += tft_size(tft_node_input(node, "x_tail"), 1);
+    const tft_tensor *x = &whole;
     tft_dtype dtype = tft_node_compute_type(node);
     tft_tensor hidden = with_width(x, tft_size(tft_node_input(node, "glu_weight"), -1), dtype);
     bool is_gate = tft_node_input(node, "skip") != NULL;
@@ -49,11 +54,10 @@ static void matrices_of(const tft_node *node, tft_builder *builder, tft_value **
     out_matrices[SKIP] = tft_node_input(node, "skip_weight");
 }
 
-/* A gradient that is a tensor times one factor for each row is read as those two. Returns the factors, or NULL. */
-static tft_value *split_row_factors(tft_value **gradient)
+tft_value *split_row_factors(tft_value **gradient)
 {
-    const tft_node *product = tft_value_origin(*gradient);
-    if (!product || strcmp(tft_node_op(product)->name, "multiply") != 0) return NULL;
+    const tft_node *product = origin_named(*gradient, "multiply");
+    if (!product) return NULL;
     const tft_tensor *whole = tft_value_tensor(*gradient);
     tft_tensor column = with_width(whole, 1, TFT_F32);
     if (!tft_tensor_same_shape(tft_input_tensor(product, "x"), whole) ||
@@ -61,6 +65,54 @@ static tft_value *split_row_factors(tft_value **gradient)
         return NULL;
     *gradient = tft_node_input(product, "x");
     return tft_node_input(product, "y");
+}
+
+/* The two parts of a value that joins them along time, or NULL. */
+static tft_value *const *parts_in_time(const tft_value *value)
+{
+    const tft_node *join = origin_named(value, "concat");
+    int count = 0;
+    tft_value *const *parts = join && tft_rank(value) == 3 ? tft_node_inputs(join, "x", &count) : NULL;
+    return count == 2 && tft_size(parts[0], 1) < tft_size(value, 1) ? parts : NULL;
+}
+
+/* Makes *value its first part and returns the second, where kernels can read the two as one. */
+static tft_value *split_tail(tft_value **value)
+{
+    tft_value *const *parts = parts_in_time(*value);
+    for (int i = 0; i < 2; i++) {
+        const tft_tensor *part = parts ? tft_value_tensor(parts[i]) : NULL;
+        if (!part || part->dtype != tft_value_tensor(*value)->dtype || !tft_tensor_is_contiguous(part)) return NULL;
+    }
+    *value = parts[0];
+    return parts[1];
+}
+
+/* Where a gradient adds that of a slice of the last steps, makes it the other term and returns the slice's. */
+static tft_value *split_late(tft_value **gradient)
+{
+    const tft_node *sum = origin_named(*gradient, "add");
+    for (int i = 0; sum && i < 2; i++) {
+        tft_value *const *parts = parts_in_time(tft_node_input(sum, i ? "x" : "y"));
+        int count = 0;
+        if (!parts || !tft_value_tag(parts[0], "all_zeros", &count)) continue;
+        *gradient = tft_node_input(sum, i ? "y" : "x");
+        return parts[1];
+    }
+    return NULL;
+}
+
+/* Gives a gradient to an input that may go on in a tail. */
+static void give_parts(tft_node *node, const char *port, const char *tail, tft_value *gradient)
+{
+    tft_builder *builder = tft_node_builder(node);
+    if (!tft_node_input(node, tail)) {
+        tft_input_gradient(node, port, gradient);
+        return;
+    }
+    int64_t steps = tft_size(tft_node_input(node, port), 1);
+    tft_input_gradient(node, port, tft_slice(builder, gradient, 1, 0, steps));
+    tft_input_gradient(node, tail, tft_slice(builder, gradient, 1, steps, tft_size(gradient, 1) - steps));
 }
 
 static tft_node *emit_backward(const tft_node *node, tft_builder *builder, tft_value *dropped)
@@ -73,7 +125,9 @@ static tft_node *emit_backward(const tft_node *node, tft_builder *builder, tft_v
     tft_value *skip = tft_node_input(node, "skip");
     tft_value *d_y = tft_output_gradient(node, "y");
     tft_value *factors = split_row_factors(&d_y);
+    tft_value *late = factors || tft_size(tft_node_input(node, "gain"), -2) > 1 ? NULL : split_late(&d_y);
     return TFT_EMIT(builder, "fused_grn_backward", TFT_IN("d_y", d_y), TFT_IN("d_y_factor", factors),
+                    TFT_IN("d_y_late", late), TFT_IN("residual_tail", tft_node_input(node, "skip_tail")),
                     TFT_IN("residual", skip ? skip : tft_node_input(node, "x")),
                     TFT_IN("activated", tft_node_output(node, "activated")), TFT_IN("dropped", dropped),
                     PASS(node, "glu_packed"), PASS(node, "glu_bias"), PASS(node, "skip_packed"),
@@ -104,8 +158,8 @@ static void gradient(tft_node *node, tft_builder *builder)
     tft_value *d_hidden = tft_node_output(backward, "d_hidden");
     tft_value *d_inner = tft_node_output(backward, "d_inner");
 
-    tft_gradient_add(builder, x, d_inner ? tft_node_output(backward, "d_x") : d_hidden);
-    tft_input_gradient(node, "skip", d_sum);
+    give_parts(node, "x", "x_tail", d_inner ? tft_node_output(backward, "d_x") : d_hidden);
+    give_parts(node, "skip", "skip_tail", d_sum);
     context_gradient(node, builder, d_inner);
     layer_gradients(node, dropped, tft_node_output(backward, "d_glu"), "glu_weight", "glu_bias");
     layer_gradients(node, tft_node_output(node, "activated"), d_hidden, "hidden_weight", "hidden_bias");
@@ -127,8 +181,16 @@ static bool fuse(tft_node *node, tft_builder *builder)
     tft_value *context = tft_node_input(node, "context");
     if (context) context = dense(builder, context, tft_node_input(node, "context_weight"), NULL);
     double dropout = tft_builder_get_options(builder)->training ? tft_node_float(node, "dropout") : 0;
+    tft_value *x = tft_node_input(node, "x");
+    tft_value *skip = tft_node_input(node, "skip");
+    bool is_plain_gate = skip && !tft_node_int(node, "grouped");
+    /* Without dropout, x itself is what the gradient of the gate's weight needs whole. */
+    bool needs_whole_x = tft_builder_get_options(builder)->training && dropout == 0;
+    tft_value *x_tail = is_plain_gate && !needs_whole_x ? split_tail(&x) : NULL;
+    tft_value *skip_tail = is_plain_gate ? split_tail(&skip) : NULL;
     tft_node_define(node, NULL,
-                    TFT_APPLY(builder, "fused_grn", PASS(node, "x"), PASS(node, "skip"), TFT_IN("context", context),
+                    TFT_APPLY(builder, "fused_grn", TFT_IN("x", x), TFT_IN("x_tail", x_tail), TFT_IN("skip", skip),
+                              TFT_IN("skip_tail", skip_tail), TFT_IN("context", context),
                               TFT_IN("clock", dropout > 0 ? tft_builder_clock(builder) : NULL),
                               TFT_IN("input_packed", packed[INPUT]), TFT_IN("hidden_packed", packed[HIDDEN]),
                               TFT_IN("glu_packed", packed[GLU]), TFT_IN("skip_packed", packed[SKIP]),
@@ -148,7 +210,7 @@ static double forward_flops(const tft_node *node)
         const tft_value *weight = tft_node_input(node, ports[i]);
         if (weight) weights += tft_size(weight, -2) * tft_size(weight, -1);
     }
-    return row_flops(tft_node_input(node, "x"), weights);
+    return row_flops(tft_node_output(node, "y"), weights);
 }
 
 /* The gate that is computed again does not count. */
@@ -166,17 +228,19 @@ static double backward_flops(const tft_node *node)
 static const tft_op ops[] = {
     {sizeof(tft_op), FUSED_OP, "fused_grn",
      "grn or gate_norm, on packed weights and a context that is already projected",
-     TFT_PORTS({"x"}, OPTIONAL("skip"), OPTIONAL("context"), OPTIONAL("clock"), OPTIONAL("input_packed"),
-               OPTIONAL("hidden_packed"), {"glu_packed"}, OPTIONAL("skip_packed"), UNREAD("input_weight"),
-               UNREAD("hidden_weight"), UNREAD("glu_weight"), UNREAD("skip_weight"), OPTIONAL("input_bias"),
-               OPTIONAL("hidden_bias"), {"glu_bias"}, OPTIONAL("skip_bias"), {"gain"}, {"bias"}),
+     TFT_PORTS({"x"}, OPTIONAL("x_tail"), OPTIONAL("skip"), OPTIONAL("skip_tail"), OPTIONAL("context"),
+               OPTIONAL("clock"), OPTIONAL("input_packed"), OPTIONAL("hidden_packed"), {"glu_packed"},
+               OPTIONAL("skip_packed"), UNREAD("input_weight"), UNREAD("hidden_weight"), UNREAD("glu_weight"),
+               UNREAD("skip_weight"), OPTIONAL("input_bias"), OPTIONAL("hidden_bias"), {"glu_bias"},
+               OPTIONAL("skip_bias"), {"gain"}, {"bias"}),
      TFT_PORTS({"y"}, OPTIONAL("activated"), OPTIONAL("dropped")), TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, STREAM_ATTR),
      .infer = infer_forward, .gradient = gradient, .flops = forward_flops},
     {sizeof(tft_op), FUSED_OP, "fused_grn_backward",
      "The deltas of fused_grn; `residual` is what feeds the skip connection",
-     TFT_PORTS({"d_y"}, OPTIONAL("d_y_factor"), {"residual"}, OPTIONAL("activated"), {"dropped"}, {"glu_packed"},
-               {"glu_bias"}, OPTIONAL("skip_packed"), OPTIONAL("skip_bias"), {"gain"}, OPTIONAL("input_back"),
-               OPTIONAL("hidden_back"), {"glu_back"}, OPTIONAL("skip_back")),
+     TFT_PORTS({"d_y"}, OPTIONAL("d_y_factor"), OPTIONAL("d_y_late"), {"residual"}, OPTIONAL("residual_tail"),
+               OPTIONAL("activated"), {"dropped"}, {"glu_packed"}, {"glu_bias"}, OPTIONAL("skip_packed"),
+               OPTIONAL("skip_bias"), {"gain"}, OPTIONAL("input_back"), OPTIONAL("hidden_back"), {"glu_back"},
+               OPTIONAL("skip_back")),
      TFT_PORTS(OPTIONAL("d_x"), OPTIONAL("d_sum"), OPTIONAL("d_glu"), OPTIONAL("d_hidden"), OPTIONAL("d_inner"),
                OPTIONAL("d_norm")),
      TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR), .infer = infer_backward, .flops = backward_flops},

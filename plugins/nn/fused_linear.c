@@ -57,16 +57,37 @@ static void fused_linear_gradient(tft_node *node, tft_builder *builder)
     dense_gradients(builder, tft_node_input(node, "x"), delta, weight, tft_node_input(node, "bias"));
 }
 
+static tft_value *emit_fused(const tft_node *linear, tft_builder *builder, tft_value *addend)
+{
+    tft_value *weight = tft_node_input(linear, "weight");
+    tft_value *packed = NULL;
+    pack_weights(builder, &weight, 1, &packed);
+    return TFT_APPLY(builder, "fused_linear", PASS(linear, "x"), PASS(linear, "weight"), TFT_IN("packed", packed),
+                     PASS(linear, "bias"), TFT_IN("addend", addend), PASS_INT(linear, "narrow"));
+}
+
 static bool fuse_linear(tft_node *node, tft_builder *builder)
 {
     if (tft_node_int(node, "grouped")) return false;
-    tft_value *weight = tft_node_input(node, "weight");
-    tft_value *packed = NULL;
-    pack_weights(builder, &weight, 1, &packed);
-    tft_node_define(node, NULL,
-                    TFT_APPLY(builder, "fused_linear", PASS(node, "x"), PASS(node, "weight"), TFT_IN("packed", packed),
-                              PASS(node, "bias"), PASS_INT(node, "narrow")));
+    tft_node_define(node, NULL, emit_fused(node, builder, NULL));
     return true;
+}
+
+/* For the backward pass, where a layer's result goes nowhere but into the sum of a value's gradients. */
+static bool fuse_addition(tft_node *node, tft_builder *builder)
+{
+    tft_value *terms[] = {tft_node_input(node, "y"), tft_node_input(node, "x")};
+    if (!tft_builder_get_options(builder)->training || tft_gradient_wanted(terms[0]) || tft_gradient_wanted(terms[1]) ||
+        !tft_tensor_same_shape(tft_value_tensor(terms[0]), tft_value_tensor(terms[1])))
+        return false;
+    for (int i = 0; i < 2; i++) {
+        const tft_node *linear = origin_named(terms[i], "linear");
+        if (!linear || tft_node_int(linear, "grouped")) continue;
+        if (tft_value_tensor(terms[i])->dtype != tft_value_tensor(tft_node_output(node, NULL))->dtype) continue;
+        tft_node_define(node, NULL, emit_fused(linear, builder, terms[1 - i]));
+        return true;
+    }
+    return false;
 }
 
 static double linear_flops(const tft_node *node)
@@ -79,13 +100,15 @@ static const tft_op ops[] = {
      TFT_PORTS({"weights", TFT_PORT_LIST | TFT_PORT_NO_GRADIENT}), TFT_PORTS({"packed", TFT_PORT_LIST}),
      .infer = infer_pack},
     {sizeof(tft_op), FUSED_OP, "fused_linear", "linear, on a packed weight",
-     TFT_PORTS({"x"}, UNREAD("weight"), {"packed"}, OPTIONAL("bias")), TFT_PORTS({"y"}),
-     TFT_ATTRS({"narrow", TFT_ATTR_BOOL}), .infer = infer_fused_linear, .gradient = fused_linear_gradient,
-     .flops = linear_flops},
+     TFT_PORTS({"x"}, UNREAD("weight"), {"packed"}, OPTIONAL("bias"),
+               {"addend", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT}),
+     TFT_PORTS({"y"}), TFT_ATTRS({"narrow", TFT_ATTR_BOOL}), .infer = infer_fused_linear,
+     .gradient = fused_linear_gradient, .flops = linear_flops},
 };
 
 tft_error *register_fused_linear(tft_registry *registry)
 {
     TFT_TRY(TFT_REGISTRY_ADD_OPS(registry, ops));
+    TFT_TRY(add_rewrite(registry, "add", "add a gradient in the layer that makes another", fuse_addition));
     return add_rewrite(registry, "linear", "multiply by packed weights", fuse_linear);
 }

@@ -17,6 +17,7 @@ tft_error *register_quantiles(tft_registry *registry);
 tft_error *register_seasonal(tft_registry *registry);
 tft_error *register_fused_linear(tft_registry *registry);
 tft_error *register_fused_grn(tft_registry *registry);
+tft_error *register_coded_grn(tft_registry *registry);
 
 #define FUSED_OP (TFT_OP_PURE | TFT_OP_INTERNAL)
 #define WEIGHT(name)            \
@@ -71,6 +72,13 @@ tft_error *need_filled(tft_node *node, const char *port, int64_t groups, int64_t
 
 /* `like` with another size along its last axis, row-major. */
 tft_tensor with_width(const tft_tensor *like, int64_t width, tft_dtype dtype);
+
+/* The node that made a value, if it applies the operator `op`; else NULL. */
+static inline const tft_node *origin_named(const tft_value *value, const char *op)
+{
+    const tft_node *origin = tft_value_origin(value);
+    return origin && strcmp(tft_node_op(origin)->name, op) == 0 ? origin : NULL;
+}
 
 /* The node's mask, or NULL when its source says that it hides nothing. */
 static inline tft_value *mask_of(const tft_node *node)
@@ -130,6 +138,10 @@ const int64_t *embed_levels(const tft_node *node);
 /* fold.c. Writes embeddings as codes [..., V, R] times a basis [V, R, H]. False when that would not pay. */
 bool factor_embeddings(tft_builder *builder, tft_value *const *embedded, int count, tft_value **out_codes,
                        tft_value **out_basis);
+
+/* fused_grn.c. A gradient that is a tensor times one factor for each row is read as those two. Returns the factors,
+ * or NULL. */
+tft_value *split_row_factors(tft_value **gradient);
 
 /* fused_linear.c */
 enum { MAX_PACKED = 4 };

@@ -18,6 +18,7 @@ static tft_error *load(tft_registry *registry)
     TFT_TRY(register_quantiles(registry));
     TFT_TRY(register_seasonal(registry));
     TFT_TRY(register_fused_linear(registry));
+    TFT_TRY(register_coded_grn(registry));
     return register_fused_grn(registry);
 }
 

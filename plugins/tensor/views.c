@@ -128,7 +128,9 @@ static tft_value *zeros_along(tft_builder *builder, const tft_tensor *like, int 
 {
     tft_tensor shape = *like;
     shape.shape[axis] = size;
-    return size ? tft_zeros(builder, shape) : NULL;
+    tft_value *zeros = size ? tft_zeros(builder, shape) : NULL;
+    if (zeros) tft_value_set_tag(zeros, "all_zeros", &size, 1);
+    return zeros;
 }
 
 static void slice_gradient(tft_node *node, tft_builder *builder)

@@ -46,3 +46,48 @@ void emulated_multiply(float *sums, const unsigned *operands, int is_bf16)
         }
     }
 }
+
+/* Where an operand in shared memory has an element, with no swizzle or with that of 128 bytes. */
+static long shared_offset(emulated_operand operand, int outer, int k)
+{
+    long start = 16 * (long)(operand.descriptor & 0x3FFF);
+    long leading = 16 * (long)(operand.descriptor >> 16 & 0x3FFF);
+    long stride = 16 * (long)(operand.descriptor >> 32 & 0x3FFF);
+    long row = operand.is_turned ? k : outer;
+    long column = operand.is_turned ? outer : k;
+    if (operand.descriptor >> 62 == 0)
+        return start + k / 8 * leading + outer / 8 * stride + row % 8 * 16 + column % 8 * 2;
+    long plain = start + row / 8 * stride + row % 8 * 128 + column / 64 * leading + column % 64 * 2;
+    return plain ^ (plain >> 3 & 0x70);
+}
+
+static float shared_value(emulated_operand operand, int outer, int k)
+{
+    unsigned short half = 0;
+    memcpy(&half, emulated_shared_memory(-1) + shared_offset(operand, outer, k), sizeof half);
+    unsigned bits = (unsigned)half << 16;
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+void emulated_warpgroup_multiply(float *sums, int columns, const unsigned *words, emulated_operand a,
+                                 emulated_operand b, int adds)
+{
+    emulated_share own = {0};
+    if (words) memcpy(&own, words, 4 * sizeof *words);
+    const emulated_share *lanes = emulated_gather(own);
+    int lane = (int)threadIdx.x % 32;
+    float rows[2][16];
+    for (int i = 0; i < 32; i++) {
+        int half = i / 16;
+        int k = i % 16;
+        rows[half][k] = words ? operand_value(&lanes[lane / 4 * 4 + k % 8 / 2], k / 8 * 2 + half, k % 2, 1)
+                              : shared_value(a, (int)threadIdx.x / 32 % 4 * 16 + 8 * half + lane / 4, k);
+    }
+    for (int i = 0; i < columns / 2; i++) {
+        if (!adds) sums[i] = 0;
+        for (int k = 0; k < 16; k++)
+            sums[i] += rows[i / 2 % 2][k] * shared_value(b, i / 4 * 8 + lane % 4 * 2 + i % 2, k);
+    }
+}

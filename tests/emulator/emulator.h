@@ -14,11 +14,16 @@ typedef struct emulated_index {
 
 extern emulated_index threadIdx, blockIdx;
 
-typedef enum emulated_scope { EMULATED_BLOCK, EMULATED_CLUSTER } emulated_scope;
+typedef enum emulated_scope { EMULATED_BLOCK, EMULATED_CLUSTER, EMULATED_WARPGROUP } emulated_scope;
 
 typedef struct emulated_share {
     unsigned long long words[3];
 } emulated_share;
+
+typedef struct emulated_operand {
+    unsigned long long descriptor;
+    int is_turned;
+} emulated_operand;
 
 char *emulated_shared_memory(int block_in_cluster); /* -1 for the thread's own block */
 void emulated_barrier(emulated_scope scope);
@@ -32,6 +37,9 @@ void emulated_commit(void);
 void emulated_wait_copies(int pending_groups);
 /* sums += A B by the layout of mma.m16n8k16. `operands` holds a lane's four words of A and two of B. */
 void emulated_multiply(float *sums, const unsigned *operands, int is_bf16);
+/* One wgmma of bf16. A is a lane's four `words`, or in shared memory when that is NULL. */
+void emulated_warpgroup_multiply(float *sums, int columns, const unsigned *words, emulated_operand a,
+                                 emulated_operand b, int adds);
 float emulated_f16_value(unsigned short bits);
 unsigned short emulated_f16_bits(float value);
 unsigned long long emulated_nanoseconds(void);

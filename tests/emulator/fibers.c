@@ -43,6 +43,7 @@ emulated_index threadIdx, blockIdx;
 static struct {
     fiber *fibers[MOST_BLOCKS * MOST_THREADS];
     warp_state warps[MOST_BLOCKS * MOST_THREADS / 32];
+    barrier warpgroups[MOST_BLOCKS * MOST_THREADS / 128];
     barrier blocks[MOST_BLOCKS];
     barrier cluster;
     char *shared[MOST_BLOCKS];
@@ -111,7 +112,9 @@ static int own_block(void)
 
 void emulated_barrier(emulated_scope scope)
 {
-    arrive_and_wait(scope == EMULATED_BLOCK ? &machine.blocks[own_block()] : &machine.cluster);
+    barrier *const gates[] = {&machine.blocks[own_block()], &machine.cluster,
+                              &machine.warpgroups[machine.current / 128]};
+    arrive_and_wait(gates[scope]);
 }
 
 const emulated_share *emulated_gather(emulated_share own)
@@ -222,6 +225,7 @@ static void reset_cluster(int count, unsigned shared_bytes)
         machine.fibers[i]->running = true;
         machine.fibers[i]->copy_count = 0;
         machine.warps[i / 32].gate = (barrier){.members = 32};
+        machine.warpgroups[i / 128] = (barrier){.members = 128};
     }
     machine.cluster = (barrier){.members = count};
     for (int block = 0; block < machine.kernel->cluster; block++) {

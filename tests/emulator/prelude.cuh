@@ -42,6 +42,11 @@ inline float __shfl_xor_sync(unsigned, float value, int offset)
     return __uint_as_float(emulated_gather({{__float_as_uint(value)}})[threadIdx.x % 32 ^ offset].words[0]);
 }
 
+inline int __shfl_sync(unsigned, int value, int lane)
+{
+    return (int)emulated_gather({{(unsigned)value}})[lane].words[0];
+}
+
 inline unsigned __ballot_sync(unsigned, bool vote)
 {
     const emulated_share *lanes = emulated_gather({{vote}});
@@ -55,11 +60,19 @@ inline void atomicMax(unsigned long long *address, unsigned long long value)
     if (value > *address) *address = value;
 }
 
+inline unsigned atomicInc(unsigned *address, unsigned most)
+{
+    unsigned old = *address;
+    *address = old >= most ? 0 : old + 1;
+    return old;
+}
+
 #define shared_memory() emulated_shared_memory(-1)
 #define nanoseconds emulated_nanoseconds
 #define f16_value emulated_f16_value
 #define copies_commit emulated_commit
 #define rough_tanh tanhf
+#define rough_exp expf
 #define cluster_barrier() emulated_barrier(EMULATED_CLUSTER)
 #define tensor_step emulated_tensor_step<GENERATION >= 80>
 
@@ -152,4 +165,34 @@ template <int WORDS> void mailbox_send(void *to, const unsigned *words, void *ma
     if ((unsigned long)to % (4 * WORDS)) __builtin_trap();
     __builtin_memcpy((char *)to + shift, words, 4 * WORDS);
     ((emulated_mailbox *)((char *)mailbox + shift))->count(-4 * WORDS);
+}
+
+/* The twins of warpgroup.cuh. Copies and products happen as they are started. */
+#define shared_address(pointer) (unsigned)((const char *)(pointer)-shared_memory())
+#define warpgroup_barrier() emulated_barrier(EMULATED_WARPGROUP)
+#define publish_to_products()
+#define products_begin()
+#define pin(value)
+
+template <int PENDING> void products_wait()
+{
+    __syncwarp();
+}
+
+inline void copy_bulk(void *to, const void *from, int bytes, void *mailbox)
+{
+    if (((unsigned long)to | (unsigned long)from | bytes) % 16) __builtin_trap();
+    __builtin_memcpy(to, from, bytes);
+    ((emulated_mailbox *)mailbox)->count(-bytes);
+}
+
+template <int N, bool B_TURNED> void start_product(float *sums, uint4 a, unsigned long long b, bool adds)
+{
+    emulated_warpgroup_multiply(sums, N, &a.x, {}, {b, B_TURNED}, adds);
+}
+
+template <int N, bool A_TURNED, bool B_TURNED>
+void start_shared_product(float *sums, unsigned long long a, unsigned long long b, bool adds)
+{
+    emulated_warpgroup_multiply(sums, N, nullptr, {a, A_TURNED}, {b, B_TURNED}, adds);
 }

@@ -14,6 +14,7 @@ typedef struct state {
     const int64_t *clock;
     const tft_tensor *x, *residual, *context, *input_packed, *hidden_packed, *glu_packed, *skip_packed;
     const tft_tensor *input_bias, *hidden_bias, *glu_bias, *skip_bias, *gain, *bias, *activated, *dropped, *y;
+    const tft_tensor *x_tail, *residual_tail, *d_y_late;
     const tft_tensor *d_y, *d_y_factor, *input_back, *hidden_back, *glu_back, *skip_back, *d_x, *d_sum, *d_glu,
         *d_hidden, *d_inner, *d_norm;
 } state;
@@ -24,6 +25,30 @@ typedef struct tiles {
     tile residual, activated, dropped, value, gate, sum, d_y;
     tile norm; /* gain and bias, then the sums for their gradients */
 } tiles;
+
+/* Loads a tensor whose samples each go on in `tail`, which may be NULL. */
+static void load_joined(const state *s, tile to, const tft_tensor *head, const tft_tensor *tail, row_span span)
+{
+    if (!tail) load_tile(to, head, span);
+    for (int64_t row = 0; tail && row < span.count; row++) {
+        int64_t sample = (span.first + row) / s->sample_rows;
+        int64_t step = (span.first + row) % s->sample_rows;
+        const float *from = step < head->shape[1] ? row_of(head, sample * head->shape[1] + step)
+                                                  : row_of(tail, sample * tail->shape[1] + step - head->shape[1]);
+        load_row(tile_row(to, row), to.width, from, head->shape[2]);
+    }
+}
+
+static void add_late(const state *s, const tiles *t)
+{
+    int64_t late_steps = s->d_y_late->shape[1];
+    for (int64_t row = 0; row < t->span.count; row++) {
+        int64_t step = (t->span.first + row) % s->sample_rows - (s->sample_rows - late_steps);
+        if (step < 0) continue;
+        const float *late = row_of(s->d_y_late, (t->span.first + row) / s->sample_rows * late_steps + step);
+        for (int64_t i = 0; i < s->out; i++) tile_row(t->d_y, row)[i] += late[i];
+    }
+}
 
 static tiles take_tiles(const state *s, int64_t item, int worker)
 {
@@ -42,7 +67,7 @@ static tiles take_tiles(const state *s, int64_t item, int worker)
     fill_tile(t.norm, NULL, 0);
     copy_floats(tile_row(t.norm, 0), row_of(s->gain, t.group), s->out);
     if (s->bias) copy_floats(tile_row(t.norm, 1), row_of(s->bias, t.group), s->out);
-    load_tile(t.residual, s->residual, t.span);
+    load_joined(s, t.residual, s->residual, s->residual_tail, t.span);
     return t;
 }
 
@@ -134,7 +159,7 @@ static void forward_tile(const void *argument, int64_t item, int worker)
     if (s->input_packed) {
         hidden_layers(s, &t);
     } else {
-        load_tile(t.dropped, s->x, t.span);
+        load_joined(s, t.dropped, s->x, s->x_tail, t.span);
     }
     if (s->clock) drop(s, &t);
     store_tile(s->dropped, t.dropped, t.span);
@@ -220,6 +245,7 @@ static void backward_tile(const void *argument, int64_t item, int worker)
     tiles t = take_tiles(s, item, worker);
     load_tile(t.dropped, s->dropped, t.span);
     load_tile(t.d_y, s->d_y, t.span);
+    if (s->d_y_late) add_late(s, &t);
     gate(s, &t);
     for (int64_t row = 0; row < t.span.count; row++) gate_row_backward(s, &t, row);
     store_norm_sums(s, &t);
@@ -248,10 +274,12 @@ static state describe(const tft_call *call)
                PORT(skip_bias),  PORT(gain),        PORT(bias),       PORT(activated),    PORT(dropped),
                PORT(y),          PORT(d_y),         PORT(d_y_factor), PORT(input_back),   PORT(hidden_back),
                PORT(glu_back),   PORT(skip_back),   PORT(d_x),        PORT(d_sum),        PORT(d_glu),
-               PORT(d_hidden),   PORT(d_inner),     PORT(d_norm)};
+               PORT(d_hidden),   PORT(d_inner),     PORT(d_norm),     PORT(x_tail),       PORT(residual_tail),
+               PORT(d_y_late)};
+    if (s.x) s.residual_tail = tft_input_tensor(node, "skip_tail");
     if (!s.residual) s.residual = tft_input_tensor(node, "skip") ? tft_input_tensor(node, "skip") : s.x;
     s.groups = tft_tensor_size(s.gain, -2);
-    s.rows = tft_tensor_rows(s.residual) / s.groups;
+    s.rows = tft_tensor_rows(s.x ? s.y : s.d_y) / s.groups;
     s.sample_rows = s.rows / s.residual->shape[0];
     s.in = tft_tensor_size(s.residual, -1);
     s.hidden = tft_tensor_size(s.x ? tft_input_tensor(node, "glu_weight") : s.dropped, -1);

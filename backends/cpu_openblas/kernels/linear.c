@@ -94,6 +94,7 @@ typedef struct linear_state {
     job work;
     const tft_tensor *x, *packed, *y;
     const float *bias;
+    const tft_tensor *addend;
 } linear_state;
 
 static void linear_tile(const void *argument, int64_t item, int worker)
@@ -105,6 +106,10 @@ static void linear_tile(const void *argument, int64_t item, int worker)
     tile y = take_tile(&scratch, span.count, tft_tensor_size(s->y, -1));
     load_tile(x, s->x, span);
     fill_tile(y, s->bias, tft_tensor_size(s->y, -1));
+    for (int64_t row = 0; s->addend && row < span.count; row++) {
+        const float *addend = row_of(s->addend, span.first + row);
+        for (int64_t i = 0, width = tft_tensor_size(s->y, -1); i < width; i++) tile_row(y, row)[i] += addend[i];
+    }
     multiply_tile(y, x, tft_tensor_size(s->x, -1), s->packed, 0);
     store_tile(s->y, y, span);
 }
@@ -122,7 +127,8 @@ static tft_error *prepare_linear(tft_call *call)
                       x,
                       tft_input_tensor(call->node, "packed"),
                       tft_output_tensor(call->node, NULL),
-                      input_data(call, "bias")};
+                      input_data(call, "bias"),
+                      tft_input_tensor(call->node, "addend")};
     return keep_job(call, &s, sizeof s);
 }
 

@@ -99,6 +99,21 @@ template <int LANES> DEVICE float lane_max(float value)
     return value;
 }
 
+/* Sums eight values over the eight lanes that hold the same columns. Lane 4 g + t gets the sum of value g. */
+DEVICE float scatter_sums(float (&values)[8])
+{
+#pragma unroll
+    for (int half = 4; half > 0; half /= 2) {
+        bool upper = lane() & (4 * half);
+#pragma unroll
+        for (int i = 0; i < half; i++) {
+            float given = upper ? values[i] : values[i + half];
+            values[i] = (upper ? values[i + half] : values[i]) + __shfl_xor_sync(~0U, given, 4 * half);
+        }
+    }
+    return values[0];
+}
+
 /* `scratch` has a float for each warp. */
 DEVICE float block_sum(float value, float *scratch)
 {

@@ -1,9 +1,9 @@
-/* All inline PTX is here. The test emulator has a plain twin of each function. */
+/* The inline PTX that any kernel may use. The test emulator has a plain twin of each function. */
 #ifndef EMULATED
 
 DEVICE char *shared_memory()
 {
-    extern __shared__ __align__(16) char memory[];
+    extern __shared__ __align__(1024) char memory[];
     return memory;
 }
 
@@ -77,6 +77,14 @@ template <int PENDING> DEVICE void copies_wait()
 #endif
 }
 
+/* Without the care that __expf takes for results near zero. */
+DEVICE float rough_exp(float x)
+{
+    float result;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x * 1.44269504F));
+    return result;
+}
+
 #if MIXED
 
 /* Good to 11 bits, which is more than a 16-bit result keeps. */
@@ -123,7 +131,7 @@ DEVICE void tensor_step(float2 &upper, float2 &lower, uint4 a, uint32_t b_low, u
 
 #endif
 
-#if CLUSTER > 1
+#if GENERATION >= 90
 
 DEVICE void cluster_barrier()
 {

@@ -60,8 +60,7 @@ DEVICE void load_tile(tile<HEIGHT, WIDTH> to, Tensor from, row_span rows, index_
         bool valid = row < rows.count && first_column + column < Tensor::width;
         if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
             copy_async(to.at(row, column),
-                       from.data + (valid ? Tensor::row(rows.first + row * rows.step) + first_column + column : 0),
-                       valid);
+                       from.data + (valid ? from.row(rows.first + row * rows.step) + first_column + column : 0), valid);
         } else {
             float values[CHUNK] = {};
             if (valid) read_run<CHUNK>(from, rows.first + row * rows.step, first_column + column, values);

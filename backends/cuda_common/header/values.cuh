@@ -83,7 +83,7 @@ constexpr bool has_bundles = Tensor::step == 1 && Tensor::width % N == 0 &&
 /* N elements from a column that is a multiple of N. Past the row's end, and in an absent tensor, they are 0. */
 template <int N, class Tensor> DEVICE void read_run(Tensor tensor, index_t row, index_t column, float *values)
 {
-    const typename Tensor::element *start = tensor.data + Tensor::row(row) + column * Tensor::step;
+    const typename Tensor::element *start = tensor.data + tensor.row(row) + column * Tensor::step;
 #pragma unroll
     for (int i = 0; i < N; i++) values[i] = 0;
     if constexpr (Tensor::present && has_bundles<Tensor, N>) {
@@ -153,11 +153,11 @@ DEVICE float squash(float x)
 
 DEVICE float sigmoid(float x)
 {
-    return __fdividef(1, 1 + __expf(-x));
+    return __fdividef(1, 1 + rough_exp(-x));
 }
 #endif
 
 DEVICE float elu(float x)
 {
-    return x > 0 ? x : __expf(x) - 1;
+    return x > 0 ? x : rough_exp(x) - 1;
 }

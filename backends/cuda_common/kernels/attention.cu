@@ -156,7 +156,7 @@ DEVICE void softmax_row(int row, const float2 (&valid)[LANE_PAIRS], float2 (&out
     float total = 0;
 #pragma unroll
     for (int i = 0; i < LANE_PAIRS; i++) {
-        out[i] = {__expf(out[i].x - largest), __expf(out[i].y - largest)};
+        out[i] = {rough_exp(out[i].x - largest), rough_exp(out[i].y - largest)};
         total += out[i].x + out[i].y;
     }
     total = lane_sum<32>(total);

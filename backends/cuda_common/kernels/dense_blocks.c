@@ -102,7 +102,8 @@ static bool describe_linear(const tft_call *call, int variant, tft_cuda_recipe *
     DEFINE("SPAN", span);
     set_row_shape(call, recipe, tile, tft_divide_up(tft_tensor_rows(x), tile.rows) * tft_divide_up(16 * blocks, span),
                   tile.rows * row_bytes, 48 + tile.rows / 2);
-    return is_plain_float(x);
+    const tft_tensor *addend = port_tensor(call, "addend");
+    return is_plain_float(x) && (!addend || addend->dtype == tft_node_compute_type(call->node));
 }
 
 typedef struct grn_sizes {
@@ -129,10 +130,11 @@ static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *rec
                       tft_tensor_size(port_tensor(call, backward ? "dropped" : "glu_weight"), -1),
                       tft_tensor_size(gain, -1), port_tensor(call, "skip_packed") != NULL};
     int64_t groups = tft_tensor_size(gain, -2);
-    int64_t group_rows = tft_tensor_rows(residual) / groups;
-    row_tiling tile =
-        choose_rows(call, variant, tft_tensor_rows(residual), tft_max(size.hidden, size.out), backward ? 3 : 8,
-                    tft_cuda(call)->shared_limit_bytes / grn_bytes(call, size, 1, backward));
+    int64_t all_rows =
+        tft_tensor_rows(tft_value_tensor(backward ? tft_node_input(node, "d_y") : tft_node_output(node, "y")));
+    int64_t group_rows = all_rows / groups;
+    row_tiling tile = choose_rows(call, variant, all_rows, tft_max(size.hidden, size.out), backward ? 3 : 8,
+                                  tft_cuda(call)->shared_limit_bytes / grn_bytes(call, size, 1, backward));
     BEGIN(backward ? "grn_backward" : "grn", grn_source);
     add_ports_split(call, recipe, " glu_bias d_glu ", 2);
     if (!backward) TENSOR("residual", residual);
@@ -141,6 +143,7 @@ static bool describe_grn(const tft_call *call, int variant, tft_cuda_recipe *rec
     DEFINE("HIDDEN", size.hidden);
     DEFINE("OUT", size.out);
     DEFINE("GROUPS", groups);
+    DEFINE("SAMPLES", residual->shape[0]);
     DEFINE("SAMPLE_ROWS", group_rows / residual->shape[0]);
     DEFINE("ROW_LANES",
            tft_max(32 / row_unit(call),

@@ -10,7 +10,7 @@ typedef tile<ROWS, HIDDEN> hidden_tile;
 typedef tile<ROWS, OUT> out_tile;
 
 constexpr bool PROJECTS = skip_packed_type::present;
-constexpr index_t GROUP_ROWS = residual_type::rows / GROUPS;
+constexpr index_t GROUP_ROWS = SAMPLES * SAMPLE_ROWS;
 constexpr int EITHER_BYTES = hidden_tile::bytes > out_tile::bytes ? hidden_tile::bytes : out_tile::bytes;
 constexpr int ROW_RUNS = divide_up(OUT, 8 * ROW_LANES);
 
@@ -28,6 +28,30 @@ DEVICE row_span block_rows()
 {
     return {first_row() * GROUPS + group(), GROUPS,
             GROUP_ROWS % ROWS == 0 ? ROWS : (int)smaller(GROUP_ROWS - first_row(), ROWS)};
+}
+
+/* A tensor whose samples each go on in a second one, of the same type. */
+template <class Head, class Tail> struct joined : Head {
+    static constexpr int alignment = smaller(Head::alignment, Tail::alignment);
+    int64_t gap;
+
+    DEVICE int64_t row(unsigned_index_t r) const
+    {
+        constexpr index_t HEAD_STEPS = Head::rows / SAMPLES;
+        const index_t sample = r / SAMPLE_ROWS;
+        const index_t step = r % SAMPLE_ROWS;
+        if (step < HEAD_STEPS) return Head::row(sample * HEAD_STEPS + step);
+        return gap + Tail::row(sample * (SAMPLE_ROWS - HEAD_STEPS) + step - HEAD_STEPS);
+    }
+};
+
+template <class Tile, class Head, class Tail> DEVICE void load_joined(Tile to, Head head, Tail tail)
+{
+    if constexpr (Tail::present) {
+        load_tile(to, joined<Head, Tail>{head, tail.data - head.data}, block_rows());
+    } else {
+        load_tile(to, head, block_rows());
+    }
 }
 
 /* Calls body(row, column, value, opening, sum) for pairs of the GLU's values, their gates, and what layer norm takes.
@@ -146,8 +170,8 @@ DEVICE void run(const Args &args)
     const hidden_tile activated = {(real *)(shared_memory() + in_tile::bytes + hidden_tile::bytes)};
     const out_tile sum = {activated.data};
     const row_span rows = block_rows();
-    load_tile(residual, args.residual, rows);
-    if constexpr (!input_packed_type::present) load_tile(dropped, args.x, rows);
+    load_joined(residual, args.residual, args.skip_tail);
+    if constexpr (!input_packed_type::present) load_joined(dropped, args.x, args.x_tail);
     await_tiles();
     if constexpr (input_packed_type::present) hidden_layers(args, residual, activated, dropped);
     if constexpr (clock_type::present) {
@@ -204,6 +228,34 @@ static_assert(hidden_tile::bytes + (2 + HOLDS_D_Y) * out_tile::bytes + EITHER_BY
                   SHARED_BYTES,
               "the tiles fit");
 
+/* Adds N values of d_y_late, if the tile's row is one of the last steps. Returns whether it is. */
+template <int N> DEVICE bool add_late(const Args &args, int row, int column, float (&values)[N])
+{
+    constexpr index_t LATE_STEPS = d_y_late_type::present ? d_y_late_type::rows / SAMPLES : 0;
+    const unsigned_index_t position = first_row() + row;
+    const index_t step = (index_t)(position % SAMPLE_ROWS) - (SAMPLE_ROWS - LATE_STEPS);
+    if (!LATE_STEPS || step < 0 || position >= GROUP_ROWS) return false;
+    float late[N];
+    read_run<N>(args.d_y_late, position / SAMPLE_ROWS * LATE_STEPS + step, column, late);
+#pragma unroll
+    for (int i = 0; i < N; i++) values[i] += late[i];
+    return true;
+}
+
+DEVICE void add_late_to_tile(const Args &args, out_tile d_y)
+{
+    constexpr unsigned RUNS = divide_up(OUT, 8);
+    share_out<d_y_late_type::present ? ROWS * RUNS : 0>([&](unsigned i) {
+        float late[8] = {};
+        float values[8];
+        if (!add_late(args, i / RUNS, i % RUNS * 8, late)) return;
+        read_bundle<8>(d_y.at(i / RUNS, i % RUNS * 8), values);
+#pragma unroll
+        for (int j = 0; j < 8; j++) values[j] += late[j];
+        write_bundle<8>(d_y.at(i / RUNS, i % RUNS * 8), values);
+    });
+}
+
 /* N values of d_y, which are zeros past its rows and columns. */
 template <int N> DEVICE void read_d_y(const Args &args, const tiles &t, int row, int column, float (&values)[N])
 {
@@ -212,6 +264,7 @@ template <int N> DEVICE void read_d_y(const Args &args, const tiles &t, int row,
     for (int i = 0; i < N; i++) values[i] = 0;
     if (HOLDS_D_Y && (N == 2 || column < OUT)) read_bundle<N>(t.d_y.at(row, column), values);
     if (!HOLDS_D_Y && row < rows.count) read_run<N>(args.d_y, rows.first + row * GROUPS, column, values);
+    if (!HOLDS_D_Y) add_late(args, row, column, values);
 }
 
 DEVICE void find_norms(const Args &args, const tiles &t)
@@ -236,21 +289,6 @@ DEVICE void find_norms(const Args &args, const tiles &t)
         const float factor = d_y_factor_type::present ? t.factors[row] : 1;
         if (lane() % ROW_LANES == 0) t.norms[row] = {mean, scale, total * factor, along * factor};
     });
-}
-
-/* Sums eight values over the eight lanes that hold the same columns. Lane 4 g + t gets the sum of value g. */
-DEVICE float scatter_sums(float (&values)[8])
-{
-#pragma unroll
-    for (int half = 4; half > 0; half /= 2) {
-        bool upper = lane() & (4 * half);
-#pragma unroll
-        for (int i = 0; i < half; i++) {
-            float given = upper ? values[i] : values[i + half];
-            values[i] = (upper ? values[i + half] : values[i]) + __shfl_xor_sync(~0U, given, 4 * half);
-        }
-    }
-    return values[0];
 }
 
 /* The deltas of one pair. `sums` gains the pair's terms of the gain's gradient, and at 4 and 5 the bias's. */
@@ -343,12 +381,13 @@ DEVICE void run(const Args &args)
     const tiles t;
     const row_span rows = block_rows();
     load_tile(t.dropped, args.dropped, rows);
-    load_tile(t.residual, args.residual, rows);
+    load_joined(t.residual, args.residual, args.residual_tail);
     if constexpr (HOLDS_D_Y) load_tile(t.d_y, args.d_y, rows);
     share_out<d_y_factor_type::present ? ROWS : 0>([&](int row) {
         t.factors[row] = row < rows.count ? read_one(args.d_y_factor, rows.first + row * GROUPS, 0) : 0;
     });
     await_tiles();
+    if constexpr (HOLDS_D_Y) add_late_to_tile(args, t.d_y);
     gate(args, t.dropped, t.residual, [&](int row, int column, float2 value, float2 opening, float2 sum) {
         t.value.put(row, column, value.x, value.y);
         t.opening.put(row, column, opening.x, opening.y);

@@ -3,17 +3,26 @@
 
 #include "recipes.h"
 
-extern const char matmul_source[], matmul_fp32_source[], matmul_join_source[], matmul_plain_source[];
+extern const char matmul_source[], matmul_warpgroups_source[], matmul_fp32_source[], matmul_join_source[],
+    matmul_plain_source[];
 
 typedef struct tiling {
     int m, n;
-    int parts_m, parts_n; /* on tensor cores warps, and in FP32 threads */
+    int parts_m, parts_n; /* warps on tensor cores, threads in FP32, and 0 for a warpgroup to each 64 rows */
 } tiling;
 
 static const tiling tensor_tilings[] = {
-    {32, 32, 2, 2},  {64, 64, 2, 2},   {128, 64, 4, 2},  {128, 128, 2, 4}, {160, 160, 2, 5},
-    {160, 80, 5, 1}, {64, 16, 4, 1},   {160, 16, 10, 1}, {128, 32, 4, 2},  {16, 160, 1, 10},
-    {64, 48, 4, 1},  {128, 256, 2, 4}, {256, 128, 4, 2}, {256, 32, 8, 1},  {0},
+    {32, 32, 2, 2},   {64, 64, 2, 2},
+    {128, 64, 4, 2},  {128, 128, 2, 4},
+    {160, 160, 2, 5}, {160, 80, 5, 1},
+    {64, 16, 4, 1},   {160, 16, 10, 1},
+    {128, 32, 4, 2},  {16, 160, 1, 10},
+    {64, 48, 4, 1},   {128, 256, 2, 4},
+    {256, 128, 4, 2}, {256, 32, 8, 1},
+    {128, 256},       {256, 128},
+    {128, 128},       {192, 160},
+    {128, 160},       {128, 64},
+    {256, 32},        {0},
 };
 
 static const tiling fp32_tilings[] = {
@@ -50,6 +59,7 @@ static int64_t tile_depth(const tft_call *call, tiling tile)
 
 typedef struct problem {
     int64_t m, n, k, batches;
+    bool suits_warpgroups;
 } problem;
 
 static int64_t tile_count(problem size, tiling tile)
@@ -61,7 +71,8 @@ static int64_t split_count(const tft_call *call, problem size, tiling tile)
 {
     int64_t unit = on_tensor_cores(call) ? 64 : 16;
     int64_t places = (int64_t)tft_cuda(call)->multiprocessors * (on_tensor_cores(call) ? 1 : 2);
-    int64_t to_fill = tft_min(size.k / unit / SHORTEST_SPLIT, places / tile_count(size, tile));
+    int64_t to_fill =
+        tft_min(size.k / unit / (tile.parts_m ? SHORTEST_SPLIT : 2 * SHORTEST_SPLIT), places / tile_count(size, tile));
     int64_t to_even_out =
         tft_min(size.k / unit / LONG_SPLIT, tft_divide_up(4 * tft_cuda(call)->multiprocessors, tile_count(size, tile)));
     int64_t wanted = tft_max(1, tft_max(to_fill, to_even_out));
@@ -73,6 +84,7 @@ static int64_t stage_bytes(const tft_call *call, tiling tile)
 {
     int64_t depth = tile_depth(call, tile);
     if (!on_tensor_cores(call)) return depth * (tile.m + tile.n + 8) * 4;
+    if (!tile.parts_m) return 2 * depth * (tile.m + tft_round_up(tile.n, 64));
     int64_t a = tft_max(tile_bytes(call, tile.m, depth), tile_bytes(call, depth, tile.m));
     return a + tft_max(tile_bytes(call, tile.n, depth), tile_bytes(call, depth, tile.n));
 }
@@ -82,8 +94,9 @@ static int64_t stage_bytes(const tft_call *call, tiling tile)
 static double guess_cost(const tft_call *call, problem size, tiling tile)
 {
     if (2 * stage_bytes(call, tile) > tft_cuda(call)->shared_limit_bytes) return INFINITY;
+    if (!tile.parts_m && !size.suits_warpgroups) return INFINITY;
     double splits = (double)split_count(call, size, tile);
-    double products = tile.m * tile.n / (on_tensor_cores(call) ? 1280.0 : 112.0);
+    double products = tile.m * tile.n / (!on_tensor_cores(call) ? 112.0 : tile.parts_m ? 1280.0 : 1600.0);
     double shared_reads = (tile.m * tile.parts_n + tile.n * tile.parts_m) / (on_tensor_cores(call) ? 128.0 : 256.0);
     /* More than 64 sums a thread leave room for only one block, which then has nothing to do at its barriers. */
     if (!on_tensor_cores(call) && tile.m * tile.n > 64 * tile.parts_m * tile.parts_n) products *= 1.1;
@@ -119,8 +132,8 @@ static void add_operand(const tft_call *call, tft_cuda_recipe *recipe, const cha
     DEFINE(flag, k_is_last != turn);
 }
 
-static void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *partials,
-                     const tft_tensor *product, const tft_tensor *row_sum)
+void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *partials, const tft_tensor *product,
+              const tft_tensor *row_sum)
 {
     BEGIN("matmul_join", matmul_join_source);
     TENSOR("partial_product", &partials[0]);
@@ -146,6 +159,24 @@ static bool shape_for_tensor_cores(const tft_call *call, tft_cuda_recipe *recipe
     return stages >= 2;
 }
 
+/* Rows of bf16 along one of the last two axes, in aligned runs of eight. */
+static bool has_aligned_runs(const tft_tensor *operand)
+{
+    int inner = operand->rank - (operand->strides[operand->rank - 1] == 1 ? 1 : 2);
+    bool aligned = operand->strides[inner] == 1 && operand->shape[inner] % 8 == 0 && operand->offset_bytes % 16 == 0;
+    for (int axis = 0; axis < operand->rank; axis++)
+        aligned = aligned && (axis == inner || operand->shape[axis] == 1 || operand->strides[axis] % 8 == 0);
+    return aligned && operand->dtype == TFT_BF16 && (uintptr_t)operand->buffer % 16 == 0;
+}
+
+static bool shape_for_warpgroups(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
+{
+    enum { STAGES = 4, ONES_BYTES = 128 };
+    DEFINE("STAGES", STAGES);
+    SHAPE(blocks, 2 * tile.m, STAGES * stage_bytes(call, tile) + ONES_BYTES);
+    return true;
+}
+
 static bool shape_for_fp32(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
 {
     int threads = tile.parts_m * tile.parts_n;
@@ -161,12 +192,15 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
 {
     problem size = {tft_tensor_size(a, -2), tft_tensor_size(b, -1), tft_tensor_size(a, -1),
                     tft_tensor_rows(a) / tft_tensor_size(a, -2)};
+    size.suits_warpgroups =
+        (tft_cuda(call)->features & TFT_CUDA_WARPGROUPS) && has_aligned_runs(a) && has_aligned_runs(b);
     tiling tile = choose_tiling(call, size, variant);
     int64_t splits = split_count(call, size, tile);
     tft_tensor partials[] = {TFT_TENSOR(TFT_F32, splits, size.batches * size.m, size.n),
                              TFT_TENSOR(TFT_F32, splits, size.batches * size.m, 1)};
     for (int i = 0; splits > 1 && i < TFT_COUNT(partials); i++) tft_cuda(call)->scratch(recipe, &partials[i]);
-    BEGIN("matmul", on_tensor_cores(call) ? matmul_source : matmul_fp32_source);
+    if (tile.parts_m) BEGIN("matmul", on_tensor_cores(call) ? matmul_source : matmul_fp32_source);
+    if (!tile.parts_m) BEGIN("matmul_warpgroups", matmul_warpgroups_source);
     add_operand(call, recipe, "a", "A_K_INNER", a, true);
     add_operand(call, recipe, "b", "B_K_INNER", b, false);
     TENSOR("product", splits > 1 ? &partials[0] : product);
@@ -180,8 +214,9 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     DEFINE("TILE_N", tile.n);
     DEFINE("TILE_K", tile_depth(call, tile));
     int64_t blocks = tile_count(size, tile) * splits;
-    bool fits = on_tensor_cores(call) ? shape_for_tensor_cores(call, recipe, size, tile, blocks)
-                                      : shape_for_fp32(call, recipe, tile, blocks);
+    bool fits = !tile.parts_m           ? shape_for_warpgroups(call, recipe, tile, blocks)
+                : on_tensor_cores(call) ? shape_for_tensor_cores(call, recipe, size, tile, blocks)
+                                        : shape_for_fp32(call, recipe, tile, blocks);
     if (splits > 1) add_join(call, recipe, partials, product, row_sum);
     return fits;
 }

@@ -14,13 +14,13 @@ struct softmax {
         largest = lane_max<LANES>(largest);
         float total = 0;
         for (int v = lane() % LANES; v < VARIABLES; v += LANES)
-            total += __expf(read_one(args.logits, row, v) - largest);
+            total += rough_exp(read_one(args.logits, row, v) - largest);
         scale = 1 / lane_sum<LANES>(total);
     }
 
     DEVICE float share(const Args &args, index_t row, int variable) const
     {
-        return __expf(read_one(args.logits, row, variable) - largest) * scale;
+        return rough_exp(read_one(args.logits, row, variable) - largest) * scale;
     }
 };
 

@@ -87,5 +87,8 @@ void add_ports_split(const tft_call *call, tft_cuda_recipe *recipe, const char *
 /* matmul.c. Adds the launches of product = a b, where all three have the same batch axes and any strides. */
 bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b,
                  const tft_tensor *product, const tft_tensor *row_sum);
+/* Adds the launch that sums partials[0] over its first axis into `product`, and partials[1] into any `row_sum`. */
+void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *partials, const tft_tensor *product,
+              const tft_tensor *row_sum);
 
 #endif
