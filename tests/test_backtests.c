@@ -182,6 +182,10 @@ START_TEST(evaluating_a_saved_model_repeats_its_backtest)
     must_refuse(run_pipeline("evaluate.yaml", "data=data.csv from=soon", NULL), "\"soon\"");
     write_values(100);
     must_refuse(run_pipeline("evaluate.yaml", "data=data.csv", NULL), "nothing to score after 99");
+    write_file("data.csv", "id,t,y\n0,200,1\n0,201,2\n0,202,3\n");
+    must_refuse(run_pipeline("evaluate.yaml", "data=data.csv", NULL), "add their history");
+    MUST(run_pipeline("evaluate.yaml", "data=data.csv stride=2", &run));
+    ck_assert(has_notice(run, "padded for the backtest's first origin: series \"0\" (the first has 2)"));
 }
 END_TEST
 

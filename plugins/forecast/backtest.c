@@ -36,9 +36,12 @@ static tft_error *list_period(forecasts *made, const tft_node *node, tft_run *ru
         if (one->history && first >= one->history) tally_series(&left_out, one);
     }
     tft_time_text trained = time_text(&made->fit.columns.step, made->fit.trained_until);
+    if (!made->origins.count && latest_target(set) >= start) {
+        return tft_bad_input("%s: the series that reach the period to score have no rows before it; add their history",
+                             set->name);
+    }
     if (!made->origins.count && tft_node_has(node, "from")) {
-        return tft_bad_input("%s: no series has both a history and a target from %s on", set->name,
-                             tft_node_string(node, "from"));
+        return tft_bad_input("%s: there is no target from %s on", set->name, tft_node_string(node, "from"));
     }
     if (!made->origins.count) {
         return tft_bad_input("%s: there is nothing to score after %s, where the model's training ended; give newer "
@@ -106,6 +109,7 @@ static tft_error *run_backtest(tft_node *node, tft_run *run)
     int64_t stride = tft_node_has(node, "stride") ? tft_node_int(node, "stride") : made->fit.horizon;
     TFT_TRY(origins_create(&made->arena, made->set, stride, &made->origins));
     TFT_TRY(by_rows ? list_holdout(made, run, tft_node_int(node, "holdout")) : list_period(made, node, run));
+    notice_padding(run, &made->origins, made->set, made->fit.lookback, "the backtest's first origin");
     TFT_TRY(tft_node_int(node, "refit_every") ? fill_with_refits(made, node, run, &refits)
                                               : forecasts_fill(made, node, run, model, 0, INT64_MAX));
     if (!made->values) return NULL;

@@ -23,16 +23,9 @@ json_t *model_facts(const tft_model *model, const forecasts *made)
 
 static tft_error *list_origins(forecasts *made, tft_run *run, const bool *chosen)
 {
-    bool padded = false;
     TFT_TRY(origins_create(&made->arena, made->set, 1, &made->origins));
-    for (int i = 0; i < made->set->count; i++) {
-        add_origins(&made->origins, i, made->set->series[i].history, chosen[i]);
-        padded |= chosen[i] && made->set->series[i].history < made->fit.lookback;
-    }
-    if (padded) {
-        tft_run_notice(run, "some series are shorter than the lookback of %lld steps, and are padded",
-                       (long long)made->fit.lookback);
-    }
+    for (int i = 0; i < made->set->count; i++) add_origins(&made->origins, i, made->set->series[i].history, chosen[i]);
+    notice_padding(run, &made->origins, made->set, made->fit.lookback, "the forecast");
     return NULL;
 }
 

@@ -37,3 +37,17 @@ tft_error *period_start(const tft_node *node, const series_set *set, const fitti
     *out_time = fit->trained_until + (fit->trained_until < INT64_MAX);
     return tft_node_has(node, "from") ? parse_time_setting(set, "from", tft_node_string(node, "from"), out_time) : NULL;
 }
+
+void notice_padding(tft_run *run, const origin_list *origins, const series_set *set, int64_t lookback, const char *what)
+{
+    series_tally padded = {0};
+    int64_t first_length = 0;
+    for (const origin_span *span = origins->spans; span < origins->spans + origins->span_count; span++) {
+        if (span->first >= lookback) continue;
+        if (!padded.count) first_length = span->first;
+        tally_series(&padded, &set->series[span->series]);
+    }
+    if (!padded.count) return;
+    tft_run_notice(run, "shorter than the lookback of %lld steps, and padded for %s: %s (the first has %lld)",
+                   (long long)lookback, what, tally_label(padded).text, (long long)first_length);
+}

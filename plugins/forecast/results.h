@@ -107,6 +107,9 @@ void add_origins(origin_list *origins, int index, int64_t first, int64_t count);
 tft_error *encode_origins(const origin_list *origins, const series_set *set, const fitting *fit, tft_run *run,
                           encoded_series *out_data, window_list *out_list);
 
+/* Names the series whose first origin has less history than the lookback. */
+void notice_padding(tft_run *run, const origin_list *origins, const series_set *set, int64_t lookback,
+                    const char *what);
 /* The first time of the period to evaluate: the node's attribute `from`, or else the first after the training. */
 tft_error *period_start(const tft_node *node, const series_set *set, const fitting *fit, int64_t *out_time);
 

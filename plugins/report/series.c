@@ -16,7 +16,10 @@ static void draw_band(const chart *c, const char *kind, const json_t *forecast)
 
 static void draw_median(const chart *c, const char *kind, const json_t *forecast)
 {
-    chart_line(c, kind, (line){found_at(forecast, "median"), number_at(forecast, "start")});
+    line medians = {found_at(forecast, "median"), number_at(forecast, "start")};
+    char kinds[32];
+    snprintf(kinds, sizeof kinds, "%s%s", kind, json_array_size(medians.values) == 1 ? " point" : "");
+    chart_line(c, kinds, medians);
 }
 
 static void put_caption(page *p, const json_t *one)
