@@ -189,6 +189,19 @@ START_TEST(evaluating_a_saved_model_repeats_its_backtest)
 }
 END_TEST
 
+START_TEST(evaluating_refuses_an_empty_input)
+{
+    for (int empty = 0; empty < 2; empty++) {
+        tft_text text = {0};
+        tft_text_format(&text, "id,t,y,x\n");
+        for (int t = 0; t < 60; t++) tft_text_format(&text, empty ? "0,%d,%d,\n" : "0,%d,%d,%d\n", t, t % 4, t % 5);
+        write_file("data.csv", kept_text(&text));
+        if (!empty) MUST(run_pipeline("forecast.yaml", ROLES TINY "observed=x steps=1 holdout=8", NULL));
+    }
+    must_refuse(run_pipeline("evaluate.yaml", "data=data.csv", NULL), "\"x\" is empty");
+}
+END_TEST
+
 /* A model that has barely learnt has its bands in the wrong place. */
 START_TEST(calibration_mends_the_bands_and_is_saved)
 {
@@ -294,6 +307,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, scores_follow_their_definitions);
     tcase_add_test(tests, the_summary_says_when_the_model_loses);
     tcase_add_test(tests, evaluating_a_saved_model_repeats_its_backtest);
+    tcase_add_test(tests, evaluating_refuses_an_empty_input);
     tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
     tcase_add_test(tests, calibration_uses_no_weights_that_trained_on_its_values);
     tcase_add_loop_test(tests, an_ensemble_forecasts_the_mean_of_its_members, 0, 2);

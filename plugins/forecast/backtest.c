@@ -20,6 +20,15 @@ static tft_error *list_holdout(forecasts *made, tft_run *run, int64_t holdout)
     return NULL;
 }
 
+/* A table that did not train the model may lack what the model needs. */
+static tft_error *check_inputs(forecasts *made, tft_run *run)
+{
+    bool *chosen = tft_arena_array(&made->arena, made->set->count, sizeof *chosen);
+    if (!chosen) return tft_error_no_memory();
+    for (int i = 0; i < made->origins.span_count; i++) chosen[made->origins.spans[i].series] = true;
+    return check_recent_values(run, made->set, made->fit.lookback, chosen);
+}
+
 /* A series that starts within the period has its first origin one stride in. */
 static tft_error *list_period(forecasts *made, const tft_node *node, tft_run *run)
 {
@@ -53,7 +62,7 @@ static tft_error *list_period(forecasts *made, const tft_node *node, tft_run *ru
     if (start <= made->fit.trained_until) {
         tft_run_notice(run, "the model was trained on times up to %s, so scores on those may flatter it", trained.text);
     }
-    return NULL;
+    return check_inputs(made, run);
 }
 
 /* The new model is made as the first one was, with a shorter holdout. */
