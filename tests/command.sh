@@ -15,6 +15,9 @@ expect 0 'digraph plan {' "$tftrun" plan forecast.yaml --dot
 
 expect 2 'name a graph' "$tftrun"
 expect 2 'the nearest is "forecast.yaml"' "$tftrun" forcast.yaml
+expect 2 'unknown command "docter"; the nearest is "doctor"' "$tftrun" docter
+expect 2 'tftrun doctor has no use for "x"' "$tftrun" doctor x
+"$tftrun" check only=known_sum >/dev/full 2>said && fail 'a full disk went unnoticed'
 expect 2 'the nearest is "lstm"' "$tftrun" ops lsmt
 expect 2 'the nearest is "threads"' "$tftrun" forecast.yaml --thread 2
 expect 2 'threads is 0, but must be at least 1' "$tftrun" forecast.yaml --threads 0

@@ -102,7 +102,8 @@ tft_error *modules_commit(void *handle)
     TFT_TRY(cuda_enter(device));
     for (; device->loaded_count < device->modules.count; device->loaded_count++) {
         cuda_module *module = device->modules.items[device->loaded_count];
-        TFT_TRY(tft_error_context(load(&device->driver, module), "kernel %s for %s", module->name, device->summary));
+        TFT_TRY(tft_error_context(load(&device->driver, module), "kernel %s for %s, driver of CUDA %d.%d", module->name,
+                                  device->summary, device->driver.version / 1000, device->driver.version % 1000 / 10));
     }
     return NULL;
 }

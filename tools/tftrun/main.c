@@ -1,6 +1,6 @@
 /* The tftrun command. */
-#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "command.h"
 
@@ -88,16 +88,26 @@ typedef struct command {
     unsigned flags;
 } command;
 
+static const command commands[] = {
+    {"plan", plan_command, 2, TAKES_ASSIGNMENTS | TAKES_DOT | HAS_OWN_HELP},
+    {"ops", ops_command, 2},
+    {"doctor", doctor_command, 1, TAKES_JSON | LISTS_REFUSALS},
+    {"check", check_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON},
+    {"bench", bench_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON | HAS_OWN_HELP},
+};
+
+/* A word that is no file, and is within two letters of a command, was meant for that and not for a graph. */
+static tft_error *check_spelling(const char *name)
+{
+    tft_hint hint = {.wrong = name};
+    for (int i = 0; name && i < TFT_COUNT(commands); i++) tft_hint_offer(&hint, commands[i].name);
+    bool is_slip = hint.nearest && hint.distance > 0 && hint.distance <= 2 && access(name, F_OK) != 0;
+    return is_slip ? tft_hint_error(&hint, "command") : NULL;
+}
+
 static const command *find_command(const char *name)
 {
     static const command graph = {"GRAPH.yaml", graph_command, 1, TAKES_ASSIGNMENTS | HAS_OWN_HELP};
-    static const command commands[] = {
-        {"plan", plan_command, 2, TAKES_ASSIGNMENTS | TAKES_DOT | HAS_OWN_HELP},
-        {"ops", ops_command, 2},
-        {"doctor", doctor_command, 1, TAKES_JSON | LISTS_REFUSALS},
-        {"check", check_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON},
-        {"bench", bench_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON | HAS_OWN_HELP},
-    };
     for (int i = 0; name && i < TFT_COUNT(commands); i++) {
         if (strcmp(commands[i].name, name) == 0) return &commands[i];
     }
@@ -130,6 +140,7 @@ static tft_error *dispatch(tft_runtime *runtime, const arguments *given)
         print_usage(registry);
         return NULL;
     }
+    TFT_TRY(check_spelling(word(given, 0)));
     TFT_TRY(tft_error_context(check_arguments(chosen, given), "command line"));
     return chosen->run(runtime, given);
 }
@@ -151,7 +162,8 @@ int main(int argc, char **argv)
     if (!error) error = tft_runtime_create(registry, &listener, &runtime);
     if (!error) error = parse_arguments(argc, argv, runtime, &given);
     if (!error) error = dispatch(runtime, &given);
-    if (!error && fflush(stdout) != 0) error = tft_failure("cannot write to standard output: %s", strerror(errno));
+    bool written = fflush(stdout) == 0 && !ferror(stdout);
+    if (!error && !written) error = tft_failure("cannot write to standard output");
     if (error) console_report(error);
     int status = exit_status(error);
     tft_error_destroy(error);

@@ -82,7 +82,7 @@ static tft_error *compare_runs(const trial *expected, trial *given, double *wors
 static tft_error *run_reference(trial *expected, const tft_case *tested, tft_runtime *runtime, bool training)
 {
     tft_error *error = trial_open(expected, tested, runtime, (trial_options){training, .is_reference = true});
-    return tft_error_context(error ? error : trial_run(expected), "the reference");
+    return error ? error : trial_run(expected);
 }
 
 static tft_error *update_reference(case_runner *runner, const tft_case *tested, bool training)
@@ -90,7 +90,7 @@ static tft_error *update_reference(case_runner *runner, const tft_case *tested, 
     if (runner->expected_case == tested && runner->expected.options.training == training) return NULL;
     runner->expected_case = NULL;
     trial_close(&runner->expected);
-    TFT_TRY(run_reference(&runner->expected, tested, runner->reference, training));
+    TFT_TRY(tft_error_context(run_reference(&runner->expected, tested, runner->reference, training), "the reference"));
     runner->expected_case = tested;
     return NULL;
 }

@@ -4,12 +4,13 @@
 #include <tftrun/emit.h>
 #include <tftrun/random.h>
 
-/* NULL once the builder has failed. `list` may be NULL. */
+/* NULL once the builder has failed. `list` may be NULL. For a plan that is only described, nothing is filled in. */
 static trial_array *add_array(trial *t, tft_list *list, const char *name, const tft_value *value)
 {
     if (tft_builder_failed(t->builder)) return NULL;
     trial_array made = {name, value, tft_tensor_count(tft_value_tensor(value))};
     made.data = tft_arena_array(&t->arena, made.count, sizeof(float));
+    if (t->options.describe_only) made.count = 0;
     trial_array *kept = made.data ? tft_arena_copy(&t->arena, &made, 1, sizeof made) : NULL;
     if (kept && (!list || tft_list_push(&t->arena, list, kept))) return kept;
     tft_builder_fail(t->builder, tft_error_no_memory());
@@ -36,6 +37,7 @@ static float input_value(const tft_case_input *input, int64_t index, int64_t wid
 static tft_error *put_on_device(trial *t, tft_value *value, const float *data)
 {
     void *buffer = NULL;
+    if (t->options.describe_only) return NULL;
     TFT_TRY(tft_device_allocate(t->device, tft_tensor_span_bytes(tft_value_tensor(value)), &buffer));
     if (!tft_list_push(&t->arena, &t->buffers, buffer)) {
         tft_device_release(t->device, buffer);
@@ -111,7 +113,7 @@ static void fill_weights(trial *t)
     for (int i = 0; i < tft_builder_weight_count(t->builder); i++) {
         tft_value *weight = tft_builder_weight(t->builder, i);
         trial_array *filled = add_array(t, t->options.training ? &t->variables : NULL, tft_weight_name(weight), weight);
-        if (!filled) return;
+        if (!filled || !filled->count) continue;
         tft_weight_fill(weight, 7, filled->data);
         bool is_flat = filled->data[0] == filled->data[filled->count - 1];
         for (int64_t j = 0; is_flat && j < filled->count; j++) filled->data[j] += 0.3F * trial_noise(filled->name, j);
