@@ -168,6 +168,27 @@ START_TEST(a_mistyped_year_is_named)
 }
 END_TEST
 
+START_TEST(a_new_series_with_a_mistyped_year_is_named)
+{
+    write_file("t.csv", "s,t,y\na,2024-01-01,1\na,2024-01-02,2\nb,2042-01-04,1\na,2024-01-03,1\na,2024-01-04,3\n");
+    must_refuse(forecast("series=s horizon=1"), "t.csv:4: series \"b\" has a row at 2042-01-04");
+}
+END_TEST
+
+START_TEST(one_saturday_does_not_open_the_weekends)
+{
+    const char *times = "";
+    for (int day = 0; day < 7 * 45; day++) {
+        tft_time_text date = tft_time_format(tft_time_of_date(2024, 1, 1 + day), TFT_TIME_DATE);
+        if (day % 7 < 5 || day == 12) times = tft_arena_format(&scratch, "%s%s ", times, date.text);
+    }
+    write_times(times);
+    MUST(forecast("horizon=2"));
+    ck_assert_str_eq(forecast_times("result/forecast.csv"), "2024-11-11 2024-11-12");
+    must_hold("result/metrics.json", "t.csv:12: the series has a row at 2024-01-13");
+}
+END_TEST
+
 START_TEST(a_series_may_pause_for_a_year)
 {
     write_times(tft_arena_format(&scratch, "%s%s", days_of(2020, 731), days_of(2023, 20)));
@@ -260,6 +281,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, nights_and_weekends_are_skipped, 0, TFT_COUNT(sessions));
     tcase_add_test(tests, the_model_remembers_step_zone_and_date_order);
     tcase_add_loop_test(tests, a_mistyped_year_is_named, 0, TFT_COUNT(typos));
+    tcase_add_test(tests, a_new_series_with_a_mistyped_year_is_named);
+    tcase_add_test(tests, one_saturday_does_not_open_the_weekends);
     tcase_add_test(tests, a_series_may_pause_for_a_year);
     tcase_add_loop_test(tests, wrong_times_are_refused, 0, TFT_COUNT(wrong));
     tcase_add_loop_test(tests, repeated_times_combine_as_the_user_chooses, 0, TFT_COUNT(rules));

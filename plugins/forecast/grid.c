@@ -1,23 +1,15 @@
-/* Lays each timeline on its grid, and finds the times that cannot be right. */
+/* Lays each timeline on its grid, and tells of gaps and of times that lie off it. */
 #include <malloc.h>
 #include <stdlib.h>
 
 #include "ingest.h"
 
 /* A grid may have this many empty rows for each that is filled, and some more. Beyond that a time is mistyped. */
-enum { GAPS_PER_ROW = 10, ZEROS_PER_ROW = 400, SPARE_GAPS = 10000, FEW_ROWS = 3 };
-
-/* Between two neighbouring times of a timeline. */
-typedef struct gap {
-    int timeline;
-    int64_t from, to;
-    int64_t steps;
-    bool early_side_is_odd;
-} gap;
+enum { GAPS_PER_ROW = 10, ZEROS_PER_ROW = 400, SPARE_GAPS = 10000 };
 
 typedef struct measures {
-    int64_t filled, moved, moved_far, farthest_move;
-    gap longest;
+    int64_t filled, moved, moved_far, farthest_move, closed;
+    gap longest, first_closed;
 } measures;
 
 bool may_be_clock_change(const time_step *step, int64_t time)
@@ -28,100 +20,32 @@ bool may_be_clock_change(const time_step *step, int64_t time)
     return in_season && fields.tm_wday == 0 && fields.tm_hour < 4;
 }
 
-/* The message is placed at the side of the gap that has fewer rows. */
-static tft_error *refuse_gap(ingest *in, gap jump, const char *reason)
+bool is_closed_time(const time_step *step, const timeline *line, int64_t position, int64_t time)
+{
+    if (!step->session_count || step->binned || step->by_rows) return false;
+    return llabs(time - step_time(step, line->first_time, position)) > step->size / 2;
+}
+
+/* An exchange's odd Saturday must not stop a nightly run, but many such rows are other data. */
+static tft_error *report_closed_times(ingest *in, const measures *seen)
 {
     const time_step *step = &in->set->columns.step;
-    tft_place_text from = place_of_time(in, jump.timeline, jump.from);
-    tft_place_text to = place_of_time(in, jump.timeline, jump.to);
-    tft_place_text here = jump.early_side_is_odd ? from : to;
-    return tft_bad_input("%s: %s jumps from %s %s to %s %s, %s", here.text,
-                         label_of(dictionary_text(&in->keys, jump.timeline)).text, time_text(step, jump.from).text,
-                         place_beside(here, from).text, time_text(step, jump.to).text, place_beside(here, to).text,
-                         reason);
-}
-
-/* A timeline's times without the few at one end that a long gap sets apart. */
-typedef struct core {
-    int64_t first, end;
-} core;
-
-static core core_of(const time_step *step, const timeline *line)
-{
-    core whole = {0, line->count};
-    int64_t after = 0;
-    int64_t longest = 0;
-    for (int64_t row = 1; row < line->count; row++) {
-        if (line->times[row] - line->times[row - 1] <= longest) continue;
-        longest = line->times[row] - line->times[row - 1];
-        after = row;
+    if (!seen->closed) return NULL;
+    tft_place_text place = place_of_time(in, seen->first_closed.timeline, seen->first_closed.from);
+    series_label label = label_of(dictionary_text(&in->keys, seen->first_closed.timeline));
+    tft_time_text time = time_text(step, seen->first_closed.from);
+    if (10 * seen->closed > in->table_rows) {
+        return tft_bad_input("%s: %s has a row at %s, a part of the week that steps of %s leave out", place.text,
+                             label.text, time.text, step_text(step).text);
     }
-    core rest = 2 * after < line->count ? (core){after, line->count} : (core){0, after};
-    int64_t kept = rest.end - rest.first;
-    if (!after || kept <= FEW_ROWS || line->count - kept > tft_max(FEW_ROWS, line->count / 20)) return whole;
-    int64_t usual = tft_max((line->times[rest.end - 1] - line->times[rest.first]) / (kept - 1), step_length(step));
-    return longest / 10 >= usual && (step->kind == TFT_TIME_INTEGER || longest >= 300 * TFT_DAY) ? rest : whole;
-}
-
-/* Whether the time, in another year, is one that the rest of its timeline lacks. */
-static bool fills_a_hole(const time_step *step, const timeline *line, core rest, int64_t time)
-{
-    int64_t slack = step_length(step) / 2;
-    int64_t first = line->times[rest.first] - 3 * slack;
-    int64_t last = line->times[rest.end - 1] + 3 * slack;
-    struct tm date = tft_time_fields(time);
-    int64_t row = rest.first;
-    for (int year = tft_time_fields(first).tm_year; year <= tft_time_fields(last).tm_year; year++) {
-        int64_t meant = tft_time_of_date(year + 1900, date.tm_mon + 1, date.tm_mday) + tft_phase(time, TFT_DAY);
-        while (row < rest.end && line->times[row] < meant - slack) row++;
-        if (meant >= first && meant <= last && (row == rest.end || line->times[row] > meant + slack)) return true;
-    }
-    return false;
-}
-
-/* A series may pause for a year. But a few rows far from all others are a typing error when the gap is longer than
- * all the rest, or when another year would make them fit. */
-static tft_error *check_lone_times(ingest *in)
-{
-    const time_step *step = &in->set->columns.step;
-    core *cores = tft_arena_array(&in->arena, timeline_count(in), sizeof *cores);
-    if (!cores) return tft_error_no_memory();
-    int64_t first = INT64_MAX;
-    int64_t last = INT64_MIN;
-    for (int i = 0; i < timeline_count(in); i++) {
-        cores[i] = core_of(step, timeline_at(in, i));
-        first = tft_min(first, timeline_at(in, i)->times[cores[i].first]);
-        last = tft_max(last, timeline_at(in, i)->times[cores[i].end - 1]);
-    }
-    for (int i = 0; i < timeline_count(in); i++) {
-        const timeline *line = timeline_at(in, i);
-        int64_t lone_count = line->count - (cores[i].end - cores[i].first);
-        if (!lone_count) continue;
-        int64_t after = cores[i].first ? cores[i].first : cores[i].end;
-        gap jump = {i, line->times[after - 1], line->times[after], .early_side_is_odd = cores[i].first};
-        int64_t outside = jump.early_side_is_odd ? first - jump.from : jump.to - last;
-        if (step->kind == TFT_TIME_INTEGER) {
-            if (outside / 10 > last - first) return refuse_gap(in, jump, "far from all other rows; is it mistyped?");
-            continue;
-        }
-        int64_t lone = jump.early_side_is_odd ? jump.from : jump.to;
-        bool is_typo = outside > last - first || (lone_count <= FEW_ROWS && fills_a_hole(step, line, cores[i], lone));
-        if (is_typo && outside / 2 > step_length(step))
-            return refuse_gap(in, jump,
-                              "far from all other rows; is the year mistyped? If it is right, give step=rows");
-    }
+    tft_run_notice(
+        in->run,
+        "%s: %s has a row at %s, a part of the week that steps of %s leave out. Such rows are not used (%lld in all)",
+        place.text, label.text, time.text, step_text(step).text, (long long)seen->closed);
     return NULL;
 }
 
-static tft_error *refuse_closed_time(ingest *in, int index, int64_t time)
-{
-    const time_step *step = &in->set->columns.step;
-    return tft_bad_input("%s: %s has a row at %s, a part of the week that steps of %s leave out",
-                         place_of_time(in, index, time).text, label_of(dictionary_text(&in->keys, index)).text,
-                         time_text(step, time).text, step_text(step).text);
-}
-
-static tft_error *measure_timeline(ingest *in, int index, measures *seen)
+static void measure_timeline(ingest *in, int index, measures *seen)
 {
     const time_step *step = &in->set->columns.step;
     timeline *line = timeline_at(in, index);
@@ -133,7 +57,10 @@ static tft_error *measure_timeline(ingest *in, int index, measures *seen)
         bool is_next = step->unit == STEP_FIXED && step_time(step, line->first_time, line->length) == time;
         int64_t position = is_next ? line->length : step_of(step, line->first_time, time);
         int64_t move = step->binned || is_next ? 0 : llabs(time - step_time(step, line->first_time, position));
-        if (step->session_count && move > step->size / 2) return refuse_closed_time(in, index, time);
+        if (move && is_closed_time(step, line, position, time)) {
+            if (!seen->closed++) seen->first_closed = (gap){index, time};
+            continue;
+        }
         seen->moved += move > 0;
         seen->moved_far += move > step_length(step) / 4;
         seen->farthest_move = tft_max(seen->farthest_move, move);
@@ -143,7 +70,6 @@ static tft_error *measure_timeline(ingest *in, int index, measures *seen)
         seen->filled += position >= line->length;
         line->length = tft_max(line->length, position + 1);
     }
-    return NULL;
 }
 
 static tft_error *list_row_times(ingest *in, timeline *line, measures *seen)
@@ -214,13 +140,14 @@ static void report_gaps(const ingest *in, const measures *seen)
     const schema *columns = &in->set->columns;
     const gap *longest = &seen->longest;
     if (!longest->steps) return;
-    bool is_an_hour = longest->steps * step_length(&columns->step) == TFT_HOUR;
-    tft_run_notice(
-        in->run, "times with no row are taken as %s (%lld in all); the longest gap is from %s to %s in %s%s",
-        columns->zero_gaps ? "targets of 0" : "missing values", (long long)(in->grid_rows - seen->filled),
-        time_text(&columns->step, longest->from).text, time_text(&columns->step, longest->to).text,
-        label_of(dictionary_text(&in->keys, longest->timeline)).text,
-        is_an_hour && may_be_clock_change(&columns->step, longest->to) ? ". If the clocks changed, give timezone" : "");
+    const char *advice = "";
+    if (!columns->zero_gaps && 4 * seen->filled < 3 * in->grid_rows) advice = ". If no row means 0, give gaps=zero";
+    if (longest->steps * step_length(&columns->step) == TFT_HOUR && may_be_clock_change(&columns->step, longest->to))
+        advice = ". If the clocks changed, give timezone";
+    tft_run_notice(in->run, "times with no row are taken as %s (%lld in all); the longest gap is from %s to %s in %s%s",
+                   columns->zero_gaps ? "targets of 0" : "missing values", (long long)(in->grid_rows - seen->filled),
+                   time_text(&columns->step, longest->from).text, time_text(&columns->step, longest->to).text,
+                   label_of(dictionary_text(&in->keys, longest->timeline)).text, advice);
 }
 
 static bool all_start_round(const ingest *in)
@@ -236,9 +163,12 @@ tft_error *measure_grid(ingest *in)
 {
     time_step *step = &in->set->columns.step;
     measures seen = {0};
-    if (!step->by_rows) TFT_TRY(check_lone_times(in));
-    for (int i = 0; i < timeline_count(in); i++)
-        TFT_TRY(step->by_rows ? list_row_times(in, timeline_at(in, i), &seen) : measure_timeline(in, i, &seen));
+    if (!step->by_rows) TFT_TRY(check_for_typos(in));
+    for (int i = 0; i < timeline_count(in); i++) {
+        if (step->by_rows) TFT_TRY(list_row_times(in, timeline_at(in, i), &seen));
+        if (!step->by_rows) measure_timeline(in, i, &seen);
+    }
+    TFT_TRY(report_closed_times(in, &seen));
     if (in->set->columns.zero_gaps && !step->by_rows) extend_to_the_end(in);
     TFT_TRY(number_rows(in, &seen));
     TFT_TRY(report_moves(in, &seen));

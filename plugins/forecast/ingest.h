@@ -102,8 +102,23 @@ tft_error *find_sessions(ingest *in, time_step *step);
 /* anchor.c. The time of the step that a timeline's first row belongs to. */
 int64_t anchor_of(const time_step *step, const timeline *line);
 
+/* Between two neighbouring times of a timeline. */
+typedef struct gap {
+    int timeline;
+    int64_t from, to;
+    int64_t steps;
+    bool early_side_is_odd;
+} gap;
+
+/* typos.c */
+tft_error *check_for_typos(ingest *in);
+/* The message is placed at the side of the gap that has fewer rows. */
+tft_error *refuse_gap(ingest *in, gap jump, const char *reason);
+
 /* grid.c. Gives each timeline its rows, and frees its times. */
 tft_error *measure_grid(ingest *in);
+/* Whether a time, whose nearest step is `position`, lies outside the sessions. Such a row is left out. */
+bool is_closed_time(const time_step *step, const timeline *line, int64_t position, int64_t time);
 /* Whether the clocks of many countries change about then. */
 bool may_be_clock_change(const time_step *step, int64_t time);
 

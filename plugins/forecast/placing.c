@@ -135,6 +135,7 @@ static tft_error *place_row(void *self, const table_row *row)
     const column_map *map = &p->in->maps[row->table];
     const timeline *line = timeline_at(p->in, row->timeline);
     int64_t position = position_of(p->in, row);
+    if (is_closed_time(&p->set->columns.step, line, position, row->time)) return NULL;
     if (position < 0 || position >= line->length) return tft_bad_input("the table changed while it was being read");
     int64_t bit = line->first_row + position;
     int width = series_per_timeline(p->in);
@@ -165,7 +166,10 @@ static tft_error *stop_at_twin(void *self, const table_row *row)
 {
     twin_search *search = self;
     if (row->timeline != search->twin->timeline) return NULL;
-    if (position_of(search->in, row) != position_of(search->in, search->twin)) return NULL;
+    int64_t position = position_of(search->in, row);
+    if (position != position_of(search->in, search->twin)) return NULL;
+    if (is_closed_time(&search->in->set->columns.step, timeline_at(search->in, row->timeline), position, row->time))
+        return NULL;
     search->found = *row;
     return tft_failure("found");
 }

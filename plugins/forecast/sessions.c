@@ -5,9 +5,13 @@
 #define CHANCE 1e-3
 #define LEAST_MISSING_RATE 0.05
 
+/* Rows are strays when their steps have under a twentieth of the usual rows, and they are few in all. */
+enum { STRAY_STEP_PARTS = 20, STRAY_ROW_PARTS = 200 };
+
 typedef struct week {
     int64_t steps, day_steps;
-    bool *open; /* for each step from Monday 00:00 */
+    int64_t *counts; /* of rows, for each step from Monday 00:00 */
+    bool *open;      /* the same */
     int64_t rows;
     double weeks;    /* summed over the series */
     int64_t longest; /* of a series */
@@ -22,11 +26,23 @@ static void mark_rows(const time_step *step, const timeline *line, week *seen)
     seen->longest = tft_max(seen->longest, span);
     for (int64_t row = 0, before = INT64_MAX; row < line->count; row++) {
         int64_t clock = clock_of(step, step_time(step, anchor, step_of(step, anchor, line->times[row])));
-        seen->open[tft_phase(clock - FIRST_MONDAY, WEEK) / step->size] = true;
+        seen->counts[tft_phase(clock - FIRST_MONDAY, WEEK) / step->size]++;
         seen->rows += clock != before;
         seen->crosses_weekend |= row && clock - before == 3 * TFT_DAY && weekday_of(clock) == 0;
         before = clock;
     }
+}
+
+/* A few stray rows, such as an exchange's one Saturday in years, open nothing. */
+static void mark_open(week *seen, bool keeps_all)
+{
+    int64_t most = 0;
+    int64_t strays = 0;
+    for (int64_t i = 0; i < seen->steps; i++) most = tft_max(most, seen->counts[i]);
+    int64_t few = most / STRAY_STEP_PARTS;
+    for (int64_t i = 0; i < seen->steps; i++) strays += seen->counts[i] <= few ? seen->counts[i] : 0;
+    if (keeps_all || strays > seen->rows / STRAY_ROW_PARTS) few = 0;
+    for (int64_t i = 0; i < seen->steps; i++) seen->open[i] = seen->counts[i] > few;
 }
 
 static int64_t count_open(const bool *open, int64_t steps)
@@ -104,8 +120,10 @@ tft_error *find_sessions(ingest *in, time_step *step)
     if (step->kind == TFT_TIME_INTEGER || step->size < TFT_SECOND || TFT_DAY % step->size) return NULL;
     week seen = {WEEK / step->size, TFT_DAY / step->size};
     seen.open = tft_arena_array(&in->arena, 2 * seen.steps, sizeof(bool));
-    if (!seen.open) return tft_error_no_memory();
+    seen.counts = tft_arena_array(&in->arena, seen.steps, sizeof *seen.counts);
+    if (!seen.open || !seen.counts) return tft_error_no_memory();
     for (int i = 0; i < timeline_count(in); i++) mark_rows(step, timeline_at(in, i), &seen);
+    mark_open(&seen, in->set->columns.zero_gaps);
     time_step found = *step;
     if (!by_week(&seen, seen.open + seen.steps, &found) && !by_day(&seen, seen.open + seen.steps, &found)) return NULL;
     bool is_working_days =
