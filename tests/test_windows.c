@@ -148,6 +148,7 @@ START_TEST(a_missing_input_is_filled_and_a_missing_target_is_masked)
     batch made = cut("target: y, observed: x, sample_weight: w",
                      tft_arena_format(&scratch, "validation: 6, scaling: series, fill: %s", fills[_i].fill),
                      TFT_SPLIT_VALIDATION);
+    ck_assert(made.observed && made.target && made.weight);
     const float *from_row_8 = made.observed + (ptrdiff_t)4 * LOOKBACK * 2;
     for (ptrdiff_t step = 0; step < LOOKBACK; step++) {
         ck_assert_double_eq_tol(from_row_8[2 * step], fills[_i].y[step], 1e-5);

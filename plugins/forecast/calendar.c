@@ -103,7 +103,8 @@ void calendar_values(const fitting *fit, const series_set *set, const series *on
 /* 0 stays 0. */
 static int64_t common_period(int64_t period, int64_t other)
 {
-    int64_t factor = other / common_divisor(period, other);
+    if (!period) return 0;
+    int64_t factor = other / tft_max(common_divisor(period, other), 1);
     return factor <= LONGEST_PERIOD && period * factor <= LONGEST_PERIOD ? period * factor : 0;
 }
 

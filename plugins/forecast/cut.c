@@ -116,51 +116,57 @@ static window_scale scale_over_past(const cutter *c, const window_span *window, 
     return (window_scale){(float)(sum / count), (float)(1 / sqrt(squares / count + WINDOW_VARIANCE_FLOOR))};
 }
 
-static void copy_step(const cutter *c, const window_scale *scales, int64_t row, int64_t first, int64_t end, float *out)
+/* One column of a window's inputs, for `steps` steps from `first_step` on. Steps count from the first row of the past.
+ */
+static void copy_column(const cutter *c, const window_span *window, window_scale scale, int64_t column,
+                        int64_t first_step, int64_t steps, int64_t out_stride, float *out)
 {
-    for (int64_t i = first; i < end; i++)
-        out[i - first] = window_value(c->values[row * c->columns + i], scales[i], c->treatments[i]);
+    if (column < c->columns) {
+        int treatment = c->treatments[column];
+        int64_t first_row = window->origin - c->lookback + first_step;
+        for (int64_t i = 0; i < steps; i++) {
+            float value = c->values[tft_min(first_row + i, window->end - 1) * c->columns + column];
+            out[i * out_stride] = window_value(value, scale, treatment);
+        }
+    } else if (column < c->columns + c->calendar_columns) {
+        const float *values = c->calendar + (calendar_row(window, c->period) + first_step) * c->calendar_columns;
+        for (int64_t i = 0; i < steps; i++) out[i * out_stride] = values[i * c->calendar_columns + column - c->columns];
+    } else {
+        for (int64_t i = 0; i < steps; i++)
+            out[i * out_stride] = (float)(first_step + i - c->lookback) / (float)c->lookback;
+    }
 }
 
-/* `step` counts from the first row of the past. */
-static void copy_known(const cutter *c, const window_scale *scales, const window_span *window, int64_t calendar_first,
-                       int64_t step, float *out)
+/* Fills one sample's [steps, width] of an output, with zeros before the series' first row. */
+static void copy_rows(const cutter *c, const window_scale *scales, const window_span *window, int64_t first_step,
+                      int64_t steps, int64_t first_column, int64_t width, float *out)
 {
-    int64_t stored_count = c->columns - c->observed_count;
-    copy_step(c, scales, tft_min(window->origin - c->lookback + step, window->end - 1), c->observed_count, c->columns,
-              out);
-    for (int64_t i = 0; i < c->calendar_columns; i++)
-        out[stored_count + i] = c->calendar[(calendar_first + step) * c->calendar_columns + i];
-    if (stored_count + c->calendar_columns < c->known)
-        out[c->known - 1] = (float)(step - c->lookback) / (float)c->lookback;
+    int64_t padding = tft_max(window->first_row - (window->origin - c->lookback + first_step), 0);
+    memset(out, 0, (size_t)(padding * width) * sizeof *out);
+    for (int64_t i = 0; i < width; i++) {
+        copy_column(c, window, scales[first_column + i], first_column + i, first_step + padding, steps - padding, width,
+                    out + padding * width + i);
+    }
 }
 
-static void cut_past(const cutter *c, const window_scale *scales, const window_span *window, int64_t sample)
+static void cut_inputs(const cutter *c, const window_scale *scales, const window_span *window, int64_t sample)
 {
-    int64_t start = window->origin - c->lookback;
-    int64_t padding = tft_max(window->first_row - start, 0);
-    int64_t first = sample * c->lookback;
-    int64_t calendar_first = calendar_row(window, c->period);
-    if (c->observed)
-        memset(c->observed + first * c->observed_count, 0, (size_t)(padding * c->observed_count) * sizeof(float));
-    if (c->known_past) memset(c->known_past + first * c->known, 0, (size_t)(padding * c->known) * sizeof(float));
-    for (int64_t step = padding; step < c->lookback; step++) {
-        if (c->observed)
-            copy_step(c, scales, start + step, 0, c->observed_count, c->observed + (first + step) * c->observed_count);
-        if (c->known_past)
-            copy_known(c, scales, window, calendar_first, step, c->known_past + (first + step) * c->known);
+    int64_t observed = c->observed_count;
+    int64_t past = sample * c->lookback;
+    if (c->observed) copy_rows(c, scales, window, 0, c->lookback, 0, observed, c->observed + past * observed);
+    if (c->known_past)
+        copy_rows(c, scales, window, 0, c->lookback, observed, c->known, c->known_past + past * c->known);
+    if (c->known_future) {
+        copy_rows(c, scales, window, c->lookback, c->horizon, observed, c->known,
+                  c->known_future + sample * c->horizon * c->known);
     }
     for (int64_t step = 0; c->valid && step < c->lookback; step++)
-        c->valid[first + step] = step < padding ? 0.0F : 1.0F;
+        c->valid[past + step] = window->origin - c->lookback + step < window->first_row ? 0.0F : 1.0F;
 }
 
-static void cut_future(const cutter *c, const window_scale *scales, const window_span *window, int64_t sample)
+static void cut_targets(const cutter *c, const window_scale *scales, const window_span *window, int64_t sample)
 {
-    int64_t calendar_first = calendar_row(window, c->period);
-    for (int64_t step = 0, at = sample * c->horizon; step < c->horizon; step++, at++) {
-        int64_t row = window->origin + step;
-        if (c->known_future)
-            copy_known(c, scales, window, calendar_first, c->lookback + step, c->known_future + at * c->known);
+    for (int64_t row = window->origin, at = sample * c->horizon; row < window->origin + c->horizon; row++, at++) {
         for (int64_t i = 0; i < c->targets; i++) {
             bool is_there = row < window->limit && !is_filled_in(c->values[row * c->columns + i]);
             float value = is_there ? c->values[row * c->columns + i] : NAN;
@@ -181,8 +187,8 @@ static void cut_sample(const void *argument, int64_t sample, int worker)
                         ? scale_over_past(c, &window, i)
                         : unscaled_or_hidden(c->clock, (int)sample, c->random, i, c->treatments[i]);
     }
-    cut_past(c, scales, &window, sample);
-    cut_future(c, scales, &window, sample);
+    cut_inputs(c, scales, &window, sample);
+    cut_targets(c, scales, &window, sample);
     int64_t temporal = c->observed_count + c->known;
     int statics = (int)(c->variables - temporal);
     for (int i = 0; c->constant && i < statics; i++) {

@@ -165,8 +165,11 @@ tft_error *measure_grid(ingest *in)
     measures seen = {0};
     if (!step->by_rows) TFT_TRY(check_for_typos(in));
     for (int i = 0; i < timeline_count(in); i++) {
-        if (step->by_rows) TFT_TRY(list_row_times(in, timeline_at(in, i), &seen));
-        if (!step->by_rows) measure_timeline(in, i, &seen);
+        if (step->by_rows) {
+            TFT_TRY(list_row_times(in, timeline_at(in, i), &seen));
+        } else {
+            measure_timeline(in, i, &seen);
+        }
     }
     TFT_TRY(report_closed_times(in, &seen));
     if (in->set->columns.zero_gaps && !step->by_rows) extend_to_the_end(in);

@@ -1,4 +1,5 @@
 /* What is left to do once every value is in its place. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "ingest.h"
@@ -142,7 +143,7 @@ static void fold_name(const char *name, tft_text *out_folded)
         if (*next == '.' && (!*after || *after == KEY_SEPARATOR)) {
             next = after - 1;
         } else if (*next != ' ') {
-            tft_text_append(out_folded, &(char){*next >= 'A' && *next <= 'Z' ? (char)(*next + 'a' - 'A') : *next}, 1);
+            tft_text_append(out_folded, &(char){(char)tolower((unsigned char)*next)}, 1);
         }
     }
 }

@@ -138,12 +138,12 @@ static void give_notices(const windows *self, const series_set *set, series_tall
     notice_missing(self, set, run);
     if (too_short.count) {
         tft_run_notice(run, "padded, since a whole window needs %lld steps to train on: %s (the first has %lld)",
-                       (long long)(self->fit.lookback + self->fit.horizon), tally_label(too_short).text,
+                       (long long)self->fit.lookback + self->fit.horizon, tally_label(too_short).text,
                        (long long)self->training_ends[too_short.first - set->series]);
     }
     if (list->skipped) {
         tft_run_notice(run, "training leaves out %lld of %lld windows, in which %s", (long long)list->skipped,
-                       (long long)(list->skipped + list->count),
+                       (long long)list->skipped + list->count,
                        self->fit.fill == FILL_SKIP ? "a value is missing" : "the past or the future has no target");
     }
     if (!self->public.validation_count && !tft_node_has(self->node, "validation"))
