@@ -40,18 +40,25 @@ static int64_t workspace_bytes(const tft_call *call)
     return most;
 }
 
+static bool take_variant(const tft_call *call, cuda_call *state, int variant)
+{
+    tft_cuda_recipe recipe = {0};
+    bool fits = variant >= 0 && variant < call_variant_count(call) && recipe_describe(call, variant, &recipe);
+    recipe_clear(fits ? &state->recipe : &recipe);
+    if (!fits) return false;
+    state->recipe = recipe;
+    state->variant = variant;
+    return true;
+}
+
+/* The call's own choice comes before the one in the cache. */
 static void take_recorded_variant(const tft_call *call, cuda_call *state)
 {
     const cuda_device *device = call->device;
-    if (call_variant_count(call) == 1 || tft_runtime_number(device->runtime, "autotune", 1) == 0) return;
+    if (call_variant_count(call) == 1 || take_variant(call, state, call->choice - 1)) return;
+    if (tft_runtime_number(device->runtime, "autotune", 1) == 0) return;
     state->tuning_key = recipe_key(&state->recipe);
-    int variant = tuner_recall(call, state->tuning_key);
-    tft_cuda_recipe recipe = {0};
-    state->may_tune = variant < 0 || !recipe_describe(call, variant, &recipe);
-    recipe_clear(state->may_tune ? &recipe : &state->recipe);
-    if (state->may_tune) return;
-    state->recipe = recipe;
-    state->variant = variant;
+    state->may_tune = !take_variant(call, state, tuner_recall(call, state->tuning_key));
 }
 
 static tft_error *prepare(tft_call *call)
@@ -63,6 +70,7 @@ static tft_error *prepare(tft_call *call)
     if (state->variant < 0)
         return state->recipe.failed ? tft_error_no_memory() : tft_failure("no variant of the kernel fits this card");
     take_recorded_variant(call, state);
+    call->choice = state->variant + 1;
     tft_error *error = recipe_request(&state->recipe);
     if (error) recipe_clear(&state->recipe);
     return error;

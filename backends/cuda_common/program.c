@@ -101,10 +101,11 @@ static bool is_long_for_watchdog(const program *p)
 static tft_error *run_in_order(program *p)
 {
     for (int i = 0; i < p->schedule.count; i++) {
-        const tft_call *call = p->schedule.calls[i];
+        tft_call *call = p->schedule.calls[i];
         TFT_TRY(p->stage == STAGE_TUNE ? launch_and_time(p, i) : launch(p, i));
         if (p->stage == STAGE_CONSIDER) TFT_TRY(tuner_consider(call, p->schedule.expected_runs));
         if (p->stage == STAGE_TUNE) TFT_TRY(tuner_choose(call));
+        if (call_state(call)) call->choice = call_state(call)->variant + 1;
         if (p->waits_for_each) TFT_TRY(DRIVER_CALL(&p->device->driver, cuStreamSynchronize, p->device->stream));
     }
     if (p->stage == STAGE_TUNE) p->waits_for_each = is_long_for_watchdog(p);

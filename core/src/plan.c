@@ -96,6 +96,7 @@ static tft_error *create_program(tft_plan *plan, phase *steps, int64_t expected_
 static tft_error *prepare(tft_plan *plan)
 {
     TFT_TRY(plan_allocate(plan));
+    plan_read_tuning(plan, plan->options.tuning);
     TFT_TRY(prepare_steps(&plan->setup));
     TFT_TRY(prepare_steps(&plan->main));
     const tft_device *devices[] = {plan->builder->device, plan->pools[1].device};

@@ -41,4 +41,7 @@ int64_t step_bytes(const tft_node *node);
 /* schedule.c. Finds which steps must wait for which, from the memory that they touch. */
 tft_error *phase_schedule(tft_arena *arena, phase *steps);
 
+/* plan_tuning.c. Sets the choices of the steps before they are prepared. Text for another plan changes nothing. */
+void plan_read_tuning(tft_plan *plan, const char *text);
+
 #endif

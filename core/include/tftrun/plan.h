@@ -11,6 +11,8 @@ typedef struct tft_plan_options {
     uint32_t struct_size;
     bool describe_only;    /* neither allocate nor compile: the plan can be described but not run */
     int64_t expected_runs; /* lets a backend judge how much tuning would pay */
+    /* NULL, or from tft_plan_write_tuning. The same plan on the same kind of device then keeps to those choices. */
+    const char *tuning;
 } tft_plan_options;
 
 /* Fails with the builder's error, if it has one. The builder serves one plan, and must outlive it. */
@@ -23,6 +25,8 @@ TFT_API TFT_CHECKED tft_error *tft_plan_run(tft_plan *plan);
 
 /* False while further runs may still change to kernels that round differently. */
 TFT_API bool tft_plan_is_tuned(const tft_plan *plan);
+/* Appends the tuning choices, as one printable line. */
+TFT_API void tft_plan_write_tuning(const tft_plan *plan, tft_text *text);
 /* Runs once, slowly. If a kept or stored value is then not finite, appends the node in which that began. */
 TFT_API TFT_CHECKED tft_error *tft_plan_trace_non_finite(tft_plan *plan, tft_text *text);
 
