@@ -32,7 +32,7 @@ const emulated_share *emulated_gather(emulated_share own);
 /* Lets other threads run for as long as `word` holds `value`. */
 void emulated_wait(const unsigned *word, unsigned value);
 /* A copy happens as late as it may: when its group is waited for. `from` is NULL for zeros. */
-void emulated_copy(void *to, const void *from);
+void emulated_copy(void *to, const void *from, int bytes);
 void emulated_commit(void);
 void emulated_wait_copies(int pending_groups);
 /* sums += A B by the layout of mma.m16n8k16. `operands` holds a lane's four words of A and two of B. */

@@ -21,7 +21,7 @@ typedef struct barrier {
 typedef struct pending_copy {
     void *to;
     const void *from;
-    int group;
+    int bytes, group;
 } pending_copy;
 
 typedef struct fiber {
@@ -131,12 +131,12 @@ char *emulated_shared_memory(int block_in_cluster)
     return machine.shared[block_in_cluster < 0 ? own_block() : block_in_cluster];
 }
 
-void emulated_copy(void *to, const void *from)
+void emulated_copy(void *to, const void *from, int bytes)
 {
     fiber *self = machine.fibers[machine.current];
-    if (self->copy_count == MOST_COPIES || ((uintptr_t)to | (uintptr_t)from) % 16) abort();
-    memset(to, 0xFF, 16);
-    self->copies[self->copy_count++] = (pending_copy){to, from, self->group};
+    if (self->copy_count == MOST_COPIES || ((uintptr_t)to | (uintptr_t)from) % (unsigned)bytes) abort();
+    memset(to, 0xFF, (size_t)bytes);
+    self->copies[self->copy_count++] = (pending_copy){to, from, bytes, self->group};
 }
 
 void emulated_commit(void)
@@ -152,7 +152,8 @@ void emulated_wait_copies(int pending_groups)
     for (int i = 0; i < self->copy_count; i++) {
         pending_copy copy = self->copies[i];
         if (copy.group >= self->group - pending_groups) self->copies[kept++] = copy;
-        if (copy.group < self->group - pending_groups) memcpy(copy.to, copy.from ? copy.from : zeros, 16);
+        if (copy.group < self->group - pending_groups)
+            memcpy(copy.to, copy.from ? copy.from : zeros, (size_t)copy.bytes);
     }
     self->copy_count = kept;
 }

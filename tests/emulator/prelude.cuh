@@ -31,6 +31,7 @@ double sqrt(double);
 #define __fdividef(a, b) ((a) / (b))
 #define rsqrtf(x) (1 / sqrtf(x))
 #define __ldg(address) (*(address))
+#define __builtin_assume(fact) ((fact) ? (void)0 : __builtin_trap())
 #define __ffs __builtin_ffs
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
 #define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
@@ -94,7 +95,12 @@ inline unsigned bf16_pair(float low, float high)
 
 inline void copy_async(void *to, const void *from, bool valid)
 {
-    emulated_copy(to, valid ? from : nullptr);
+    emulated_copy(to, valid ? from : nullptr, 16);
+}
+
+inline void copy_word_async(void *to, const void *from, bool valid)
+{
+    emulated_copy(to, valid ? from : nullptr, 4);
 }
 
 template <int PENDING> void copies_wait()

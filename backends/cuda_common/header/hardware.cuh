@@ -61,6 +61,17 @@ DEVICE void copy_async(void *to, const void *from, bool valid)
 #endif
 }
 
+/* The same for 4 bytes. */
+DEVICE void copy_word_async(void *to, const void *from, bool valid)
+{
+#if GENERATION >= 80
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(shared_address(to)), "l"(from), "r"(valid ? 4 : 0)
+                 : "memory");
+#else
+    *(uint32_t *)to = valid ? *(const uint32_t *)from : 0;
+#endif
+}
+
 /* Ends a group of this thread's copies. */
 DEVICE void copies_commit()
 {

@@ -57,15 +57,7 @@ DEVICE void load_tile(tile<HEIGHT, WIDTH> to, Tensor from, row_span rows, index_
     share_out<HEIGHT * CHUNKS>([&](unsigned i) {
         int row = i / CHUNKS;
         int column = i % CHUNKS * CHUNK;
-        bool valid = row < rows.count && first_column + column < Tensor::width;
-        if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
-            copy_async(to.at(row, column),
-                       from.data + (valid ? from.row(rows.first + row * rows.step) + first_column + column : 0), valid);
-        } else {
-            float values[CHUNK] = {};
-            if (valid) read_run<CHUNK>(from, rows.first + row * rows.step, first_column + column, values);
-            write_bundle<CHUNK>(to.at(row, column), values);
-        }
+        fetch_chunk(to.at(row, column), from, rows.first + row * rows.step, first_column + column, row < rows.count);
     });
 }
 

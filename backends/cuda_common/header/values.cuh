@@ -88,6 +88,9 @@ template <int N, class Tensor> DEVICE void read_run(Tensor tensor, index_t row, 
     for (int i = 0; i < N; i++) values[i] = 0;
     if constexpr (Tensor::present && has_bundles<Tensor, N>) {
         if (column < Tensor::width) read_bundle<N>(start, values);
+    } else if constexpr (Tensor::present && N > 2 && has_bundles<Tensor, 2>) {
+        read_run<N / 2>(tensor, row, column, values);
+        read_run<N / 2>(tensor, row, column + N / 2, values + N / 2);
     } else if constexpr (Tensor::present) {
 #pragma unroll
         for (int i = 0; i < N; i++) {
@@ -101,6 +104,9 @@ template <int N, class Tensor> DEVICE void write_run(Tensor tensor, index_t row,
     typename Tensor::element *start = tensor.data + Tensor::row(row) + column * Tensor::step;
     if constexpr (Tensor::present && has_bundles<Tensor, N>) {
         if (column < Tensor::width) write_bundle<N>(start, values);
+    } else if constexpr (Tensor::present && N > 2 && has_bundles<Tensor, 2>) {
+        write_run<N / 2>(tensor, row, column, values);
+        write_run<N / 2>(tensor, row, column + N / 2, values + N / 2);
     } else if constexpr (Tensor::present) {
 #pragma unroll
         for (int i = 0; i < N; i++) {
@@ -132,6 +138,28 @@ template <class Tensor> DEVICE void write_pair(Tensor tensor, index_t row, index
 {
     const float values[2] = {pair.x, pair.y};
     write_run<2>(tensor, row, column, values);
+}
+
+/* Starts to copy the 16 bytes of the compute type from `column` on to shared memory, as widely as the tensor allows.
+ * What it lacks is zero, and so is a row that is not `valid`. */
+template <class Tensor> DEVICE void fetch_chunk(real *to, Tensor from, index_t row, index_t column, bool valid)
+{
+    constexpr int COUNT = 16 / sizeof(real);
+    constexpr int WORD = 4 / sizeof(real);
+    if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, COUNT>) {
+        valid = valid && column < Tensor::width;
+        copy_async(to, from.data + (valid ? from.row(row) + column : 0), valid);
+    } else if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, WORD>) {
+#pragma unroll
+        for (int i = 0; i < COUNT; i += WORD) {
+            const bool has_word = valid && column + i < Tensor::width;
+            copy_word_async(to + i, from.data + (has_word ? from.row(row) + column + i : 0), has_word);
+        }
+    } else {
+        float values[COUNT] = {};
+        if (valid) read_run<COUNT>(from, row, column, values);
+        write_bundle<COUNT>(to, values);
+    }
 }
 
 /* Activations, as exact as the compute type needs them. */

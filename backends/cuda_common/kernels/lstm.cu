@@ -119,14 +119,8 @@ template <int COUNT, class Tensor> DEVICE void fetch_planes(Tensor tensor, int n
                 COUNT +
             row / SEQUENCES;
         real *to = ring_row(number, first_plane + row / SEQUENCES, row / 4 % OWN, row % 4) + lane() % CHUNKS * CHUNK;
-        if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
-            const bool valid = WIDTH % 16 == 0 || column < WIDTH;
-            copy_async(to, tensor.data + Tensor::row(source) + (valid ? column : 0), valid);
-        } else {
-            float values[CHUNK];
-            read_run<CHUNK>(tensor, source, column, values);
-            write_bundle<CHUNK>(to, values);
-        }
+        __builtin_assume(WIDTH % 16 || column < WIDTH);
+        fetch_chunk(to, tensor, source, column, true);
     }
 }
 
