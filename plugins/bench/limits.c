@@ -5,7 +5,7 @@
 
 #include "bench.h"
 
-enum { WARM_RUNS = 3, CARD_SIDE = 4096, PROCESSOR_SIDE = 1536, COPY_ROWS = 8192 };
+enum { WARM_RUNS = 3, CARD_SIDE = 4096, PROCESSOR_SIDE = 1024, COPY_ROWS = 8192 };
 
 typedef struct probe {
     tft_builder *builder;
@@ -26,7 +26,7 @@ static tft_value *random_matrix(tft_builder *builder, int64_t rows, int64_t colu
     tft_value *still = tft_builder_constant(builder, TFT_TENSOR(TFT_I64, TFT_CLOCK_SIZE), clock);
     return copy_as(builder,
                    TFT_APPLY(builder, "philox", TFT_IN("clock", still), TFT_INTS("shape", shape, 2),
-                             TFT_STRING("distribution", "normal"), TFT_FLOAT("rate", 0), TFT_INT("stream", 0)),
+                             TFT_STRING("distribution", "uniform"), TFT_FLOAT("rate", 0), TFT_INT("stream", 0)),
                    dtype);
 }
 

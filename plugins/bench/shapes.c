@@ -15,7 +15,7 @@ static const model_shape shapes[] = {
     {"wide", {100, 10, REAL}, {7, 24, REAL, REAL, REAL, REAL}, 12, 96, 256, 8, 64},
     {"wide-130", {100, 10, REAL}, {7, 24, REAL, REAL, REAL, REAL}, 120, 96, 256, 8, 64},
     {"odd", {370}, {REAL, REAL}, 0, 168, 50, 2, 7},
-    {"even", {370}, {REAL, REAL, REAL}, 0, 168, 64, 2, 8},
+    {"even", {370}, {REAL, REAL, REAL}, 0, 168, 48, 2, 8},
     {"small", {8}, {7, REAL}, 1, 48, 16, 2, 8},
 };
 

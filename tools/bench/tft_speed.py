@@ -1,116 +1,154 @@
 #!/usr/bin/env python3
-"""Times training through `tftrun forecast.yaml`, on made-up tables of three standard shapes.
+"""Runs `tftrun bench tft` beside its PyTorch peers, and writes speed.json, speed.csv and speed.svg.
 
-With --peer, a PyTorch script that knows the same shapes runs in the same call, and the ratio is printed.
+The peers are two scripts that know the same shapes: tft_torch.py, a TFT tuned by hand, and tft_forecasting.py, which
+times pytorch-forecasting. Arguments that this script does not know go to tftrun.
 """
 
 import argparse
+import csv
+import html
 import json
-import math
-import random
 import re
-import statistics
+import shlex
 import subprocess
 import sys
-import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-
-@dataclass(frozen=True)
-class Shape:
-    """The levels of each categorical input, with 0 for a real one."""
-
-    static: tuple[int, ...]
-    known: tuple[int, ...]
-    observed: int
-    lookback: int
-    hidden: int
-    heads: int
-    batch: int
+OURS = "tftrun"
+PEER_LINE = re.compile(r"^(\S+)\s+(\S+)\s+(\w+)\s+(\d+) samples/s\s+([\d.]+) ms/step")
 
 
-HORIZON = 24
-ROWS_PER_SERIES = 400
-SHAPES = {
-    "electricity": Shape((370,), (0, 0, 0), 0, 168, 160, 4, 64),
-    "electricity-large": Shape((370,), (0, 0, 0), 0, 168, 128, 4, 1024),
-    "wide": Shape((100, 10, 0), (7, 24, 0, 0, 0, 0), 12, 96, 256, 8, 64),
-}
+@dataclass
+class Result:
+    shape: str
+    task: str
+    program: str
+    mode: str
+    samples_per_second: float
+    milliseconds_per_batch: float
+    spread: float | None = None
+    memory_mebibytes: float | None = None
+    startup_seconds: float | None = None
+    share_of_limit: float | None = None
+    tftrun_is_faster_by: float | None = None
 
 
-def names(prefix: str, count: int) -> list[str]:
-    return [f"{prefix}{i}" for i in range(count)]
+def output_of(command: list[str]) -> str:
+    print("$", shlex.join(command), file=sys.stderr, flush=True)
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{command[0]} ended with status {done.returncode}\n{done.stdout}")
+    return done.stdout
 
 
-def write_table(path: Path, shape: Shape) -> list[str]:
-    """Writes a table whose target follows a known input, and returns the parameters that describe it."""
-    generator = random.Random(0)
-    static, known = names("s", len(shape.static)), names("k", len(shape.known))
-    observed = names("o", shape.observed)
-    with path.open("w") as table:
-        print("id", "t", "y", *static, *known, *observed, sep=",", file=table)
-        for series in range(shape.static[0]):
-            fixed = [series % levels if levels else generator.random() for levels in shape.static]
-            for time in range(ROWS_PER_SERIES + HORIZON):
-                ahead = [time % levels if levels else round(generator.gauss(0, 1), 3) for levels in shape.known]
-                seen = [round(generator.gauss(0, 1), 3) for _ in observed]
-                target = round(ahead[-1] + math.sin(time / 4) + generator.gauss(0, 0.1), 3)
-                print(
-                    series, time, target if time < ROWS_PER_SERIES else "", *fixed, *ahead, *seen, sep=",", file=table
-                )
-    categorical = [name for name, levels in zip(static + known, shape.static + shape.known, strict=True) if levels]
-    roles = {"static": static, "known": known, "observed": observed, "categorical": categorical}
-    sizes = {"lookback": shape.lookback, "hidden": shape.hidden, "heads": shape.heads, "batch": shape.batch}
-    return [
-        *(f"data={path}", "series=id", "time=t", "target=y", f"horizon={HORIZON}", "patience=0"),
-        *(f"{role}={','.join(columns)}" for role, columns in roles.items()),
-        *(f"{name}={size}" for name, size in sizes.items()),
+def time_tftrun(command: list[str], shape: str, task: str) -> Result:
+    (row,) = json.loads(output_of([*command, "--shapes", shape, "--tasks", task]))
+    measured = {field.name: row[field.name] for field in fields(Result) if field.name in row}
+    return Result(program=OURS, mode=f"{row['backend']} {row['precision']}", **measured)
+
+
+def number_after(pattern: str, line: str, scale: float = 1) -> float | None:
+    found = re.search(pattern, line)
+    return float(found[1]) * scale if found else None
+
+
+def time_peer(program: str, command: list[str], shape: str, task: str) -> list[Result]:
+    """One result for each mode that the command names."""
+    printed = output_of([sys.executable, *command, "--shapes", shape, *(["--batch", "1"] if task == "single" else [])])
+    results = [
+        Result(
+            shape,
+            task,
+            program,
+            found[2],
+            float(found[4]),
+            float(found[5]),
+            spread=number_after(r"spread (\d+)%", line, 0.01),
+            memory_mebibytes=number_after(r"peak (\d+) MiB", line),
+            startup_seconds=number_after(r"setup ([\d.]+)s", line),
+        )
+        for line in printed.splitlines()
+        if (found := PEER_LINE.match(line))
     ]
+    if not results or "FAILED" in printed:
+        raise SystemExit(f"{program} failed:\n{printed}")
+    return results
 
 
-def time_tftrun(command: list[str], out: Path, repeats: int) -> float:
-    rates = []
-    for _ in range(repeats):
-        subprocess.run([*command, f"out={out}"], check=True)
-        metrics = json.loads((out / "metrics.json").read_text())
-        rates.append(float(metrics["samples_per_second"]))
-    median = statistics.median(rates)
-    print(
-        f"  tftrun {metrics['backend']} {metrics['precision']}: {median:.0f} samples/s"
-        f" (spread {(max(rates) - min(rates)) / median:.0%}), {metrics['parameters']} weights,"
-        f" {metrics['step_memory_bytes'] / 2**20:.0f} MiB, loss {metrics['training_loss']:.4f}",
-        flush=True,
-    )
-    return median
+def time_case(options: argparse.Namespace, for_tftrun: list[str], shape: str, task: str) -> list[Result]:
+    ours = time_tftrun([options.tftrun, "bench", "tft", "--json", "--log", "error", *for_tftrun], shape, task)
+    peers = []
+    if options.torch:
+        tasks = ["--tasks", "train" if task == "train" else "infer"]
+        peers += time_peer("PyTorch", [*shlex.split(options.torch), *tasks], shape, task)
+    if options.forecasting:
+        tasks = ["--tasks", "fit" if task == "train" else "infer"]
+        peers += time_peer("pytorch-forecasting", [*shlex.split(options.forecasting), *tasks], shape, task)
+    for peer in peers:
+        # The peers print whole samples, so at low rates their times are the more exact.
+        peer.tftrun_is_faster_by = peer.milliseconds_per_batch / ours.milliseconds_per_batch
+    return [ours, *peers]
 
 
-def time_peer(peer: list[str], shape: str, mode: str) -> float:
-    command = [sys.executable, *peer, "--shapes", shape, "--modes", mode, "--tasks", "train"]
-    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    found = re.search(r"(\d+) samples/s", printed)
-    if not found:
-        raise SystemExit(f"the peer gave no rate:\n{printed}")
-    return float(found[1])
+def describe(result: Result) -> str:
+    memory = f", {result.memory_mebibytes:.0f} MiB" if result.memory_mebibytes else ""
+    ratio = f"; tftrun is {result.tftrun_is_faster_by:.2f} times as fast" if result.tftrun_is_faster_by else ""
+    return f"{result.samples_per_second:,.0f} samples/s{memory}{ratio}"
+
+
+def plot(cases: list[list[Result]]) -> str:
+    """A group of bars for each case, on a scale of its own."""
+    label_width, bar_width, line_height = 270, 300, 22
+    parts = []
+    y = 0
+    for case in cases:
+        y += line_height + 10
+        parts.append(f'<text x="10" y="{y}" font-weight="bold">{html.escape(case[0].shape)}: {case[0].task}</text>')
+        fastest = max(result.samples_per_second for result in case)
+        for result in case:
+            y += line_height
+            length = bar_width * result.samples_per_second / fastest
+            colour = "#1f6fb2" if result.program == OURS else "#a8b0b8"
+            parts += [
+                f'<text x="20" y="{y}">{html.escape(f"{result.program} {result.mode}")}</text>',
+                f'<rect x="{label_width}" y="{y - 13}" width="{length:.1f}" height="17" fill="{colour}"/>',
+                f'<text x="{label_width + length + 8:.1f}" y="{y}">{describe(result)}</text>',
+            ]
+    size = f'width="980" height="{y + line_height}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
+
+
+def write_files(out: Path, cases: list[list[Result]]) -> None:
+    rows = [asdict(result) for case in cases for result in case]
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "speed.json").write_text(json.dumps(rows, indent=2) + "\n")
+    (out / "speed.svg").write_text(plot(cases))
+    with (out / "speed.csv").open("w", newline="") as table:
+        writer = csv.DictWriter(table, [field.name for field in fields(Result)])
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--tftrun", default="build/bin/tftrun")
-    parser.add_argument("--shapes", default=",".join(SHAPES))
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--peer", help="the PyTorch script, with any options of its own")
-    parser.add_argument("--peer-modes", default="graph-bf16,compile-bf16")
+    parser.add_argument("--shapes", default="electricity,electricity-large,wide")
+    parser.add_argument("--tasks", default="train,infer", help="of train, infer and single")
+    parser.add_argument("--torch", help='tft_torch.py and its options, such as "tft_torch.py --modes compile-bf16"')
+    parser.add_argument("--forecasting", help="tft_forecasting.py and its options")
+    parser.add_argument("--out", type=Path, default=Path("speed"))
     options, for_tftrun = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as directory:
-        for name in options.shapes.split(","):
-            print(name, flush=True)
-            parameters = write_table(Path(directory, "table.csv"), SHAPES[name])
-            command = [options.tftrun, "forecast.yaml", "--log", "warn", *parameters, *for_tftrun]
-            ours = time_tftrun(command, Path(directory, "out"), options.repeats)
-            for mode in options.peer_modes.split(",") if options.peer else []:
-                theirs = time_peer(options.peer.split(), name, mode)
-                print(f"  PyTorch {mode}: {theirs:.0f} samples/s; tftrun is {ours / theirs:.2f} times that", flush=True)
+    cases = []
+    for shape in options.shapes.split(","):
+        for task in options.tasks.split(","):
+            cases.append(time_case(options, for_tftrun, shape, task))
+            for result in cases[-1]:
+                print(f"{shape} {task}: {result.program} {result.mode}: {describe(result)}", flush=True)
+            # After each case, so that a run that is cut short keeps what it has.
+            write_files(options.out, cases)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+add_test(NAME bench COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bench.sh ${PROJECT_BINARY_DIR})
