@@ -95,6 +95,38 @@ START_TEST(regime_distances_are_the_papers)
 }
 END_TEST
 
+START_TEST(padded_steps_are_gathered_as_missing)
+{
+    enum { BATCH = 2, ROWS = 3, COLUMNS = 3, SLOTS = 2 };
+    const float mask[BATCH * ROWS] = {0, 1, 1, 0, 0, 1};
+    const float store[SLOTS * BATCH * ROWS] = {0};
+    float x[BATCH * ROWS][COLUMNS];
+    for (int i = 0; i < BATCH * ROWS * COLUMNS; i++) x[i / COLUMNS][i % COLUMNS] = next_random();
+    tft_builder *builder = start_builder();
+    tft_value *next =
+        TFT_APPLY(builder, "gather_batch",
+                  TFT_IN("x", tft_builder_constant(builder, TFT_TENSOR(TFT_F32, BATCH, ROWS, COLUMNS), x)),
+                  TFT_IN("mask", tft_builder_constant(builder, TFT_TENSOR(TFT_F32, BATCH, ROWS), mask)),
+                  TFT_IN("store", tft_builder_constant(builder, TFT_TENSOR(TFT_F32, SLOTS, BATCH, ROWS), store)),
+                  TFT_IN("clock", tft_builder_clock(builder)), TFT_INT("first", 1), TFT_INT("windows", BATCH),
+                  TFT_INT("members", 1));
+    const float *kept = computed(builder, next);
+    for (int i = 0; i < SLOTS * BATCH * ROWS; i++) {
+        int row = i % (BATCH * ROWS);
+        ck_assert(mask[row] != 0 ? kept[i] == x[row][1 + i / (BATCH * ROWS)] : isnan(kept[i]));
+    }
+}
+END_TEST
+
+/* Another backend is held to what the CPU gives. */
+static void run_on_cpu(const char *path, const char *assignments)
+{
+    const char *tested = tft_arena_format(&scratch, "%s", getenv("TFTRUN_BACKEND"));
+    setenv("TFTRUN_BACKEND", "cpu_openblas", 1);
+    MUST(run_pipeline(path, assignments, NULL));
+    setenv("TFTRUN_BACKEND", tested, 1);
+}
+
 /* The series "short" has less history than the lookback. */
 static void write_small_table(int steps)
 {
@@ -118,10 +150,10 @@ static double total_of(sheet from, const char *column, const char *text)
 START_TEST(explanations_are_the_same_at_any_batch_size)
 {
     write_small_table(30);
-    MUST(run_pipeline("forecast.yaml", TINY, NULL));
+    run_on_cpu("forecast.yaml", TINY);
     ck_assert_ptr_null(read_file("result/importance.csv"));
     write_small_table(38);
-    MUST(run_pipeline("evaluate.yaml", "data=data.csv batch=64 out=whole", NULL));
+    run_on_cpu("evaluate.yaml", "data=data.csv batch=64 out=whole");
     ck_assert_double_eq(metric_in("whole", "windows_explained"), 7 + 7 + 1);
     ck_assert_int_eq(read_sheet("whole/regimes.csv").rows, 7 + 7);
     ck_assert_double_eq_tol(total_of(read_sheet("whole/importance.csv"), "selector", "past"), 1, 1e-5);
@@ -137,7 +169,7 @@ START_TEST(explanations_are_the_same_at_any_batch_size)
                           i == 1 ? "data=data.csv batch=1" : "data=data.csv batch=4", NULL));
         for (int file = 0; file < TFT_COUNT(files); file++) {
             must_be_alike(tft_arena_format(&scratch, "evaluation/%s", files[file]),
-                          tft_arena_format(&scratch, "whole/%s", files[file]), 1e-5);
+                          tft_arena_format(&scratch, "whole/%s", files[file]), tests_cpu() ? 1e-5 : 1e-4);
         }
     }
 }
@@ -146,8 +178,8 @@ END_TEST
 START_TEST(an_ensemble_is_explained_by_its_mean_weights)
 {
     write_small_table(30);
-    MUST(run_pipeline("forecast.yaml", TINY "out=a", NULL));
-    MUST(run_pipeline("forecast.yaml", TINY "out=b seed=1", NULL));
+    run_on_cpu("forecast.yaml", TINY "out=a");
+    run_on_cpu("forecast.yaml", TINY "out=b seed=1");
     write_small_table(38);
     MUST(run_pipeline("evaluate.yaml", "data=data.csv batch=4 model=a/model.safetensors out=a/e", NULL));
     MUST(run_pipeline("evaluate.yaml", "data=data.csv batch=4 model=b/model.safetensors out=b/e", NULL));
@@ -220,6 +252,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, percentiles_are_exact, 0, 4);
     tcase_add_test(tests, regime_distances_are_the_papers);
+    tcase_add_test(tests, padded_steps_are_gathered_as_missing);
     tcase_add_test(tests, explanations_are_the_same_at_any_batch_size);
     tcase_add_test(tests, an_ensemble_is_explained_by_its_mean_weights);
     if (!getenv("TFTRUN_TEST_PARTS"))

@@ -135,7 +135,7 @@ static json_t *chart_json(const charter *c, const candidate *one, const char *gr
                               "backtest", backtest_json(c->backtest, one, first_row));
     chart = json_with(chart, "mae", json_finite(one->errors.mae));
     chart = json_with(chart, "naive_mae", json_finite(one->errors.naive_mae));
-    if (!one->future) return chart;
+    if (!c->future || !one->future) return chart;
     return json_with(chart, "forecast",
                      band_json(c->future, one->future->before, one->target, shown->history - first_row, 0, steps));
 }
