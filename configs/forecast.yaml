@@ -52,7 +52,7 @@ params:
   batch:         {type: int, default: 64, min: 1, doc: Windows at a time}
   accumulate:    {type: int, default: 1, min: 1, doc: Batches in each optimiser step}
   steps:         {type: int, default: 1000, min: 1, doc: The most optimiser steps}
-  learning_rate: {type: float, default: 0.002, min: 0, doc: The highest learning rate}
+  learning_rate: {type: float, default: 0.004, min: 0, doc: The highest learning rate}
   schedule:      {type: string, default: cosine, choices: [constant, cosine, one_cycle], doc: How the learning rate changes}
   clip:          {type: float, default: 1, min: 0, doc: The largest gradient norm; 0 for no clipping}
   weight_decay:  {type: float, default: 0, min: 0, doc: Decoupled weight decay}
