@@ -142,7 +142,7 @@ START_TEST(the_summary_says_when_the_model_loses)
     for (int t = 0; t < SERIES * 60; t++) values[t / 60][t % 60] = t < 60 ? 5 : t % SEASON * 100 + t % 2;
     write_values(60);
     tft_run *run = NULL;
-    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=1 holdout=8", &run));
+    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=1 holdout=8 seasonal_lags=0", &run));
     ck_assert_ptr_nonnull(strstr(tft_run_text(run)->data, "The model loses to the seasonal naive forecast"));
     ck_assert(has_notice(run, "MASE and SQL leave out 2 of 6 forecasts"));
     ck_assert_double_eq(metric_in("result", "loses_to_naive"), 1);

@@ -53,8 +53,10 @@ static int finished_in(const course *c, stage kind)
 static json_t *job_json(job *j)
 {
     tft_text tuning = {0};
+    tft_plan_write_tuning(j->trainer->training.plan, &tuning);
     json_t *json = json_pack("{s:s}", "tuning", tuning.data ? tuning.data : "");
-    int failures = 0;
+    int failures = tuning.failed;
+    tft_text_clear(&tuning);
     for (int i = 0; i < TFT_COUNT(counts); i++)
         failures |= json_object_set_new(json, counts[i].key, json_integer(*count_in(&j->at, counts[i])));
     for (int i = 0; i < TFT_COUNT(losses); i++)

@@ -203,8 +203,7 @@ static void lay_out(trainer *t)
 
 static tft_error *create_plan(const trainer *t, trainer_pass *pass, int64_t expected_runs, const char *tuning)
 {
-    tft_plan_options options = {sizeof options, tft_run_is_dry(t->run), expected_runs};
-    (void)tuning;
+    tft_plan_options options = {sizeof options, tft_run_is_dry(t->run), expected_runs, tuning};
     return pass->builder ? tft_plan_create(pass->builder, &options, &pass->plan) : NULL;
 }
 
