@@ -150,7 +150,7 @@ START_TEST(the_verdict_follows_the_scores)
         {"1, \"mase\": 1", "verdict good\"><h2>The model beats", "<b>50% lower</b>, and 75% lower"},
         {"3, \"mase\": 12", "verdict bad\"><h2>The model loses to", "<b>50% higher</b>, and 3.0 times as large"},
         {"1, \"mase\": 5", "verdict mixed\"><h2>The model partly loses to", "and 25% higher"},
-        {"1.9, \"mase\": 1", "verdict mixed\"><h2>The model beats", "loses to simply repeating the last value"},
+        {"1.9, \"mase\": 1", "verdict mixed\"><h2>The model beats", "but loses to the last value</h2>"},
     };
     static const tft_port outputs[] = {{"report", .kind = TFT_KIND_REPORT}, {0}};
     static const tft_op op = {sizeof op, 0, "facts", "Facts as given", NULL, outputs, .run = run_facts};

@@ -151,11 +151,11 @@ static void summarise(tft_run *run, const series_scores *all, const score_sheet 
                     "wQL", made->quantiles[0], made->quantiles[made->quantile_count - 1]);
     for (int i = 0; i < CONTENDERS; i++) {
         tft_text_format(text, "%-16s", contender_names[i]);
-        add_figure(text, " %*.4f", 10, tally_score(sheet->overall, i, SCORE_ND));
+        add_figure(text, " %#*.3g", 10, tally_score(sheet->overall, i, SCORE_ND));
         add_figure(text, " %*.5g", 11, tally_score(sheet->overall, i, SCORE_MAE));
         add_figure(text, " %*.5g", 11, tally_score(sheet->overall, i, SCORE_RMSE));
         add_figure(text, " %*.3f", 8, tally_score(sheet->overall, i, SCORE_MASE));
-        add_figure(text, " %*.4f", 8, tally_score(sheet->overall, i, SCORE_WQL));
+        add_figure(text, " %#*.3g", 8, tally_score(sheet->overall, i, SCORE_WQL));
         add_figure(text, " %*.0f%%", 4, 100 * tally_score(sheet->overall, i, SCORE_COVERAGE));
         tft_text_format(text, "\n");
     }
@@ -200,8 +200,8 @@ tft_error *report_scores(tft_node *node, tft_run *run, forecasts *made, json_t *
                                      (json_int_t)all.won, "loses_to_naive", lost_by(&sheet, SEASONAL) != NULL));
     facts = json_joined(facts, contenders_json(made, sheet.overall));
     if (target_count(made->set) > 1) facts = json_with(facts, "by_variable", by_variable_json(made, &sheet));
-    return tft_node_set_detailed_report(node, "report", facts,
-                                        json_pack("{s:{s:o, s:o}}", "by_horizon", "scores",
-                                                  by_step_json(made, &sheet, MODEL), "naive",
-                                                  by_step_json(made, &sheet, SEASONAL)));
+    return tft_node_set_detailed_report(
+        node, "report", facts,
+        json_pack("{s:{s:o, s:o, s:o}}", "by_horizon", "scores", by_step_json(made, &sheet, MODEL), "naive",
+                  by_step_json(made, &sheet, SEASONAL), "last_value", by_step_json(made, &sheet, LAST_VALUE)));
 }

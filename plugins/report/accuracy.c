@@ -74,12 +74,18 @@ static void put_by_horizon(page *p)
     const char *score = isfinite(number_at(p->facts, "scores/mase")) ? "mase" : "mae";
     const json_t *model = found_at(found_at(p->facts, "by_horizon/scores"), score);
     const json_t *naive = found_at(found_at(p->facts, "by_horizon/naive"), score);
+    const json_t *last = found_at(found_at(p->facts, "by_horizon/last_value"), score);
     if (json_array_size(model) < 2) return;
     range y = {0, 0};
     widen_by_all(&y, model);
     widen_by_all(&y, naive);
+    /* Where the last value is far off throughout, it would only flatten the other two. */
+    bool shows_last =
+        number_at(p->facts, "season") > 1 && number_at(found_at(p->facts, "last_value"), score) < 2 * y.high;
+    if (shows_last) widen_by_all(&y, last);
     start_figure(p, "Error by step ahead", strcmp(score, "mase") == 0 ? "MASE" : "MAE");
     chart c = chart_start(p, "Error by step ahead", (range){1, (double)json_array_size(model)}, y, "");
+    if (shows_last) chart_line(&c, "mark", (line){last, 1});
     chart_line(&c, "naive", (line){naive, 1});
     chart_line(&c, "model", (line){model, 1});
     chart_end_shapes(&c);
@@ -88,6 +94,7 @@ static void put_by_horizon(page *p)
     PUT(p, "<p class=\"legend\">");
     put_key(p, "model", "Model");
     put_key(p, "naive", "Seasonal naive");
+    if (shows_last) put_key(p, "mark", "Last value");
     PUT(p, "</p></figure>\n");
 }
 

@@ -66,7 +66,8 @@ static void put_verdict(page *p)
     const char *kind = loses && !wins ? "bad" : wins && !loses && !loses_to_last ? "good" : "mixed";
     const char *verb = loses && wins ? "partly loses to" : loses ? "loses to" : wins ? "beats" : "does as well as";
     double season = number_at(p->facts, "season");
-    PUT(p, "<div class=\"verdict %s\"><h2>The model %s the seasonal naive forecast</h2><p>", kind, verb);
+    PUT(p, "<div class=\"verdict %s\"><h2>The model %s the seasonal naive forecast%s</h2><p>", kind, verb,
+        !loses && loses_to_last ? ", but loses to the last value" : "");
     PUT(p, "It was tested on %s past values, against repeating the last ",
         with_decimals(number_at(p->facts, "values_scored"), 0).text);
     if (season > 1) PUT(p, "%s steps. ", with_decimals(season, 0).text);
@@ -82,7 +83,7 @@ static void put_verdict(page *p)
         }
         PUT(p, ". ");
     }
-    if (loses_to_last && season > 1) PUT(p, "It loses to simply repeating the last value.");
+    if (loses_to_last && season > 1) PUT(p, "Simply repeating the last value does better.");
     PUT(p, "</p></div>\n");
 }
 
