@@ -82,7 +82,7 @@ static tft_value *split_tail(tft_value **value)
     tft_value *const *parts = parts_in_time(*value);
     for (int i = 0; i < 2; i++) {
         const tft_tensor *part = parts ? tft_value_tensor(parts[i]) : NULL;
-        if (!part || part->dtype != tft_value_tensor(*value)->dtype || !tft_tensor_is_contiguous(part)) return NULL;
+        if (!part || part->dtype != tft_value_tensor(*value)->dtype || part->strides[2] != 1) return NULL;
     }
     *value = parts[0];
     return parts[1];

@@ -113,6 +113,42 @@ static bool fuse_lstm(tft_node *node, tft_builder *builder)
     return true;
 }
 
+/* `value` with zeros after it along an axis, up to `size`. NULL stays NULL. */
+static tft_value *pad(tft_builder *builder, tft_value *value, int axis, int64_t size)
+{
+    if (!value) return NULL;
+    tft_tensor rest = *tft_value_tensor(value);
+    rest.shape[axis] = size - rest.shape[axis];
+    tft_value *parts[] = {value, tft_zeros(builder, rest)};
+    return tft_concat(builder, parts, TFT_COUNT(parts), axis);
+}
+
+static tft_value *pad_gates(tft_builder *builder, tft_value *weight, int64_t width)
+{
+    int64_t columns = tft_rank(weight) == 2 ? tft_size(weight, 1) : 1;
+    tft_value *padded = pad(builder, TFT_RESHAPE(builder, weight, 4, -1, columns), 1, width);
+    return tft_rank(weight) == 2 ? TFT_RESHAPE(builder, padded, -1, columns) : TFT_RESHAPE(builder, padded, -1);
+}
+
+/* The time loop is twice as fast on whole blocks of 16 units. Units whose weights are zero keep a state of zero. */
+static bool widen_lstm(tft_node *node, tft_builder *builder)
+{
+    int64_t width = tft_node_int(node, "width");
+    int64_t whole = tft_round_up(width, 16);
+    if (whole == width || tft_builder_compute_type(builder) == TFT_F32) return false;
+    tft_value *recurrent = pad(builder, tft_node_input(node, "recurrent_weight"), 1, whole);
+    tft_node *wide = TFT_EMIT(builder, "lstm", PASS(node, "x"), TFT_IN("mask", mask_of(node)), TFT_INT("width", whole),
+                              TFT_IN("h", pad(builder, tft_node_input(node, "h"), 1, whole)),
+                              TFT_IN("c", pad(builder, tft_node_input(node, "c"), 1, whole)),
+                              TFT_IN("input_weight", pad_gates(builder, tft_node_input(node, "input_weight"), whole)),
+                              TFT_IN("recurrent_weight", pad_gates(builder, recurrent, whole)),
+                              TFT_IN("bias", pad_gates(builder, tft_node_input(node, "bias"), whole)));
+    const char *const ports[] = {"y", "h", "c"};
+    for (int i = 0; i < TFT_COUNT(ports); i++)
+        tft_node_define(node, ports[i], tft_slice(builder, tft_node_output(wide, ports[i]), -1, 0, width));
+    return true;
+}
+
 static tft_error *infer_scan(tft_node *node)
 {
     const tft_tensor *projected = tft_input_tensor(node, "projected");
@@ -188,5 +224,6 @@ static const tft_op ops[] = {
 tft_error *register_lstm(tft_registry *registry)
 {
     TFT_TRY(TFT_REGISTRY_ADD_OPS(registry, ops));
+    TFT_TRY(add_rewrite(registry, "lstm", "add idle units, up to a multiple of 16", widen_lstm));
     return add_rewrite(registry, "lstm", "run the time loop in one kernel", fuse_lstm);
 }

@@ -49,15 +49,24 @@ template <int COUNT, class Body> DEVICE void share_out(Body body)
     }
 }
 
+/* Rows that are aligned only to words move a word for each lane, so that a warp still covers whole sectors. */
+constexpr int WORD = 4 / sizeof(real);
+
+template <class Tensor>
+constexpr bool moves_words =
+    is_same<typename Tensor::element, real> &&has_bundles<Tensor, WORD> && !has_bundles<Tensor, CHUNK>;
+
 /* Starts to load a tile, from a column that is a multiple of 16. What the tensor lacks is zero. */
 template <int HEIGHT, int WIDTH, class Tensor>
 DEVICE void load_tile(tile<HEIGHT, WIDTH> to, Tensor from, row_span rows, index_t first_column = 0)
 {
-    constexpr unsigned CHUNKS = padded(WIDTH) / CHUNK;
-    share_out<HEIGHT * CHUNKS>([&](unsigned i) {
-        int row = i / CHUNKS;
-        int column = i % CHUNKS * CHUNK;
-        fetch_chunk(to.at(row, column), from, rows.first + row * rows.step, first_column + column, row < rows.count);
+    constexpr int PIECE = moves_words<Tensor> ? WORD : CHUNK;
+    constexpr unsigned PIECES = padded(WIDTH) / PIECE;
+    share_out<HEIGHT * PIECES>([&](unsigned i) {
+        int row = i / PIECES;
+        int column = i % PIECES * PIECE;
+        fetch_piece<PIECE>(to.at(row, column), from, rows.first + row * rows.step, first_column + column,
+                           row < rows.count);
     });
 }
 
@@ -71,14 +80,16 @@ DEVICE void await_tiles()
 template <int HEIGHT, int WIDTH, class Tensor>
 DEVICE void store_tile(Tensor to, tile<HEIGHT, WIDTH> from, row_span rows, index_t first_column = 0)
 {
-    constexpr unsigned CHUNKS = divide_up(WIDTH, CHUNK);
-    share_out<Tensor::present ? HEIGHT * CHUNKS : 0>([&](unsigned i) {
-        int row = i / CHUNKS;
-        int column = i % CHUNKS * CHUNK;
+    constexpr int PIECE = moves_words<Tensor> ? WORD : CHUNK;
+    constexpr unsigned PIECES = divide_up(WIDTH, PIECE);
+    share_out<Tensor::present ? HEIGHT * PIECES : 0>([&](unsigned i) {
+        int row = i / PIECES;
+        int column = i % PIECES * PIECE;
         if (row >= rows.count || first_column + column >= Tensor::width) return;
-        if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, CHUNK>) {
-            *(uint4 *)(to.data + Tensor::row(rows.first + row * rows.step) + first_column + column) =
-                *(const uint4 *)from.at(row, column);
+        if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, PIECE>) {
+            typedef bundle<uint32_t, PIECE / WORD> words;
+            *(words *)(to.data + Tensor::row(rows.first + row * rows.step) + first_column + column) =
+                *(const words *)from.at(row, column);
         } else {
             float values[CHUNK];
             read_bundle<CHUNK>(from.at(row, column), values);

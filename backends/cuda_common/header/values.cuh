@@ -140,21 +140,16 @@ template <class Tensor> DEVICE void write_pair(Tensor tensor, index_t row, index
     write_run<2>(tensor, row, column, values);
 }
 
-/* Starts to copy the 16 bytes of the compute type from `column` on to shared memory, as widely as the tensor allows.
- * What it lacks is zero, and so is a row that is not `valid`. */
-template <class Tensor> DEVICE void fetch_chunk(real *to, Tensor from, index_t row, index_t column, bool valid)
+/* Starts to copy COUNT elements of the compute type, which are 4 or 16 bytes, to shared memory. What the tensor lacks
+ * is zero, and so is a row that is not `valid`. */
+template <int COUNT, class Tensor>
+DEVICE void fetch_piece(real *to, Tensor from, index_t row, index_t column, bool valid)
 {
-    constexpr int COUNT = 16 / sizeof(real);
-    constexpr int WORD = 4 / sizeof(real);
     if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, COUNT>) {
         valid = valid && column < Tensor::width;
-        copy_async(to, from.data + (valid ? from.row(row) + column : 0), valid);
-    } else if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, WORD>) {
-#pragma unroll
-        for (int i = 0; i < COUNT; i += WORD) {
-            const bool has_word = valid && column + i < Tensor::width;
-            copy_word_async(to + i, from.data + (has_word ? from.row(row) + column + i : 0), has_word);
-        }
+        const real *start = from.data + (valid ? from.row(row) + column : 0);
+        if (COUNT * sizeof(real) == 16) return copy_async(to, start, valid);
+        copy_word_async(to, start, valid);
     } else {
         float values[COUNT] = {};
         if (valid) read_run<COUNT>(from, row, column, values);

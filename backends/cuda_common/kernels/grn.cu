@@ -30,7 +30,7 @@ DEVICE row_span block_rows()
             GROUP_ROWS % ROWS == 0 ? ROWS : (int)smaller(GROUP_ROWS - first_row(), ROWS)};
 }
 
-/* A tensor whose samples each go on in a second one, of the same type. */
+/* A tensor whose samples each go on in a second one, of the same type and with the same step. */
 template <class Head, class Tail> struct joined : Head {
     static constexpr int alignment = smaller(Head::alignment, Tail::alignment);
     int64_t gap;

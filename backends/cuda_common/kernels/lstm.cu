@@ -120,7 +120,7 @@ template <int COUNT, class Tensor> DEVICE void fetch_planes(Tensor tensor, int n
             row / SEQUENCES;
         real *to = ring_row(number, first_plane + row / SEQUENCES, row / 4 % OWN, row % 4) + lane() % CHUNKS * CHUNK;
         __builtin_assume(WIDTH % 16 || column < WIDTH);
-        fetch_chunk(to, tensor, source, column, true);
+        fetch_piece<CHUNK>(to, tensor, source, column, true);
     }
 }
 
