@@ -43,7 +43,7 @@ static const char *keep(tft_text *text)
     return kept;
 }
 
-static tft_error *open_table(const char *path, const char *settings, tft_run **out_run, const tft_table **out_table)
+static tft_error *try_table(const char *path, const char *settings, tft_run **out_run, const tft_table **out_table)
 {
     write_file("g.yaml",
                tft_arena_format(&scratch, "{version: 1, nodes: {t: {op: read_table, path: '%s', %s}}, outputs: {t: t}}",
@@ -53,11 +53,20 @@ static tft_error *open_table(const char *path, const char *settings, tft_run **o
     return NULL;
 }
 
+static const tft_table *open_table(const char *settings)
+{
+    tft_run *run = NULL;
+    const tft_table *table = NULL;
+    MUST(try_table("t.csv", settings, &run, &table));
+    ck_assert_ptr_nonnull(table);
+    return table;
+}
+
 /* The columns are called name, day and x, unless they have no names. One called clock is the second of the time. */
 static tft_error *read_path(const char *path, const char *name, sample how, outcome *out)
 {
     tft_run *run = NULL;
-    TFT_TRY(open_table(path, how.settings, &run, &out->table));
+    TFT_TRY(try_table(path, how.settings, &run, &out->table));
     const tft_table *table = out->table;
     tft_column columns[] = {{1, TFT_COLUMN_TIME}, {0, TFT_COLUMN_TEXT}, {2, TFT_COLUMN_NUMBER}};
     const char *const names[] = {"day", name, "x"};
@@ -386,6 +395,16 @@ START_TEST(several_files_are_one_table)
 }
 END_TEST
 
+START_TEST(many_files_give_few_notices)
+{
+    for (int i = 0; i < 40; i++) write_file(tft_arena_format(&scratch, "s%d.csv", i), "name,day,x\n,,kg\n" ROWS);
+    outcome got = {0};
+    MUST(read_path("s*.csv", "file", (sample){0}, &got));
+    check_notices(&got, "s4.csv:2 holds no number or time, and is taken as part of the header\ns*.csv: more files");
+    ck_assert(!strstr(got.notices, "s5.csv") && strstr(got.shown, "s39|2024-02-01|-2;"));
+}
+END_TEST
+
 START_TEST(a_pipe_is_read_more_than_once)
 {
     int ends[2];
@@ -462,9 +481,7 @@ START_TEST(numbers_are_rounded_as_strtod_does)
         tft_text_format(&text, row % 5 ? "%s\n" : "%se%+03d\n", number, random_below(61) - 30);
     }
     write_file("t.csv", keep(&text));
-    tft_run *run = NULL;
-    const tft_table *table = NULL;
-    MUST(open_table("t.csv", "", &run, &table));
+    const tft_table *table = open_table("");
     tft_column columns[] = {{0, TFT_COLUMN_TEXT}, {0, TFT_COLUMN_NUMBER}};
     int compared = 0;
     MUST(table->scan(table, columns, TFT_COUNT(columns), compare_with_strtod, &compared));
@@ -480,9 +497,7 @@ START_TEST(quick_and_careful_parsers_agree_on_damaged_cells)
                                            {"12/31/2024 23:59:59", "-1234.56"},      {"2/9/2024 7:05:00", "0.5"}};
     static const char bytes[] = "0123456789-+.:/eZT \xB0";
     write_file("t.csv", "name,day,x\n");
-    tft_run *run = NULL;
-    const tft_table *table = NULL;
-    MUST(open_table("t.csv", "date_order: mdy, decimal: .", &run, &table));
+    const tft_table *table = open_table("date_order: mdy, decimal: .");
     for (int trial = 0; trial < 1500; trial++) {
         char cell[2][32];
         for (int i = 0; i < 2; i++) snprintf(cell[i], sizeof cell[i], "%s", cells[trial / 2 % TFT_COUNT(cells)][i]);
@@ -583,9 +598,7 @@ END_TEST
 START_TEST(columns_are_found_in_any_case_and_spacing)
 {
     write_file("t.csv", "\"Température  \nÉté\",,a*,ab,ab\n1,2,3,4,5\n");
-    tft_run *run = NULL;
-    const tft_table *table = NULL;
-    MUST(open_table("t.csv", "", &run, &table));
+    const tft_table *table = open_table("");
     const char *const names[] = {" TEMPÉRATURE été ", "#2", "A*", "#4", "#5", "file"};
     for (int i = 0; i < TFT_COUNT(names); i++) {
         int index = -1;
@@ -597,6 +610,7 @@ START_TEST(columns_are_found_in_any_case_and_spacing)
     ck_assert(!tft_table_is_pattern(table, "a*") && tft_table_is_pattern(table, "*"));
     ck_assert(tft_table_column_fits(table, 3, "A?") && !tft_table_column_fits(table, 5, "*"));
     must_refuse(tft_table_find_column(table, "#6", &(int){0}), "there are 5");
+    must_refuse(tft_table_find_column(table, "humidity", &(int){0}), "\", #2, \"a*\", \"ab\", \"ab\"");
 }
 END_TEST
 
@@ -647,9 +661,7 @@ START_TEST(clock_changes_skip_and_repeat_an_hour)
 
     write_file("t.csv",
                "name,day,x\na,2024-10-27,0\na,2024-10-27 02:00,1\na,2024-10-27 02:00,2\na,2024-10-27 03:00,3\n");
-    tft_run *run = NULL;
-    const tft_table *table = NULL;
-    MUST(open_table("t.csv", "timezone: Europe/Copenhagen", &run, &table));
+    const tft_table *table = open_table("timezone: Europe/Copenhagen");
     tft_column columns[] = {{1, TFT_COLUMN_TIME}, {0, TFT_COLUMN_TEXT}, {2, TFT_COLUMN_NUMBER}};
     tft_text text = {0};
     MUST(table->scan(table, columns, TFT_COUNT(columns), show_batch, &text));
@@ -666,6 +678,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, what_a_scan_learned_settles_a_short_extract);
     tcase_add_loop_test(tests, a_wild_value_gets_a_notice, 0, TFT_COUNT(wild_cases));
     tcase_add_test(tests, several_files_are_one_table);
+    tcase_add_test(tests, many_files_give_few_notices);
     tcase_add_test(tests, a_pipe_is_read_more_than_once);
     tcase_add_loop_test(tests, a_long_file_is_read_whole, 0, 2);
     tcase_add_test(tests, numbers_are_rounded_as_strtod_does);

@@ -89,9 +89,49 @@ static int count_matches(const tft_table *table, const char *name, int (*compare
     return count;
 }
 
+static int count_exact_matches(const tft_table *table, const char *name, int *out_index)
+{
+    if (!HAS(table, by_name)) return count_matches(table, name, strcmp, out_index);
+    int first = 0;
+    for (int end = table->column_count; first < end;) {
+        int middle = (first + end) / 2;
+        if (strcmp(table->column_names[table->by_name[middle]], name) < 0) {
+            first = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    int end = first;
+    while (end < table->column_count && strcmp(table->column_names[table->by_name[end]], name) == 0) end++;
+    if (end > first) *out_index = table->by_name[first];
+    return end - first;
+}
+
+/* When no name is near, the list shows whether the column is absent or the header was misread. */
+static tft_error *unknown_column(const tft_table *table, const char *name)
+{
+    enum { MOST_LISTED = 12 };
+    tft_hint hint = {.wrong = name};
+    for (int i = 0; i < table->column_count; i++) tft_hint_offer(&hint, table->column_names[i]);
+    if (hint.nearest &&
+        (hint.distance <= 2 || 2 * (size_t)hint.distance <= strlen(name) || strcasestr(hint.nearest, name)))
+        return tft_hint_error(&hint, "column");
+    tft_text list = {0};
+    for (int i = 0; i < table->column_count && i < MOST_LISTED; i++) {
+        tft_text_format(&list, "%s", i ? ", " : "");
+        if (*table->column_names[i]) tft_text_format(&list, "\"%s\"", table->column_names[i]);
+        if (!*table->column_names[i]) tft_text_format(&list, "#%d", i + 1);
+    }
+    if (table->column_count > MOST_LISTED) tft_text_format(&list, " and %d more", table->column_count - MOST_LISTED);
+    tft_error *error =
+        tft_bad_input("unknown column \"%.200s\"; the table has %s", name, list.data ? list.data : "none");
+    tft_text_clear(&list);
+    return error;
+}
+
 tft_error *tft_table_find_column(const tft_table *table, const char *name, int *out_index)
 {
-    int count = count_matches(table, name, strcmp, out_index);
+    int count = count_exact_matches(table, name, out_index);
     if (!count) count = count_matches(table, name, compare_loosely, out_index);
     if (count == 1) return NULL;
     if (count) {
@@ -107,11 +147,9 @@ tft_error *tft_table_find_column(const tft_table *table, const char *name, int *
         *out_index = (int)position - 1;
         return NULL;
     }
-    tft_hint hint = {.wrong = name};
-    for (int i = 0; i < table->column_count; i++) tft_hint_offer(&hint, table->column_names[i]);
     tft_error *error = position && !*end
                            ? tft_bad_input("unknown column \"%s\"; there are %d", name, table->column_count)
-                           : tft_hint_error(&hint, "column");
+                           : unknown_column(table, name);
     return tft_error_context(error, "%s", tft_table_place(table, tft_max(table->header_line, 1)).text);
 }
 
@@ -130,6 +168,6 @@ const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int
 {
     int first = 0;
     const char *name = table->column_names[index];
-    bool unique = index >= table->column_count || (*name && count_matches(table, name, strcmp, &first) == 1);
+    bool unique = index >= table->column_count || (*name && count_exact_matches(table, name, &first) == 1);
     return unique ? tft_arena_format(arena, "%s", name) : tft_arena_format(arena, "#%d", index + 1);
 }

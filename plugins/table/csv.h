@@ -1,5 +1,6 @@
 /* The CSV reader, in layers: a path to files (files.c), bytes to UTF-8 (stream.c), to records (records.c), to the rows
- * under the header (layout.c and rows.c), to columns of cells (columns.h). reader.c makes a tft_table of it all. */
+ * under the header (sample.c, layout.c and rows.c), to columns of cells (columns.h). reader.c makes a tft_table of it
+ * all. */
 #ifndef CSV_H
 #define CSV_H
 
@@ -36,6 +37,7 @@ typedef struct csv_file {
     const char *label; /* its cell in the column "file" */
     int kept;          /* the descriptor of a pipe's copy, or -1 */
     int64_t lines_before;
+    bool has_notices;
 
     char separator;
     int width;
@@ -57,6 +59,7 @@ typedef struct csv_table {
     tft_arena arena;
     tft_run *run;
     tft_list files;
+    int files_with_notices;
     const char *encoding; /* NULL to detect it */
     char separator;       /* 0 to detect it */
     int header_rows;      /* -1 to detect it */
@@ -79,6 +82,8 @@ json_t *json_text(const char *text);
 
 /* Lists the files that `path` means: itself, standard input, a folder, a pattern, or several of these with commas. */
 tft_error *files_find(csv_table *table, const char *path);
+/* A notice that starts with the file's name. Of a thousand files that are alike, only the first few get theirs. */
+void file_notice(csv_table *table, csv_file *file, const char *format, ...) TFT_PRINTF(3);
 void file_close(csv_file *file);
 
 typedef struct stream {

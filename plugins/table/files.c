@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -49,7 +50,7 @@ static tft_error *add_file(csv_table *table, const char *name, csv_file **out_fi
 {
     csv_file file = {.name = tft_arena_format(&table->arena, "%s", name), .kept = -1};
     *out_file = file.name ? tft_arena_copy(&table->arena, &file, 1, sizeof file) : NULL;
-    return tft_list_push(&table->arena, &table->files, *out_file) ? NULL : tft_error_no_memory();
+    return *out_file && tft_list_push(&table->arena, &table->files, *out_file) ? NULL : tft_error_no_memory();
 }
 
 static tft_error *add_pipe(csv_table *table, const char *path)
@@ -197,6 +198,28 @@ tft_error *files_find(csv_table *table, const char *path)
     TFT_TRY(is_list ? add_list(table, path) : add_path(table, path));
     if (table->files.count == 1) table->public.name = file_at(table, 0)->name;
     return label_files(table);
+}
+
+void file_notice(csv_table *table, csv_file *file, const char *format, ...)
+{
+    enum { MOST_FILES = 5 };
+    if (!file->has_notices && table->files_with_notices == MOST_FILES) {
+        tft_run_notice(table->run, "%s: more files have notices on their layout; --log debug shows them",
+                       table->public.name);
+    } else if (!file->has_notices) {
+        file->has_notices = true;
+        table->files_with_notices++;
+    }
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (file->has_notices) {
+        tft_run_notice(table->run, "%s%s", file->name, text);
+    } else {
+        tft_log(tft_run_runtime(table->run), TFT_LOG_DEBUG, "%s%s", file->name, text);
+    }
 }
 
 void file_close(csv_file *file)

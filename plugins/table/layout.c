@@ -1,179 +1,8 @@
-/* Finds the separator and the header from the first records. The lower ones show what each column holds, and the
- * header is the row above the data that names the most columns. */
+/* Finds the header in a sample: it is the row above the data that names the most columns. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "csv.h"
-
-enum { SAMPLE_RECORDS = 400, SAMPLE_CELLS = 50000, LEAST_SAMPLE_RECORDS = 16 };
-
-typedef enum cell_class { CELL_EMPTY, CELL_TEXT, CELL_NUMBER, CELL_TIME, CELL_CLASSES } cell_class;
-
-typedef struct sampled {
-    int64_t line;
-    bool follows_blank;
-    bool is_quoted; /* its first field */
-    int count;
-    int used; /* fields up to the last that is filled */
-    const char **fields;
-    cell_class *classes;
-} sampled;
-
-typedef struct sample {
-    tft_arena arena;
-    int count;
-    sampled records[SAMPLE_RECORDS];
-    int width;         /* the usual count of fields */
-    int used;          /* how many of them the data fills */
-    cell_class *holds; /* for each column */
-    int probe;
-} sample;
-
-static cell_class class_of(const char *cell)
-{
-    double number = 0;
-    const char *symbol = NULL;
-    written_time time;
-    date_order order = ORDER_UNKNOWN;
-    if (is_missing_word(cell) || is_spreadsheet_error(cell)) return CELL_EMPTY;
-    if (!strpbrk(cell, "0123456789")) return CELL_TEXT;
-    if (parse_number(cell, '.', &number, &symbol) || parse_number(cell, ',', &number, &symbol)) return CELL_NUMBER;
-    return needs_date_order(cell, &order) || parse_date(cell, ORDER_UNKNOWN, true, &time) ? CELL_TIME : CELL_TEXT;
-}
-
-static bool keep_record(sample *seen, records *in, sampled *out)
-{
-    out->line = in->line;
-    out->count = in->count;
-    out->is_quoted = in->text[in->bounds[0]] == '"';
-    out->fields = tft_arena_array(&seen->arena, in->count, sizeof *out->fields);
-    for (int i = 0; out->fields && i < in->count; i++) {
-        const char *field = records_field(in, i);
-        out->fields[i] = tft_arena_copy(&seen->arena, field, (int64_t)strlen(field) + 1, 1);
-        if (!out->fields[i]) return false;
-        if (*field) out->used = i + 1;
-    }
-    return out->fields != NULL;
-}
-
-static tft_error *read_records(sample *seen, records *in, int64_t first_line, int most)
-{
-    for (int64_t cells = 0; seen->count < most && (cells < SAMPLE_CELLS || seen->count < LEAST_SAMPLE_RECORDS);) {
-        TFT_TRY(records_next(in));
-        if (!in->count) break;
-        if (in->line < first_line) continue;
-        sampled *record = &seen->records[seen->count];
-        if (!keep_record(seen, in, record)) return tft_error_no_memory();
-        record->follows_blank |= !record->used;
-        cells += record->used;
-        seen->count += record->used > 0;
-    }
-    return NULL;
-}
-
-/* Titles and notes have one field, so that count needs more votes than others. */
-static int usual_width(const sample *seen)
-{
-    int width = 0;
-    int most_votes = 0;
-    for (int i = 0; i < seen->count; i++) {
-        int count = seen->records[i].count;
-        if (count == width) continue;
-        int votes = 0;
-        for (int j = 0; j < seen->count; j++)
-            votes += (seen->records[j].count == count) * (2 * j < seen->count ? 2 : 3);
-        votes *= count > 1 ? 3 : 1;
-        if (votes <= most_votes) continue;
-        most_votes = votes;
-        width = count;
-    }
-    return width;
-}
-
-static tft_error *take_sample(const csv_table *table, const csv_file *file, char separator, sample *seen)
-{
-    tft_arena_clear(&seen->arena);
-    memset(seen, 0, sizeof *seen);
-    records *in = NULL;
-    tft_error *error = records_open(table, file, separator, &in);
-    if (!error) error = read_records(seen, in, table->header_line, SAMPLE_RECORDS);
-    /* A fault further down is reported, with its line, when the rows are read. */
-    if (error && seen->count && tft_error_get_kind(error) == TFT_ERROR_INPUT) {
-        tft_error_destroy(error);
-        error = NULL;
-    }
-    error = error_at_line(file, in ? in->line : 1, error);
-    records_close(in);
-    seen->width = usual_width(seen);
-    return error;
-}
-
-/* Under one name, rows such as 1,5 are one column with decimal commas. */
-static bool is_one_column(const sample *seen)
-{
-    bool fits = seen->count > 1 && seen->records[0].count == 1;
-    for (int i = 1; fits && i < seen->count; i++) {
-        const sampled *record = &seen->records[i];
-        counted part;
-        fits = record->count <= 2 && parse_counted(record->fields[0], &part) && !part.decimals &&
-               parse_counted(record->fields[record->count - 1], &part) && !part.decimals;
-    }
-    return fits;
-}
-
-/* The separator that splits the most records, and splits them most evenly. The comma comes last, so that
- * it loses a tie: in a file with decimal commas it splits every row but the header. */
-static char choose_separator(const csv_table *table, const csv_file *file, sample *seen)
-{
-    char best = ',';
-    int best_score = 0;
-    for (const char *candidate = "\t;|,"; *candidate; candidate++) {
-        tft_error_destroy(take_sample(table, file, *candidate, seen));
-        int score = 0;
-        for (int i = 0; i < seen->count; i++)
-            score += seen->records[i].count > 1 ? 1 + (seen->records[i].count == seen->width) : 0;
-        if (2 * score < seen->count || score <= best_score) continue;
-        best_score = score;
-        best = *candidate;
-    }
-    if (best == ',' && best_score && is_one_column(seen)) best = ';';
-    return best;
-}
-
-static cell_class class_at(const sampled *record, int field)
-{
-    return field < record->count ? record->classes[field] : CELL_EMPTY;
-}
-
-static cell_class column_class(const sample *seen, int field)
-{
-    int votes[CELL_CLASSES] = {0};
-    for (int i = seen->count / 2; i < seen->count; i++) {
-        if (seen->records[i].count == seen->width) votes[class_at(&seen->records[i], field)]++;
-    }
-    cell_class value = votes[CELL_TIME] >= votes[CELL_NUMBER] ? CELL_TIME : CELL_NUMBER;
-    if (votes[value] && votes[value] >= votes[CELL_TEXT]) return value;
-    return votes[CELL_TEXT] ? CELL_TEXT : CELL_EMPTY;
-}
-
-static bool classify(sample *seen)
-{
-    for (int i = 0; i < seen->count; i++) {
-        sampled *record = &seen->records[i];
-        record->classes = tft_arena_array(&seen->arena, record->count, sizeof *record->classes);
-        if (!record->classes) return false;
-        for (int field = 0; field < record->count; field++) record->classes[field] = class_of(record->fields[field]);
-        if (record->count == seen->width) seen->used = (int)tft_max(seen->used, record->used);
-    }
-    seen->holds = tft_arena_array(&seen->arena, seen->width, sizeof *seen->holds);
-    if (!seen->holds) return false;
-    seen->probe = -1;
-    for (int field = 0; field < seen->width; field++) {
-        seen->holds[field] = column_class(seen, field);
-        if (seen->holds[field] > (seen->probe < 0 ? CELL_TEXT : seen->holds[seen->probe])) seen->probe = field;
-    }
-    return true;
-}
+#include "sample.h"
 
 /* In the columns of numbers and times, a record's cells that are such, and those that are something else. */
 typedef struct likeness {
@@ -347,11 +176,11 @@ static tft_error *skip_further_headers(csv_table *table, csv_file *file, const s
     file->last_header_line = record->line;
     if (last == header) return NULL;
     if (table->header_rows < 0 && last == header + 1) {
-        tft_run_notice(table->run, "%s:%lld holds no number or time, and is taken as part of the header", file->name,
-                       (long long)record->line);
+        file_notice(table, file, ":%lld holds no number or time, and is taken as part of the header",
+                    (long long)record->line);
     } else if (table->header_rows < 0) {
-        tft_run_notice(table->run, "%s: lines %lld to %lld hold no number or time, and are taken as part of the header",
-                       file->name, (long long)seen->records[header + 1].line, (long long)record->line);
+        file_notice(table, file, ": lines %lld to %lld hold no number or time, and are taken as part of the header",
+                    (long long)seen->records[header + 1].line, (long long)record->line);
     }
     /* Under a header of several rows, pandas names the index in a row of its own. */
     if (record->used == 1 && record->count > 1 && last > header + 1)
@@ -361,7 +190,7 @@ static tft_error *skip_further_headers(csv_table *table, csv_file *file, const s
 
 /* Some loggers and spreadsheets leave out the empty cells at a row's end. A short row that is a rare one is an error,
  * since it may have lost any of its cells. */
-static void allow_short_rows(const csv_table *table, csv_file *file, const sample *seen)
+static void allow_short_rows(csv_table *table, csv_file *file, const sample *seen)
 {
     int count = 0;
     int least = file->least_width;
@@ -374,8 +203,7 @@ static void allow_short_rows(const csv_table *table, csv_file *file, const sampl
     }
     if (count < 3 || 10 * count < seen->count) return;
     file->least_width = least;
-    tft_run_notice(table->run, "%s: many rows are shorter than the header, and their last columns are taken as missing",
-                   file->name);
+    file_notice(table, file, ": many rows are shorter than the header, and their last columns are taken as missing");
 }
 
 static tft_error *take_header(csv_table *table, csv_file *file, const sample *seen)
@@ -386,12 +214,12 @@ static tft_error *take_header(csv_table *table, csv_file *file, const sample *se
     bool is_absent = !table->header_rows || (is_open && is_first_row_of_data(seen, names));
     likeness like = likeness_to_data(seen, names);
     if (is_open && like.values && !like.others) {
-        tft_run_notice(table->run, "%s:%lld %s", file->name, (long long)names->line,
-                       is_absent ? "looks like data, so the columns are called #1, #2 and so on; set header_rows=1 if "
-                                   "it names them"
-                                 : "is taken to name the columns; set header_rows=0 if it is data");
+        file_notice(table, file, ":%lld %s", (long long)names->line,
+                    is_absent ? "looks like data, so the columns are called #1, #2 and so on; set header_rows=1 if "
+                                "it names them"
+                              : "is taken to name the columns; set header_rows=0 if it is data");
     }
-    if (header) {
+    if (header && file == file_at(table, 0)) {
         tft_log(tft_run_runtime(table->run), TFT_LOG_INFO, "%s: the table starts at line %lld", file->name,
                 (long long)names->line);
     }
@@ -399,10 +227,9 @@ static tft_error *take_header(csv_table *table, csv_file *file, const sample *se
     if (is_absent) return take_names(table, file, seen->width, NULL);
     bool row_names = has_row_names(seen, file, header);
     if (row_names) {
-        tft_run_notice(table->run,
-                       "%s: each row has one field more than the header, so its first is taken as #1, a "
-                       "column with no name",
-                       file->name);
+        file_notice(table, file,
+                    ": each row has one field more than the header, so its first is taken as #1, a "
+                    "column with no name");
     }
     TFT_TRY(take_names(table, file, row_names, names));
     return skip_further_headers(table, file, seen, header);
@@ -410,11 +237,8 @@ static tft_error *take_header(csv_table *table, csv_file *file, const sample *se
 
 static tft_error *read_layout(csv_table *table, csv_file *file, sample *seen)
 {
-    file->separator = table->separator;
-    if (!file->separator) file->separator = choose_separator(table, file, seen);
-    TFT_TRY(take_sample(table, file, file->separator, seen));
+    TFT_TRY(sample_read(table, file, seen));
     if (!seen->count) return NULL;
-    if (!classify(seen)) return tft_error_no_memory();
     TFT_TRY(take_header(table, file, seen));
     allow_short_rows(table, file, seen);
     file->probe = seen->probe < file->width ? seen->probe : -1;

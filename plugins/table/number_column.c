@@ -148,7 +148,8 @@ static void drop_invalid(const scan *s, number_column *column, double *numbers)
 
 static char quick_decimal(const scan *s)
 {
-    return doubts_points(s) ? (char)0 : s->decimal;
+    if (doubts_points(s)) return 0;
+    return s->decimal;
 }
 
 tft_error *read_numbers(scan *s, scan_column *column, cell_run run)

@@ -1,4 +1,5 @@
 /* read_table: CSV files as a tft_table. Each scan reads the files again. */
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -43,6 +44,25 @@ static tft_error *add_columns(csv_table *table, csv_file *file, tft_list *names)
                : tft_bad_input("%s: the files have more than the limit of %d columns", table->public.name, MAX_COLUMNS);
 }
 
+static int by_name_and_position(const void *left, const void *right, void *names)
+{
+    int32_t a = *(const int32_t *)left;
+    int32_t b = *(const int32_t *)right;
+    int order = strcmp(((const char **)names)[a], ((const char **)names)[b]);
+    return order ? order : a - b;
+}
+
+static tft_error *index_names(csv_table *table)
+{
+    int count = table->public.column_count;
+    int32_t *indices = tft_arena_array(&table->arena, count, sizeof *indices);
+    if (!indices) return tft_error_no_memory();
+    for (int i = 0; i < count; i++) indices[i] = i;
+    qsort_r(indices, (size_t)count, sizeof *indices, by_name_and_position, (void *)table->public.column_names);
+    table->public.by_name = indices;
+    return NULL;
+}
+
 static tft_error *join_files(csv_table *table)
 {
     tft_list names = {0};
@@ -58,7 +78,7 @@ static tft_error *join_files(csv_table *table)
     table->public.column_names = (const char *const *)names.items;
     table->public.column_types = types;
     table->public.header_line = file_at(table, 0)->header_line;
-    return NULL;
+    return index_names(table);
 }
 
 /* Of several files, an empty one is left out. */
@@ -74,7 +94,7 @@ static tft_error *read_headers(csv_table *table)
         if (!filled.count && i + 1 == table->files.count)
             return error_at_line(file, table->header_line,
                                  tft_bad_input("the file is empty%s", table->header_line ? " from this line on" : ""));
-        tft_run_notice(table->run, "%s is empty, and is left out", file->name);
+        file_notice(table, file, " is empty, and is left out");
         file_close(file);
     }
     table->files = filled;

@@ -142,9 +142,9 @@ static tft_error *read_file(pass *p, int index)
     tft_error *error = rows_open(&data, s->table, s->file);
     if (!error) error = read_batches(p, &data);
     if (!error && data.skipped_count) {
-        tft_run_notice(s->table->run, "%s:%lld (\"%s\") is a total or a note, and is left out (%lld in all)",
-                       s->file->name, (long long)data.first_skipped_line, shown_cell(s, data.first_skipped),
-                       (long long)data.skipped_count);
+        file_notice(
+            s->table, file_at(s->table, index), ":%lld (\"%s\") is a total or a note, and is left out (%lld in all)",
+            (long long)data.first_skipped_line, shown_cell(s, data.first_skipped), (long long)data.skipped_count);
     }
     if (!error && index + 1 < s->table->files.count)
         file_at(s->table, index + 1)->lines_before = s->file->lines_before + data.in->next_line;

@@ -106,7 +106,8 @@ tft_error *read_texts(scan *s, scan_column *column, cell_run run)
         take_sixteen(cell.start, cell.size, words);
         known_cell *slot = &known[(words[0] + 31 * words[1]) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - SLOT_BITS)];
         bool is_known = slot->words[0] == words[0] && slot->words[1] == words[1] && slot->cell.size == cell.size &&
-                        (cell.size <= sizeof slot->words || memcmp(slot->cell.start, cell.start, cell.size) == 0);
+                        (cell.size <= sizeof slot->words ||
+                         (slot->cell.start && memcmp(slot->cell.start, cell.start, cell.size) == 0));
         if (!is_known) {
             raw_cell inner = without_quotes(cell);
             size_t length = !inner.size || copy_plain(inner, out) ? inner.size : copy_cooked(s, cell, out);

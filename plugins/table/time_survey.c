@@ -22,20 +22,16 @@ typedef struct survey {
     tft_text above;
 
     /* Of the dates that are text. */
-    int64_t texts;
-    bool needs_order;
-    date_order order;
+    int64_t texts, clocks, zoned_midnights, short_months, month_changes;
     walk walks[ORDER_COUNT];
-    bool rules_out_mdy, order_is_inferred;
-    int64_t clocks, zoned_midnights;
-    bool has_offset;
-    int64_t short_months, month_changes;
     int month;
+    date_order order;
+    bool needs_order, rules_out_mdy, order_is_inferred, has_offset;
 
     /* Of the dates that are numbers. */
+    bool has_fraction;
     int64_t counts, compacts, weeks;
     int64_t lowest, highest;
-    bool has_fraction;
 
     /* Of the second column. */
     int64_t highest_clock;
@@ -198,7 +194,7 @@ static time_format choose_count_format(const survey *seen, const char *name)
     bool may_be_serial = seen->lowest >= 20000 && seen->highest < 60000;
     if (remembered == FORMAT_INTEGER) return FORMAT_INTEGER;
     if (seen->weeks == seen->counts && (remembered == FORMAT_WEEK || strcasestr(name, "week"))) return FORMAT_WEEK;
-    if (seen->compacts == seen->counts || (seen->compacts > 100 && seen->compacts > seen->counts * 0.98))
+    if (seen->compacts == seen->counts || (seen->compacts > 100 && 50 * seen->compacts > 49 * seen->counts))
         return FORMAT_COMPACT;
     if (remembered == FORMAT_EXCEL && seen->highest < 1000000) return FORMAT_EXCEL;
     if (names_a_counter(name) && !remembered && !seen->has_fraction) return FORMAT_INTEGER;

@@ -107,7 +107,9 @@ def main() -> None:
             megabytes = path.stat().st_size / 1e6
             runs = [time_load(options.tftrun, path) for _ in range(options.repeats)]
             reader, whole = (megabytes / statistics.median(seconds) for seconds in zip(*runs, strict=True))
-            print(f"{name:15} {megabytes:5.0f} MB   reader {reader:4.0f} MB/s   whole load {whole:4.0f} MB/s", flush=True)
+            print(
+                f"{name:15} {megabytes:5.0f} MB   reader {reader:4.0f} MB/s   whole load {whole:4.0f} MB/s", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -82,6 +82,9 @@ typedef struct tft_table {
     const char *(*locate)(const struct tft_table *table, int64_t *line);
     /* The zone in which its UTC times are best shown: a name for tft_zone_load. */
     const char *zone;
+    /* The indices of the `column_count` columns by strcmp of their names, then by position. It speeds up wide tables.
+     */
+    const int32_t *by_name;
 } tft_table;
 
 /* One more than the highest index of a column, hidden ones included. */
