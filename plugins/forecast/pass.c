@@ -49,6 +49,7 @@ tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_b
 tft_error *pass_deliver(model_pass *pass, tft_value *value, float *out_values)
 {
     int64_t floats = tft_tensor_count(tft_value_tensor(value)) / pass->batch;
+    if (!out_values) return tft_error_no_memory();
     delivery *parcel = &pass->deliveries[pass->delivery_count++];
     *parcel = (delivery){TFT_TENSOR(TFT_F32, 1, pass->burst * pass->batch, floats), .values = out_values};
     if (pass->list->count <= pass->batch) {
@@ -83,6 +84,11 @@ static tft_error *wait_for_device(const model_pass *pass)
 
 static tft_error *read_deliveries(const model_pass *pass, int64_t first, int64_t count)
 {
+    /* Fresh pages fault here, while the device still works, and not during the copy. */
+    for (int i = 0; i < pass->delivery_count; i++) {
+        int64_t floats = pass->deliveries[i].held.shape[2];
+        memset(pass->deliveries[i].values + first * floats, 0, (size_t)(count * floats) * sizeof(float));
+    }
     for (const delivery *parcel = pass->deliveries; parcel < pass->deliveries + pass->delivery_count; parcel++) {
         const tft_tensor *held = parcel->kept ? tft_value_tensor(parcel->kept) : &parcel->held;
         tft_tensor filled = TFT_TENSOR(TFT_F32, count, parcel->held.shape[2]);
