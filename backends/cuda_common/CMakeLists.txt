@@ -8,7 +8,7 @@ tftrun_embed(cuda_common cuda_header_source
 foreach(kernel elementwise concat index reduce philox pack mix matmul_join matmul_plain)
     tftrun_embed(cuda_common ${kernel}_source kernels/${kernel}.cu)
 endforeach()
-foreach(kernel linear grn attention)
+foreach(kernel linear linear_stream grn attention)
     tftrun_embed(cuda_common ${kernel}_source header/tiles.cuh kernels/${kernel}.cu)
 endforeach()
 tftrun_embed(cuda_common matmul_source header/tiles.cuh kernels/matmul_block.cuh kernels/matmul.cu)

@@ -136,6 +136,12 @@ static const tft_case cases[] = {
      {{"a", {61, 168, 8}}, {"b", {61, 24, 8}}},
      "fused_grn",
      .flags = TFT_CASE_LARGE},
+    {"linear_very_long",
+     "a: {op: linear, in: x, width: 120}, b: {op: linear, in: a, width: 264}, c: {op: linear, in: a, width: 2}",
+     "b c",
+     {{"x", {80021, 3}}},
+     "fused_linear",
+     .flags = TFT_CASE_LARGE},
     {"selection_ragged",
      "e: {op: embed, in: x, width: 160, levels: [5, 0, 7]}, "
      "y: {op: variable_selection, in: e, dropout: 0.2}",

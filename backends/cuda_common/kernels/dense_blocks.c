@@ -3,7 +3,7 @@
 
 #include "recipes.h"
 
-extern const char pack_source[], linear_source[], grn_source[], mix_source[];
+extern const char pack_source[], linear_source[], linear_stream_source[], grn_source[], mix_source[];
 
 enum { ROW_VARIANTS = 9, MOST_WARPS = 16 };
 
@@ -83,9 +83,39 @@ static void set_row_shape(const tft_call *call, tft_cuda_recipe *recipe, row_til
     SHAPE(blocks, 32 * tile.warps, shared_bytes);
 }
 
+static bool describe_linear_stream(const tft_call *call, tft_cuda_recipe *recipe)
+{
+    enum { STAGES = 4, OTHER_REGISTERS = 56 };
+    const tft_cuda_services *cuda = tft_cuda(call);
+    const tft_tensor *x = port_tensor(call, "x");
+    const tft_tensor *y = port_tensor(call, "y");
+    int64_t blocks = tft_divide_up(tft_tensor_size(y, -1), 16);
+    int64_t own = tft_divide_up(blocks, MOST_WARPS);
+    int64_t warps = tft_divide_up(blocks, own);
+    int64_t registers = own * tft_round_up(tft_tensor_size(x, -1), 16) / 4 + OTHER_REGISTERS;
+    int64_t row_bytes = STAGES * (tile_bytes(call, 1, tft_tensor_size(x, -1)) + tile_bytes(call, 1, 16 * blocks));
+    int64_t rows = power_of_two_up_to(cuda->shared_limit_bytes / row_bytes, 64);
+    bool pays = warps >= 8 && rows >= 32;
+    if (!pays || !(cuda->features & TFT_CUDA_BF16) || y->dtype != TFT_BF16 ||
+        registers > tft_min(255, 512 / tft_divide_up(warps, 4)))
+        return false;
+    BEGIN("linear_stream", linear_stream_source);
+    tft_cuda_ports(call, recipe);
+    DEFINE("ROWS", rows);
+    DEFINE("OWN", own);
+    SHAPE(tft_min(cuda->multiprocessors, tft_divide_up(tft_tensor_rows(x), rows)), 32 * warps, rows * row_bytes);
+    return true;
+}
+
 static bool describe_linear(const tft_call *call, int variant, tft_cuda_recipe *recipe)
 {
     const tft_tensor *x = port_tensor(call, "x");
+    const tft_tensor *addend = port_tensor(call, "addend");
+    if (!is_plain_float(x) || (addend && addend->dtype != tft_node_compute_type(call->node))) return false;
+    /* Streaming is the last variant, and the guess where the rows repay the loading of all weights into registers. */
+    bool is_long = tft_tensor_rows(x) >= 512 * (int64_t)tft_cuda(call)->multiprocessors;
+    if (variant == ROW_VARIANTS) return describe_linear_stream(call, recipe);
+    if (variant == 0 && is_long && describe_linear_stream(call, recipe)) return true;
     int64_t blocks = tft_divide_up(tft_tensor_size(port_tensor(call, "y"), -1), 16);
     int64_t spans = tft_divide_up(blocks, MOST_WARPS);
     int64_t span = 16 * tft_divide_up(blocks, spans);
@@ -102,8 +132,7 @@ static bool describe_linear(const tft_call *call, int variant, tft_cuda_recipe *
     DEFINE("SPAN", span);
     set_row_shape(call, recipe, tile, tft_divide_up(tft_tensor_rows(x), tile.rows) * tft_divide_up(16 * blocks, span),
                   tile.rows * row_bytes, 48 + tile.rows / 2);
-    const tft_tensor *addend = port_tensor(call, "addend");
-    return is_plain_float(x) && (!addend || addend->dtype == tft_node_compute_type(call->node));
+    return true;
 }
 
 typedef struct grn_sizes {
@@ -179,7 +208,7 @@ static bool describe_mix(const tft_call *call, int variant TFT_UNUSED, tft_cuda_
 tft_error *register_dense_blocks(tft_registry *registry)
 {
     static const tft_cuda_kernel pack = {describe_pack, 1};
-    static const tft_cuda_kernel linear = {describe_linear, ROW_VARIANTS};
+    static const tft_cuda_kernel linear = {describe_linear, ROW_VARIANTS + 1};
     static const tft_cuda_kernel grn = {describe_grn, ROW_VARIANTS};
     static const tft_cuda_kernel mix = {describe_mix, 1};
     const uint32_t flags = TFT_KERNEL_TUNED | TFT_KERNEL_ANY_STRIDES;
