@@ -4,11 +4,12 @@ target_link_libraries(test_compile_kernels PRIVATE test_support cuda_common)
 add_suite(kernels_are_reached compile_kernels ${emulated})
 
 set(TFTRUN_TEST_NVRTC ${PROJECT_BINARY_DIR}/nvrtc CACHE PATH "What tools/fetch-nvrtc.sh has filled")
+# Later targets take longer, and so start first.
 function(add_compilations major)
     set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with_nvrtc.sh ${TFTRUN_TEST_NVRTC} ${major})
     foreach(target ${ARGN})
         add_suite(nvrtc_sm_${target} compile_kernels LD_LIBRARY_PATH=${emulator} EMULATED_COMPUTE=${target} TFTRUN_THREADS=1)
-        set_tests_properties(nvrtc_sm_${target} PROPERTIES COST 100)
+        set_tests_properties(nvrtc_sm_${target} PROPERTIES COST ${target}0)
     endforeach()
 endfunction()
 if(NOT TFTRUN_SANITIZE)

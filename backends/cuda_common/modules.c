@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "device.h"
@@ -33,6 +34,7 @@ tft_error *module_request(cuda_device *device, const char *name, tft_text *sourc
 
 typedef struct queue {
     cuda_device *device;
+    const tft_list *modules;
     atomic_int next;
     atomic_bool stopped;
 } queue;
@@ -40,9 +42,8 @@ typedef struct queue {
 static bool compile_next(queue *work)
 {
     int index = work->next++;
-    if (index >= work->device->modules.count || work->stopped) return false;
-    cuda_module *module = work->device->modules.items[index];
-    if (module->cubin.size) return true;
+    if (index >= work->modules->count || work->stopped) return false;
+    cuda_module *module = work->modules->items[index];
     module->error = compiler_run(&work->device->compiler, module->name, module->source.data, &module->cubin);
     if (module->error) work->stopped = true;
     if (!module->error) cache_write("kernels", module->key, module->cubin.data, module->cubin.size);
@@ -55,10 +56,20 @@ static void *compile_all(void *work)
     return NULL;
 }
 
-static tft_error *compile_missing(cuda_device *device, int missing)
+static int longer_first(const void *a, const void *b)
 {
+    size_t first = (*(cuda_module *const *)a)->source.size;
+    size_t second = (*(cuda_module *const *)b)->source.size;
+    return (first < second) - (first > second);
+}
+
+/* Long texts take seconds, and started last they would leave the other cores idle. */
+static tft_error *compile_missing(cuda_device *device, tft_list *modules)
+{
+    int missing = modules->count;
+    qsort(modules->items, (size_t)missing, sizeof *modules->items, longer_first);
     double start = tft_seconds();
-    queue work = {device, device->loaded_count};
+    queue work = {device, modules};
     pthread_t threads[MOST_COMPILERS];
     int wanted = (int)tft_min(tft_min(tft_runtime_threads(device->runtime), missing) - 1, MOST_COMPILERS);
     int started = 0;
@@ -69,8 +80,8 @@ static tft_error *compile_missing(cuda_device *device, int missing)
     while (!error && compile_next(&work)) error = tft_runtime_poll(device->runtime);
     if (error) work.stopped = true;
     for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
-    for (int i = device->loaded_count; i < device->modules.count; i++) {
-        cuda_module *module = device->modules.items[i];
+    for (int i = 0; i < missing; i++) {
+        cuda_module *module = modules->items[i];
         if (error) tft_error_destroy(module->error);
         if (!error) error = module->error;
         module->error = NULL;
@@ -90,15 +101,25 @@ static tft_error *load(const cuda_driver *driver, cuda_module *module)
     return NULL;
 }
 
+static tft_error *find_or_compile(cuda_device *device)
+{
+    tft_arena arena = {0};
+    tft_list missing = {0};
+    tft_error *error = NULL;
+    for (int i = device->loaded_count; !error && i < device->modules.count; i++) {
+        cuda_module *module = device->modules.items[i];
+        if (module->cubin.size || cache_read("kernels", module->key, &module->cubin)) continue;
+        if (!tft_list_push(&arena, &missing, module)) error = tft_error_no_memory();
+    }
+    if (!error && missing.count) error = compile_missing(device, &missing);
+    tft_arena_clear(&arena);
+    return error;
+}
+
 tft_error *modules_commit(void *handle)
 {
     cuda_device *device = handle;
-    int missing = 0;
-    for (int i = device->loaded_count; i < device->modules.count; i++) {
-        cuda_module *module = device->modules.items[i];
-        missing += !module->cubin.size && !cache_read("kernels", module->key, &module->cubin);
-    }
-    if (missing) TFT_TRY(compile_missing(device, missing));
+    TFT_TRY(find_or_compile(device));
     TFT_TRY(cuda_enter(device));
     for (; device->loaded_count < device->modules.count; device->loaded_count++) {
         cuda_module *module = device->modules.items[device->loaded_count];
