@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <tftrun/runtime.h>
 #include <unistd.h>
 
@@ -89,11 +90,21 @@ static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
     return NULL;
 }
 
+/* A step walks through far more memory than the address cache covers in small pages. */
+static bool allocate_pages(size_t size_bytes, void **out_buffer)
+{
+    enum { LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
+    bool is_large = size_bytes >= HUGE_PAGE_BYTES;
+    if (posix_memalign(out_buffer, is_large ? HUGE_PAGE_BYTES : LINE_BYTES, size_bytes) != 0) return false;
+    if (is_large) madvise(*out_buffer, size_bytes, MADV_HUGEPAGE);
+    return true;
+}
+
 /* Linux would grant more than the machine has, and kill the process when it was touched. */
 static tft_error *allocate(void *device TFT_UNUSED, int64_t size_bytes, void **out_buffer)
 {
     int64_t installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    if (size_bytes <= installed && posix_memalign(out_buffer, 64, (size_t)size_bytes) == 0) return NULL;
+    if (size_bytes <= installed && allocate_pages((size_t)size_bytes, out_buffer)) return NULL;
     return tft_error_new(TFT_ERROR_NO_MEMORY,
                          "cannot get %.2f GB of memory on a machine with %.2f GB; use a smaller batch or model",
                          1e-9 * (double)size_bytes, 1e-9 * (double)installed);

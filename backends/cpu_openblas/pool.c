@@ -7,34 +7,50 @@
 #include <string.h>
 
 /* The next kernel usually follows within microseconds, and waking a sleeper takes tens of them. */
-enum { SPINS_BEFORE_SLEEP = 2000 };
+enum { SPINS_BEFORE_YIELD = 200, SPINS_BEFORE_SLEEP = 2200, LINE_PAIR_BYTES = 128 };
 
+/* Each worker starts on a range of neighbouring items, which keeps weights in its cache and tells it what to fetch
+ * next. Then it helps the others with theirs. */
 typedef struct worker {
+    _Alignas(LINE_PAIR_BYTES) _Atomic int64_t next;
+    int64_t end;
+    _Alignas(LINE_PAIR_BYTES) atomic_bool has_joined; /* so it may be reading the job */
     pool *owner;
     int index;
     pthread_t thread;
 } worker;
 
 struct pool {
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-    int started;
+    atomic_uint job; /* odd while a job is open for workers to join */
     atomic_bool stopping;
-    atomic_uint job;   /* odd while a job is open for workers to join */
-    atomic_int joined; /* workers that may be reading the job */
-    atomic_int sleepers;
-    _Atomic int64_t next;
-    int64_t count;
+    int size;
     tft_cpu_task *task;
     const void *argument;
+    _Alignas(LINE_PAIR_BYTES) pthread_mutex_t mutex;
+    pthread_cond_t wake;
+    atomic_int sleepers;
+    int started;
     worker workers[];
 };
 
 static void take_items(pool *workers, int index)
 {
-    for (int64_t item = workers->next++; item < workers->count; item = workers->next++) {
-        workers->task(workers->argument, item, index);
+    for (int i = 0; i < workers->size; i++) {
+        worker *range = &workers->workers[(index + i) % workers->size];
+        while (range->next < range->end) {
+            int64_t item = range->next++;
+            if (item < range->end) workers->task(workers->argument, item, index);
+        }
     }
+}
+
+/* Yielding, where a bare spin would not, lets other work run when there are more threads than cores. */
+static void idle(int64_t spin)
+{
+    if (spin >= SPINS_BEFORE_YIELD) sched_yield();
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
 }
 
 static bool has_news(pool *workers, unsigned seen)
@@ -43,12 +59,11 @@ static bool has_news(pool *workers, unsigned seen)
     return (job != seen && job % 2) || workers->stopping;
 }
 
-/* Yielding, where a bare spin would not, lets other work run when there are more threads than cores. */
 static void await_news(pool *workers, unsigned seen)
 {
     for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
         if (has_news(workers, seen)) return;
-        sched_yield();
+        idle(spin);
     }
     pthread_mutex_lock(&workers->mutex);
     workers->sleepers++;
@@ -59,14 +74,14 @@ static void await_news(pool *workers, unsigned seen)
 
 static void *work(void *argument)
 {
-    const worker *self = argument;
+    worker *self = argument;
     pool *workers = self->owner;
     for (unsigned seen = 0; !workers->stopping;) {
         await_news(workers, seen);
-        workers->joined++;
+        self->has_joined = true;
         seen = workers->job;
         if (seen % 2) take_items(workers, self->index);
-        workers->joined--;
+        self->has_joined = false;
     }
     return NULL;
 }
@@ -82,30 +97,37 @@ static void wake_sleepers(pool *workers)
 /* The caller waits only for workers that joined, so one that the system has put aside holds nothing up. */
 void pool_run(pool *workers, int64_t count, tft_cpu_task *task, const void *argument)
 {
-    if (count == 1 || !workers->started) {
+    if (count == 1 || workers->size == 1) {
         for (int64_t item = 0; item < count; item++) task(argument, item, 0);
         return;
     }
-    workers->count = count;
+    for (int i = 0; i < workers->size; i++) {
+        atomic_store_explicit(&workers->workers[i].next, tft_divide_up(count * i, workers->size), memory_order_relaxed);
+        workers->workers[i].end = tft_divide_up(count * (i + 1), workers->size);
+    }
     workers->task = task;
     workers->argument = argument;
-    workers->next = 0;
     workers->job++;
     wake_sleepers(workers);
     take_items(workers, 0);
     workers->job++;
-    while (workers->joined) sched_yield();
+    for (int i = 1; i < workers->size; i++) {
+        for (int64_t spin = 0; workers->workers[i].has_joined; spin++) idle(spin);
+    }
 }
 
 tft_error *pool_create(int thread_count, pool **out_pool)
 {
-    pool *workers = calloc(1, sizeof *workers + (size_t)thread_count * sizeof(worker));
+    size_t size_bytes = sizeof(pool) + (size_t)thread_count * sizeof(worker);
+    pool *workers = aligned_alloc(LINE_PAIR_BYTES, size_bytes);
     *out_pool = workers;
     if (!workers) return tft_error_no_memory();
+    memset(workers, 0, size_bytes);
+    workers->size = thread_count;
     pthread_mutex_init(&workers->mutex, NULL);
     pthread_cond_init(&workers->wake, NULL);
     for (; workers->started < thread_count - 1; workers->started++) {
-        worker *next = &workers->workers[workers->started];
+        worker *next = &workers->workers[workers->started + 1];
         next->owner = workers;
         next->index = workers->started + 1;
         int cause = pthread_create(&next->thread, NULL, work, next);
@@ -119,7 +141,7 @@ void pool_destroy(pool *workers)
     if (!workers) return;
     workers->stopping = true;
     wake_sleepers(workers);
-    for (int i = 0; i < workers->started; i++) pthread_join(workers->workers[i].thread, NULL);
+    for (int i = 1; i <= workers->started; i++) pthread_join(workers->workers[i].thread, NULL);
     pthread_cond_destroy(&workers->wake);
     pthread_mutex_destroy(&workers->mutex);
     free(workers);

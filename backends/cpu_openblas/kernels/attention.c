@@ -8,6 +8,58 @@ typedef struct state {
     const tft_tensor *query, *key_value, *mask, *y, *shares, *d_y, *d_query, *d_key_value;
 } state;
 
+/* The scratch memory of one sample. */
+typedef struct bench {
+    tile mean, scores, d_scores;
+    float *left, *right, *result;
+    multiplier by;
+} bench;
+
+static void start_bench(const state *s, int worker, bench *b)
+{
+    float *scratch = scratch_of(&s->work, worker);
+    b->mean = take_tile(&scratch, s->queries, s->keys);
+    b->scores = take_tile(&scratch, s->queries, s->keys);
+    b->d_scores = take_tile(&scratch, s->queries, s->keys);
+    b->left = take_tile(&scratch, padded(s->keys), s->queries).data;
+    b->right = take_tile(&scratch, padded(tft_max(s->keys, s->queries)), s->depth).data;
+    b->result = scratch;
+    start_multiplier(&b->by, &s->work);
+    fill_tile(b->mean, NULL, 0);
+}
+
+/* One head's columns of some rows. */
+static matrix head_of(const state *s, const float *data, int64_t rows, int64_t stride)
+{
+    return (matrix){data, rows, s->depth, stride, 1};
+}
+
+static matrix by_query(const state *s, tile of)
+{
+    return (matrix){of.data, s->queries, s->keys, of.width, 1};
+}
+
+static matrix flipped(matrix of)
+{
+    return (matrix){of.data, of.depth, of.rows, of.depth_stride, of.row_stride};
+}
+
+/* out = left right^T, with its padding. */
+static void multiply_to_tile(bench *b, tile out, matrix left, matrix right)
+{
+    operand rows = left.depth_stride == 1 ? (operand){left.data, left.row_stride} : pack_left(&b->by, b->left, left);
+    multiply(&b->by, &(product){left.rows, out.width, left.depth, rows, pack_right(&b->by, b->right, right), out.data,
+                                out.width});
+}
+
+/* out = left right, into one head's columns. */
+static void multiply_to_head(bench *b, float *out, int64_t stride, matrix left, matrix right)
+{
+    tile result = {b->result, padded(right.depth), left.rows};
+    multiply_to_tile(b, result, left, flipped(right));
+    for (int64_t row = 0; row < left.rows; row++) copy_floats(out + row * stride, tile_row(result, row), right.depth);
+}
+
 static void softmax_visible(const state *s, int64_t sample, int64_t query, float *scores)
 {
     const float *mask = row_of(s->mask, sample);
@@ -30,22 +82,21 @@ static void add_share(const state *s, tile mean, const float *shares)
 static void forward_sample(const void *argument, int64_t sample, int worker)
 {
     const state *s = argument;
-    float *scratch = scratch_of(&s->work, worker);
-    tile mean = take_tile(&scratch, s->queries, s->keys);
-    tile scores = take_tile(&scratch, s->queries, s->keys);
+    bench b;
+    start_bench(s, worker, &b);
     const float *key_value = row_of(s->key_value, sample * s->keys);
     int64_t stride = s->width + s->depth;
-    fill_tile(mean, NULL, 0);
+    if (sample + 1 < s->work.count) wish_for(&b.by, key_value + s->keys * stride, s->keys * stride);
     for (int64_t head = 0; head < s->heads; head++) {
-        if (s->shares) scores.data = row_of(s->shares, (sample * s->heads + head) * s->queries);
+        if (s->shares) b.scores.data = row_of(s->shares, (sample * s->heads + head) * s->queries);
         const float *query = row_of(s->query, sample * s->queries) + head * s->depth;
-        blas_product(&s->work, (tft_cpu_product){s->queries, s->keys, s->depth, query, key_value + head * s->depth,
-                                                 scores.data, s->width, stride, scores.width, .transpose_b = true});
-        for (int64_t row = 0; row < s->queries; row++) softmax_visible(s, sample, row, tile_row(scores, row));
-        add_share(s, mean, scores.data);
+        multiply_to_tile(&b, b.scores, head_of(s, query, s->queries, s->width),
+                         head_of(s, key_value + head * s->depth, s->keys, stride));
+        for (int64_t row = 0; row < s->queries; row++) softmax_visible(s, sample, row, tile_row(b.scores, row));
+        add_share(s, b.mean, b.scores.data);
     }
-    blas_product(&s->work, (tft_cpu_product){s->queries, s->depth, s->keys, mean.data, key_value + s->width,
-                                             row_of(s->y, sample * s->queries), mean.width, stride, s->depth});
+    multiply_to_head(&b, row_of(s->y, sample * s->queries), s->depth, by_query(s, b.mean),
+                     head_of(s, key_value + s->width, s->keys, stride));
 }
 
 static void softmax_backward(const state *s, const float *shares, tile d_mean, tile d_scores)
@@ -62,41 +113,32 @@ static void softmax_backward(const state *s, const float *shares, tile d_mean, t
 static void backward_sample(const void *argument, int64_t sample, int worker)
 {
     const state *s = argument;
-    float *scratch = scratch_of(&s->work, worker);
-    tile mean = take_tile(&scratch, s->queries, s->keys);
-    tile d_mean = take_tile(&scratch, s->queries, s->keys);
-    tile d_scores = take_tile(&scratch, s->queries, s->keys);
+    bench b;
+    start_bench(s, worker, &b);
+    tile d_mean = b.scores;
     const float *query = row_of(s->query, sample * s->queries);
     const float *key_value = row_of(s->key_value, sample * s->keys);
-    const float *d_y = row_of(s->d_y, sample * s->queries);
+    matrix d_y = head_of(s, row_of(s->d_y, sample * s->queries), s->queries, s->depth);
     float *d_query = row_of(s->d_query, sample * s->queries);
     float *d_key_value = row_of(s->d_key_value, sample * s->keys);
     int64_t stride = s->width + s->depth;
-    fill_tile(mean, NULL, 0);
-    blas_product(&s->work, (tft_cpu_product){s->queries, s->keys, s->depth, d_y, key_value + s->width, d_mean.data,
-                                             s->depth, stride, mean.width, .transpose_b = true});
+    wish_for(&b.by, d_key_value, s->keys * stride);
+    if (sample + 1 < s->work.count) wish_for(&b.by, key_value + s->keys * stride, s->keys * stride);
+    multiply_to_tile(&b, d_mean, d_y, head_of(s, key_value + s->width, s->keys, stride));
     for (int64_t head = 0; head < s->heads; head++) {
         const float *shares = row_of(s->shares, (sample * s->heads + head) * s->queries);
         int64_t column = head * s->depth;
-        add_share(s, mean, shares);
-        softmax_backward(s, shares, d_mean, d_scores);
-        blas_product(&s->work, (tft_cpu_product){s->queries, s->depth, s->keys, d_scores.data, key_value + column,
-                                                 d_query + column, mean.width, stride, s->width});
-        blas_product(&s->work,
-                     (tft_cpu_product){s->keys, s->depth, s->queries, d_scores.data, query + column,
-                                       d_key_value + column, mean.width, s->width, stride, .transpose_a = true});
+        add_share(s, b.mean, shares);
+        softmax_backward(s, shares, d_mean, b.d_scores);
+        multiply_to_head(&b, d_query + column, s->width, by_query(s, b.d_scores),
+                         head_of(s, key_value + column, s->keys, stride));
+        multiply_to_head(&b, d_key_value + column, stride, flipped(by_query(s, b.d_scores)),
+                         head_of(s, query + column, s->queries, s->width));
     }
-    blas_product(&s->work, (tft_cpu_product){s->keys, s->depth, s->queries, mean.data, d_y, d_key_value + s->width,
-                                             mean.width, s->depth, stride, .transpose_a = true});
+    multiply_to_head(&b, d_key_value + s->width, stride, flipped(by_query(s, b.mean)), d_y);
 }
 
-static int64_t workspace_bytes(const tft_call *call)
-{
-    int64_t queries = tft_size(tft_node_input(call->node, "query"), 1);
-    return scratch_bytes(call, 3 * queries * padded(tft_size(tft_node_input(call->node, "key_value"), 1)));
-}
-
-static tft_error *prepare(tft_call *call)
+static state describe(const tft_call *call)
 {
     state s = {PORT(query),  PORT(key_value), PORT(mask),    PORT(y),
                PORT(shares), PORT(d_y),       PORT(d_query), PORT(d_key_value)};
@@ -106,7 +148,20 @@ static tft_error *prepare(tft_call *call)
     s.heads = tft_node_int(call->node, "heads");
     s.depth = s.width / s.heads;
     s.causal = tft_node_int(call->node, "causal");
-    s.work = (job){s.y ? forward_sample : backward_sample, s.query->shape[0]};
+    s.work = (job){s.d_y ? backward_sample : forward_sample, s.query->shape[0]};
+    return s;
+}
+
+static int64_t workspace_bytes(const tft_call *call)
+{
+    state s = describe(call);
+    return scratch_bytes(call, 4 * padded(s.queries) * padded(s.keys) +
+                                   2 * padded(tft_max(s.keys, s.queries)) * padded(s.depth));
+}
+
+static tft_error *prepare(tft_call *call)
+{
+    state s = describe(call);
     return keep_job(call, &s, sizeof s);
 }
 

@@ -23,6 +23,7 @@ tft_error *FOR_ISA(register_linear)(tft_registry *registry);
 tft_error *FOR_ISA(register_grn)(tft_registry *registry);
 tft_error *FOR_ISA(register_mix)(tft_registry *registry);
 tft_error *FOR_ISA(register_lstm)(tft_registry *registry);
+tft_error *FOR_ISA(register_lstm_team)(tft_registry *registry);
 tft_error *FOR_ISA(register_attention)(tft_registry *registry);
 
 /* What each kernel's state starts with. Launching runs `task` on `count` items. */
@@ -32,7 +33,10 @@ typedef struct job {
     const tft_call *call;
 } job;
 
-/* Fills in the fields that all our kernels share. Without `supports`, all tensors must be f32. */
+bool FOR_ISA(all_f32)(const tft_call *call);
+
+/* Fills in the fields that all our kernels share. Without `supports`, all tensors must be f32. `priority` is 0
+ * or 1, and counts among the kernels of one instruction set. */
 tft_error *FOR_ISA(add_kernel)(tft_registry *registry, tft_kernel kernel);
 #define ADD_KERNEL(registry, ...) FOR_ISA(add_kernel)((registry), (tft_kernel){__VA_ARGS__})
 

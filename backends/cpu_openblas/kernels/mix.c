@@ -11,11 +11,14 @@ typedef struct state {
 
 static void forward_row(const state *s, int64_t row, const float *shares)
 {
-    float *restrict y = s->y + row * s->width;
-    const float *values = s->values + row * s->variables * s->width;
-    for (int64_t i = 0; i < s->width; i++) y[i] = shares[0] * values[i];
-    for (int64_t v = 1; v < s->variables; v++) {
-        for (int64_t i = 0; i < s->width; i++) y[i] += shares[v] * values[v * s->width + i];
+    int64_t width = s->width;
+    int64_t variables = s->variables;
+    float *y = s->y + row * width;
+    const float *values = s->values + row * variables * width;
+    for (int64_t i = 0; i < width; i += LANES) {
+        vector sum = {0};
+        for (int64_t v = 0; v < variables; v++) sum += shares[v] * load_some(values + v * width + i, width - i);
+        store_some(y + i, sum, width - i);
     }
 }
 
@@ -25,7 +28,6 @@ static void backward_row(const state *s, int64_t row, const float *shares)
     float *d_logits = s->d_logits + row * s->variables;
     for (int64_t v = 0; v < s->variables; v++) {
         int64_t offset = (row * s->variables + v) * s->width;
-
         d_logits[v] = dot(d_y, s->values + offset, s->width);
         s->shares[row * s->variables + v] = shares[v];
     }
@@ -38,7 +40,7 @@ static void run_tile(const void *argument, int64_t item, int worker)
     const state *s = argument;
     float *shares = scratch_of(&s->work, worker);
     for (int64_t row = item * TILE_ROWS; row < tft_min((item + 1) * TILE_ROWS, s->rows); row++) {
-        copy_floats(shares, s->logits + row * s->variables, s->variables);
+        load_row(shares, padded(s->variables), s->logits + row * s->variables, s->variables);
         softmax_row(shares, s->variables);
         (s->y ? forward_row : backward_row)(s, row, shares);
     }

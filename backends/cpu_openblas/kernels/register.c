@@ -8,7 +8,7 @@ static bool values_are_f32(tft_value *const *values, int count)
     return true;
 }
 
-static bool all_f32(const tft_call *call)
+bool FOR_ISA(all_f32)(const tft_call *call)
 {
     const tft_op *op = tft_node_op(call->node);
     int count = 0;
@@ -30,10 +30,10 @@ tft_error *FOR_ISA(add_kernel)(tft_registry *registry, tft_kernel kernel)
 {
     kernel.struct_size = sizeof kernel;
     kernel.dialect = TFT_DIALECT_CPU;
-    kernel.name = LANES == 16 ? "avx512" : LANES == 8 ? "avx2" : "portable";
+    if (!kernel.name) kernel.name = LANES == 16 ? "avx512" : LANES == 8 ? "avx2" : "portable";
     kernel.features = LANES == 16 ? TFT_CPU_AVX512 : LANES == 8 ? TFT_CPU_AVX2 : 0;
-    kernel.priority = LANES;
-    if (!kernel.supports) kernel.supports = all_f32;
+    kernel.priority += LANES;
+    if (!kernel.supports) kernel.supports = FOR_ISA(all_f32);
     if (!kernel.launch) kernel.launch = launch_job;
     return tft_registry_add_kernel(registry, &kernel);
 }
@@ -49,5 +49,6 @@ tft_error *FOR_ISA(register_kernels)(tft_registry *registry)
     TFT_TRY(FOR_ISA(register_grn)(registry));
     TFT_TRY(FOR_ISA(register_mix)(registry));
     TFT_TRY(FOR_ISA(register_lstm)(registry));
+    TFT_TRY(FOR_ISA(register_lstm_team)(registry));
     return FOR_ISA(register_attention)(registry);
 }
