@@ -246,6 +246,17 @@ START_TEST(repeated_times_combine_as_the_user_chooses)
 }
 END_TEST
 
+START_TEST(a_date_and_a_time_of_day_are_joined)
+{
+    const char *settings = "data=t.csv target=y horizon=1 steps=1 hidden=4 heads=1 time=#1";
+    write_file("t.csv", ",clock,y\n2024-01-01,22:00,1\n2024-01-01,23:00,3\n2024-01-02,00:00,2\n");
+    must_refuse(run_pipeline("forecast.yaml", settings, NULL), "time=Date,Time adds a column");
+    MUST(run_pipeline("forecast.yaml", tft_arena_format(&scratch, "%s,clock", settings), NULL));
+    MUST(run_pipeline("predict.yaml", "data=t.csv", NULL));
+    must_hold("prediction/forecast.csv", "origin,time,q0.1,q0.5,q0.9\ny,2024-01-02T00:00:00,2024-01-02T01:00:00,");
+}
+END_TEST
+
 START_TEST(a_day_with_no_row_may_be_a_zero)
 {
     write_file("t.csv", "s,t,y\na,0,1\na,1,0\na,2,3\na,3,0\na,4,0\nb,1,2\nb,2,2\nb,3,0\nb,4,5\n");
@@ -286,6 +297,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_series_may_pause_for_a_year);
     tcase_add_loop_test(tests, wrong_times_are_refused, 0, TFT_COUNT(wrong));
     tcase_add_loop_test(tests, repeated_times_combine_as_the_user_chooses, 0, TFT_COUNT(rules));
+    tcase_add_test(tests, a_date_and_a_time_of_day_are_joined);
     tcase_add_test(tests, a_day_with_no_row_may_be_a_zero);
     tcase_add_test(tests, a_late_feed_is_never_silent);
 }

@@ -44,7 +44,7 @@ static float within_range(double scaled)
     return (float)(scaled > LARGEST_SCALED ? LARGEST_SCALED : scaled < -LARGEST_SCALED ? -LARGEST_SCALED : scaled);
 }
 
-static float encode_value(const encoder *e, int column, double value, scaler by)
+static inline float encode_value(const encoder *e, int column, double value, scaler by)
 {
     column_state *state = &e->columns[column];
     if (state->model_levels) {

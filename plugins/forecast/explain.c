@@ -6,6 +6,9 @@
 
 enum { FEWEST_WINDOWS = 256, MOST_WINDOWS = 2048, FEWEST_ORIGINS = 4, MOST_ORIGINS = 256, MANY_SERIES = 4096 };
 
+/* All rows from the first origin on are put on the device, so a season of seconds must not spread the origins. */
+enum { LONGEST_STRIDE = 1024 };
+
 typedef struct origin_range {
     int64_t first, last;
 } origin_range;
@@ -51,7 +54,8 @@ static int64_t choose_stride(const explanation *made, int64_t start, int64_t wan
         count += range.last > range.first;
     }
     int64_t stride = tft_max(total / tft_max(count * (wanted - 1), 1), 1);
-    if (start == INT64_MIN) stride = tft_min(stride, tft_max(made->fit.horizon, made->fit.season));
+    if (start == INT64_MIN)
+        stride = tft_min(stride, tft_max(made->fit.horizon, tft_min(made->fit.season, LONGEST_STRIDE)));
     while (stride > 1 && share_a_factor(stride, made->fit.season)) stride--;
     return stride;
 }

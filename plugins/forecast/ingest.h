@@ -27,6 +27,7 @@ typedef struct timeline {
     const int64_t *row_times;              /* when the step is a row */
     int64_t previous;                      /* in a scan: its latest row's time, and whether that was a step back */
     bool falling;
+    int64_t latest_position; /* in the second scan */
 } timeline;
 
 typedef struct ingest {

@@ -71,7 +71,7 @@ static void combine(duplicates rule, double value, int64_t time, double *kept, i
 }
 
 /* A row of the future table adds to the data's row of that time: where it has no value, or no target yet. */
-static void place_value(placer *p, const placement *to, int column, double value)
+static inline void place_value(placer *p, const placement *to, int column, double value)
 {
     const schema *columns = &p->set->columns;
     double *kept = &p->set->values[column].exact[to->at];
@@ -103,7 +103,7 @@ static tft_error *place_static(const placer *p, const series *one, int column, d
                          columns->variables[column].name, label_of(one->key).text);
 }
 
-static tft_error *place_cell(placer *p, const placement *to, int cell, int column)
+static inline tft_error *place_cell(placer *p, const placement *to, int cell, int column)
 {
     schema *columns = &p->set->columns;
     const tft_column *given = &to->row->cells[cell];
@@ -129,12 +129,23 @@ static bool is_after_as_of(const placer *p, const table_row *row, const series *
     return (p->set->columns.step.binned ? row->time : series_time(p->set, one, position)) > p->set->as_of;
 }
 
+/* Most rows are one step after their series' row before, which takes no division to see. */
+static int64_t next_position(const ingest *in, const table_row *row)
+{
+    const time_step *step = &in->set->columns.step;
+    timeline *line = timeline_at(in, row->timeline);
+    int64_t next = line->latest_position + 1;
+    bool is_next = step->unit == STEP_FIXED && !line->row_times && step_time(step, line->first_time, next) == row->time;
+    line->latest_position = is_next ? next : position_of(in, row);
+    return line->latest_position;
+}
+
 static tft_error *place_row(void *self, const table_row *row)
 {
     placer *p = self;
     const column_map *map = &p->in->maps[row->table];
     const timeline *line = timeline_at(p->in, row->timeline);
-    int64_t position = position_of(p->in, row);
+    int64_t position = next_position(p->in, row);
     if (is_closed_time(&p->set->columns.step, line, position, row->time)) return NULL;
     if (position < 0 || position >= line->length) return tft_bad_input("the table changed while it was being read");
     int64_t bit = line->first_row + position;
@@ -189,11 +200,13 @@ static tft_error *refuse_twin(ingest *in, const table_row *twin)
                              label_of(key).text, time_text(step, twin->time).text,
                              time_text(step, search.found.time).text, other.text, step_text(step).text, advice);
     }
-    const char *cause = may_be_clock_change(step, twin->time) ? "if the clocks went back then, give timezone; else "
-                        : *key                                ? ""
-                               : "if the table holds several series, name their columns in series; else ";
-    return tft_bad_input("%s: %s has the time %s twice, here and %s; %s%s", here.text, label_of(key).text,
-                         time_text(step, twin->time).text, other.text, cause, advice);
+    const char *cause = *key ? "" : "if the table holds several series, name their columns in series; else ";
+    if (may_be_clock_change(step, twin->time)) cause = "if the clocks went back then, give timezone; else ";
+    const char *clock_advice = step->kind == TFT_TIME_DATE && !in->set->columns.clock_name
+                                   ? ", and time=Date,Time adds a column with the time of day"
+                                   : "";
+    return tft_bad_input("%s: %s has the time %s twice, here and %s; %s%s%s", here.text, label_of(key).text,
+                         time_text(step, twin->time).text, other.text, cause, advice, clock_advice);
 }
 
 static tft_error *place_table(placer *p, int table)

@@ -24,7 +24,7 @@ tft_error *result_table_create(tft_node *node, const series_set *set, int other_
 
 static bool is_users_name(const schema *columns, const char *name)
 {
-    bool taken = strcmp(columns->time_name, name) == 0;
+    bool taken = strcmp(time_header(columns), name) == 0;
     for (int i = 0; i < columns->key_count; i++) taken |= strcmp(columns->key_names[i], name) == 0;
     return taken;
 }
@@ -43,7 +43,7 @@ void add_column(result_table *table, tft_column_type type, const char *format, .
 
 void add_time_column(result_table *table)
 {
-    add_named(table, table->set->columns.time_name, TFT_COLUMN_TIME);
+    add_named(table, time_header(&table->set->columns), TFT_COLUMN_TIME);
 }
 
 /* Cells of every type have eight bytes. */

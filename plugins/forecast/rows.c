@@ -126,13 +126,26 @@ static tft_error *read_batch(void *self, const tft_batch *batch)
     return tft_runtime_poll(tft_run_runtime(s->in->run));
 }
 
-static tft_error *suggest_categorical(tft_error *error)
+static bool names_an_input(const schema *columns, const char *message)
+{
+    const char *name = strstr(message, "column \"");
+    for (int i = columns->starts[ROLE_OBSERVED]; name && i < columns->starts[ROLE_COUNT]; i++) {
+        size_t length = strlen(columns->variables[i].name);
+        if (strncmp(name + 8, columns->variables[i].name, length) == 0 && name[8 + length] == '"') return true;
+    }
+    return false;
+}
+
+static tft_error *with_advice(const schema *columns, tft_error *error)
 {
     const char *ending = error ? strrchr(tft_error_message(error), '"') : NULL;
     if (!ending || strcmp(ending, "\" is not a number") != 0) return error;
+    const char *message = tft_error_message(error);
     tft_error *longer =
-        tft_bad_input("%s; an input that is a category belongs in categorical, and a marker in missing_values",
-                      tft_error_message(error));
+        tft_bad_input("%s; %s", message,
+                      names_an_input(columns, message)
+                          ? "an input that is a category belongs in categorical, and a marker in missing_values"
+                          : "a marker belongs in missing_values");
     tft_error_destroy(error);
     return longer;
 }
@@ -154,7 +167,7 @@ static tft_error *scan_with(scanner *s, bool with_cells)
         columns->reading = tft_arena_format(&s->in->set->arena, "%s", s->reading.learned);
         if (!columns->reading) return tft_error_no_memory();
     }
-    return suggest_categorical(error);
+    return with_advice(columns, error);
 }
 
 tft_error *scan_rows(ingest *in, int table, bool with_cells, row_visitor *visit, void *self)

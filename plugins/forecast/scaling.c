@@ -7,22 +7,36 @@ const char *const scaling_names[SCALING_COUNT] = {"window", "series", "global"};
 
 /* Quartiles come from an even sample of at most this many values. */
 enum { MOST_SAMPLED = 1 << 16 };
+enum { BLOCK_VALUES = 64 };
 
 /* The quartiles of a normal distribution lie this many deviations apart. */
 #define QUARTILE_DEVIATIONS 1.349
 
-/* Welford's running mean and sum of squared deviations. */
+/* A mean and the sum of squared deviations from it. */
 typedef struct moments {
     double count, mean, squares;
 } moments;
 
-static void observe(moments *seen, double value)
+static void merge(moments *seen, moments more)
 {
-    if (isnan(value)) return;
-    double step = value - seen->mean;
-    seen->count++;
-    seen->mean += step / seen->count;
-    seen->squares += step * (value - seen->mean);
+    if (!more.count) return;
+    double step = more.mean - seen->mean;
+    double share = more.count / (seen->count + more.count);
+    seen->squares += more.squares + step * (step * seen->count * share);
+    seen->mean += step * share;
+    seen->count += more.count;
+}
+
+/* Distances from the first value keep their digits when the values are large. */
+static moments moments_of_block(const double *values, int count)
+{
+    if (!count) return (moments){0};
+    double sum = 0;
+    double squares = 0;
+    for (int i = 0; i < count; i++) sum += values[i] - values[0];
+    double mean = values[0] + sum / count;
+    for (int i = 0; i < count; i++) squares += (values[i] - mean) * (values[i] - mean);
+    return (moments){count, mean, squares};
 }
 
 /* What was never seen, or never changed, has no scale of its own. */
@@ -57,12 +71,28 @@ static inline double selected_value(const selection *from, int index, int64_t ro
     return transformed(from->fit, from->column, series_value(set, from->first + index, row, from->column));
 }
 
+/* In blocks, which takes one division for each and not for each value. */
+static moments moments_of_rows(const selection *from, int index, int64_t row, int64_t end)
+{
+    moments seen = {0};
+    double block[BLOCK_VALUES];
+    bool is_plain = from->column < temporal_count(&from->set->columns) && !from->fit->log_shifts;
+    while (row < end) {
+        int count = 0;
+        for (; row < end && count < BLOCK_VALUES; row++) {
+            block[count] = is_plain ? series_value(from->set, from->first + index, row, from->column)
+                                    : selected_value(from, index, row);
+            count += !isnan(block[count]);
+        }
+        merge(&seen, moments_of_block(block, count));
+    }
+    return seen;
+}
+
 static moments moments_of(const selection *from)
 {
     moments seen = {0};
-    for (int i = 0; i < from->count; i++) {
-        for (int64_t row = 0; row < selected_rows(from, i); row++) observe(&seen, selected_value(from, i, row));
-    }
+    for (int i = 0; i < from->count; i++) merge(&seen, moments_of_rows(from, i, 0, selected_rows(from, i)));
     return seen;
 }
 
@@ -102,27 +132,27 @@ static tft_error *make_robust(const selection *from, moments seen, scaler *by)
     return NULL;
 }
 
-/* The deviation within a lookback. Of a series that climbs, such as a meter's reading, it is a small part of the whole
- * deviation, and the floor under a window's variance must be smaller still. */
-static double local_deviation(const selection *from)
+/* One series' moments, and its deviation within a lookback. Of a series that climbs, such as a meter's reading, that is
+ * a small part of the whole deviation, and the floor under a window's variance must be smaller still. */
+static moments own_moments(const selection *from, double *out_local_deviation)
 {
+    moments seen = {0};
     double squares = 0;
-    double count = 0;
     for (int64_t end = from->ends[0]; end > 0; end -= from->fit->lookback) {
-        moments seen = {0};
-        for (int64_t row = tft_max(end - from->fit->lookback, 0); row < end; row++)
-            observe(&seen, selected_value(from, 0, row));
-        squares += seen.squares;
-        count += seen.count;
+        moments window = moments_of_rows(from, 0, tft_max(end - from->fit->lookback, 0), end);
+        squares += window.squares;
+        merge(&seen, window);
     }
-    return count ? sqrt(squares / count) : 0;
+    *out_local_deviation = seen.count ? sqrt(squares / seen.count) : 0;
+    return seen;
 }
 
 /* A constant target keeps to its own size, whatever the size of the other series. */
 static tft_error *own_scaler(const selection *from, scaler *out_scaler)
 {
     const fitting *fit = from->fit;
-    moments seen = moments_of(from);
+    double local = 0;
+    moments seen = own_moments(from, &local);
     scaler fallback = fit->overall[from->column];
     if (from->column < role_size(&fit->columns, ROLE_TARGET) && seen.count) {
         fallback.scale = seen.mean != 0 ? 0.01 * fabs(seen.mean) : fmin(fallback.scale, 1);
@@ -130,8 +160,8 @@ static tft_error *own_scaler(const selection *from, scaler *out_scaler)
     }
     *out_scaler = scaler_of(seen, fallback);
     TFT_TRY(make_robust(from, seen, out_scaler));
-    double local = fit->local_scale && from->column < fit->columns.starts[ROLE_KNOWN] ? local_deviation(from) : 0;
-    if (local > 0) out_scaler->scale = fmin(out_scaler->scale, fmax(local, 0.01 * out_scaler->scale));
+    if (fit->local_scale && from->column < fit->columns.starts[ROLE_KNOWN] && local > 0)
+        out_scaler->scale = fmin(out_scaler->scale, fmax(local, 0.01 * out_scaler->scale));
     return NULL;
 }
 
@@ -232,7 +262,7 @@ static tft_error *fit_shift(const series_set *set, const int64_t *ends, int targ
             }
             has_zero |= value == 0;
             if (value > 0) smallest = fmin(smallest, value);
-            if (value > 0) observe(&logarithms, log(value));
+            if (value > 0) merge(&logarithms, (moments){1, log(value)});
         }
     }
     *out_shift = !logarithms.count ? 1 : has_zero ? fmax(smallest, 0.01 * exp(logarithms.mean)) : 0.01 * smallest;

@@ -143,6 +143,9 @@ int name_index(const char *const *names, int count, const char *name);
  */
 int find_name(const dictionary *known, const char *name);
 
+/* The name of the time column in results: its own, or "time" if it has only a position. */
+const char *time_header(const schema *columns);
+
 /* The time of any row, past the end too. */
 int64_t series_time(const series_set *set, const series *one, int64_t row);
 

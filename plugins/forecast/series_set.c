@@ -26,6 +26,13 @@ int find_name(const dictionary *known, const char *name)
     return number;
 }
 
+const char *time_header(const schema *columns)
+{
+    const char *name = columns->time_name;
+    bool is_position = name[0] == '#' && name[1] && !name[1 + strspn(name + 1, "0123456789")];
+    return is_position && name_index(columns->key_names, columns->key_count, "time") < 0 ? "time" : name;
+}
+
 series_label label_of(const char *key)
 {
     series_label label = {"the series"};
