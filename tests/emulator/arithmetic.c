@@ -48,7 +48,7 @@ void emulated_multiply(float *sums, const unsigned *operands, int is_bf16)
 }
 
 /* Where an operand in shared memory has an element, with no swizzle or with that of 128 bytes. */
-static long shared_offset(emulated_operand operand, int outer, int k)
+static inline long shared_offset(emulated_operand operand, int outer, int k)
 {
     long start = 16 * (long)(operand.descriptor & 0x3FFF);
     long leading = 16 * (long)(operand.descriptor >> 16 & 0x3FFF);
@@ -61,10 +61,10 @@ static long shared_offset(emulated_operand operand, int outer, int k)
     return plain ^ (plain >> 3 & 0x70);
 }
 
-static float shared_value(emulated_operand operand, int outer, int k)
+static inline float shared_value(const char *shared, emulated_operand operand, int outer, int k)
 {
     unsigned short half = 0;
-    memcpy(&half, emulated_shared_memory(-1) + shared_offset(operand, outer, k), sizeof half);
+    memcpy(&half, shared + shared_offset(operand, outer, k), sizeof half);
     unsigned bits = (unsigned)half << 16;
     float value = 0;
     memcpy(&value, &bits, sizeof value);
@@ -78,16 +78,21 @@ void emulated_warpgroup_multiply(float *sums, int columns, const unsigned *words
     if (words) memcpy(&own, words, 4 * sizeof *words);
     const emulated_share *lanes = emulated_gather(own);
     int lane = (int)threadIdx.x % 32;
+    const char *shared = emulated_shared_memory(-1);
     float rows[2][16];
     for (int i = 0; i < 32; i++) {
         int half = i / 16;
         int k = i % 16;
         rows[half][k] = words ? operand_value(&lanes[lane / 4 * 4 + k % 8 / 2], k / 8 * 2 + half, k % 2, 1)
-                              : shared_value(a, (int)threadIdx.x / 32 % 4 * 16 + 8 * half + lane / 4, k);
+                              : shared_value(shared, a, (int)threadIdx.x / 32 % 4 * 16 + 8 * half + lane / 4, k);
     }
-    for (int i = 0; i < columns / 2; i++) {
-        if (!adds) sums[i] = 0;
-        for (int k = 0; k < 16; k++)
-            sums[i] += rows[i / 2 % 2][k] * shared_value(b, i / 4 * 8 + lane % 4 * 2 + i % 2, k);
+    if (!adds) memset(sums, 0, (size_t)columns / 2 * sizeof *sums);
+    for (int own_column = 0; own_column < columns / 4; own_column++) {
+        float *upper = sums + own_column / 2 * 4 + own_column % 2;
+        for (int k = 0; k < 16; k++) {
+            float value = shared_value(shared, b, own_column / 2 * 8 + lane % 4 * 2 + own_column % 2, k);
+            upper[0] += rows[0][k] * value;
+            upper[2] += rows[1][k] * value;
+        }
     }
 }
