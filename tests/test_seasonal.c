@@ -1,12 +1,13 @@
 /* The seasonal blend against its formula, written out in loops. */
 #include "support.h"
 
-enum { BATCH = 3, TARGETS = 2, VARIABLES = 3, LOOKBACK = 19, HORIZON = 10, SEASON = 8, WIDTH = 4 };
-enum { LAGS = 2, TERMS = LAGS + 5, POSITIONS = LOOKBACK + HORIZON };
+enum { BATCH = 3, TARGETS = 2, VARIABLES = 3, LOOKBACK = 27, HORIZON = 10, SEASON = 8, WIDTH = 4 };
+enum { LAGS = 3, TERMS = LAGS + 5, POSITIONS = LOOKBACK + HORIZON };
 
 static float head[BATCH][HORIZON][TARGETS], x[BATCH][HORIZON][WIDTH], past[BATCH][LOOKBACK][VARIABLES];
 static float mask[BATCH][LOOKBACK], attention[BATCH][HORIZON][POSITIONS];
-static float weight[TARGETS][TERMS][WIDTH], bias[HORIZON][TARGETS][TERMS];
+static float weight[TARGETS][TERMS][WIDTH], bias[HORIZON][TARGETS][TERMS], slope[HORIZON][TARGETS][TERMS];
+static double persistence[BATCH][TARGETS];
 static float given[BATCH][HORIZON][TARGETS], given_attention[BATCH][HORIZON][POSITIONS];
 
 static tft_value *random_input(tft_builder *builder, void *values, tft_tensor shape, float offset)
@@ -22,7 +23,7 @@ static void run_blend(bool padded)
     MUST(tft_runtime_device(make_runtime(NULL, NULL), &device));
     MUST(tft_builder_create(device, &(tft_builder_options){sizeof(tft_builder_options), .batch = BATCH}, &b));
     for (int i = 0; i < BATCH * LOOKBACK; i++) {
-        mask[i / LOOKBACK][i % LOOKBACK] = !padded || i % LOOKBACK >= 7 * (i / LOOKBACK);
+        mask[i / LOOKBACK][i % LOOKBACK] = !padded || i % LOOKBACK >= 10 * (i / LOOKBACK);
     }
     tft_node *node =
         TFT_EMIT(b, "seasonal_blend", TFT_INT("season", SEASON), TFT_INT("lags", 5),
@@ -32,6 +33,7 @@ static void run_blend(bool padded)
                  TFT_IN("mask", padded ? tft_builder_constant(b, TFT_TENSOR(TFT_F32, BATCH, LOOKBACK), mask) : NULL),
                  TFT_IN("attention", random_input(b, attention, TFT_TENSOR(TFT_F32, BATCH, HORIZON, POSITIONS), 1)),
                  TFT_IN("weight", random_input(b, weight, TFT_TENSOR(TFT_F32, (int64_t)TARGETS * TERMS, WIDTH), 0)),
+                 TFT_IN("slope", random_input(b, slope, TFT_TENSOR(TFT_F32, HORIZON, (int64_t)TARGETS * TERMS), 0)),
                  TFT_IN("bias", random_input(b, bias, TFT_TENSOR(TFT_F32, HORIZON, (int64_t)TARGETS * TERMS), 0)));
     tft_value *y = tft_builder_keep(b, tft_node_output(node, "y"));
     tft_value *looked = tft_builder_keep(b, tft_node_output(node, "attention"));
@@ -81,11 +83,27 @@ static double spread_of(int sample, int target)
     return (change / fmax(count, 1) + 0.01) / (deviation / fmax(count, 1) + 0.01);
 }
 
+static double persistence_of(int sample, int target)
+{
+    double products = 0;
+    double squares = 0;
+    double count = 0;
+    for (int t = 2 * SEASON; t < LOOKBACK; t++) {
+        double earlier = past[sample][t - SEASON][target] - past[sample][t - 2 * SEASON][target];
+        double later = past[sample][t][target] - past[sample][t - SEASON][target];
+        products += mask[sample][t - 2 * SEASON] * earlier * later;
+        squares += mask[sample][t - 2 * SEASON] * (earlier * earlier + later * later);
+        count += mask[sample][t - 2 * SEASON];
+    }
+    return (2 * products + squares / 2) / (squares + 1e-6 * fmax(count, 1));
+}
+
 static double weight_of(int sample, int step, int target, int term)
 {
     double sum = 0;
     for (int i = 0; i < WIDTH; i++) sum += weight[target][term][i] * x[sample][step][i];
-    return 0.25 * sum + bias[step][target][term];
+    double rise = 3 * slope[step][target][term] + (term == LAGS - 1);
+    return 0.25 * sum + bias[step][target][term] + rise * persistence[sample][target];
 }
 
 /* What the past seasons' values at the step's own point of the season contribute. */
@@ -109,7 +127,7 @@ static double expected_forecast(int sample, int step, int target)
     return sum + spread_of(sample, target) * head[sample][step][target];
 }
 
-/* The blend is linear in the past, so a past value's weight is what adding 1 to it changes. */
+/* With its weights held, the blend is linear in the past, so a past value's weight is what adding 1 to it changes. */
 static double weight_on(int sample, int step, int t)
 {
     double sum = 0;
@@ -126,6 +144,8 @@ static double weight_on(int sample, int step, int t)
 START_TEST(the_blend_follows_its_formula)
 {
     run_blend(_i);
+    for (int i = 0; i < BATCH * TARGETS; i++)
+        persistence[i / TARGETS][i % TARGETS] = persistence_of(i / TARGETS, i % TARGETS);
     for (int i = 0; i < BATCH * HORIZON; i++) {
         int sample = i / HORIZON;
         int step = i % HORIZON;

@@ -106,7 +106,7 @@ static const tft_case cases[] = {
      {{"x", {4, 5, 9}}, {"target", {4, 5, 1}, TFT_CASE_GAPPY}},
      "pinball"},
     {"seasonal_blend",
-     "y: {op: seasonal_blend, in: [forecast, x, past, mask], season: 4, lags: 2}",
+     "y: {op: seasonal_blend, in: [forecast, x, past, mask], season: 4, lags: 3}",
      "y",
      {{"forecast", {3, 6, 2, 3}},
       {"x", {3, 6, 5}},

@@ -1,23 +1,31 @@
 /* A forecast as a correction to a learned blend of the last K seasons.
  *
  *     profile = the mean of the K past values at the step's point of the season
- *     y       = profile + (GAIN W x + b[step]) . terms + spread forecast
+ *     y       = profile + (GAIN W x + b[step] + persistence slope[step]) . terms + spread forecast
  *
  * The terms are each of those values less the profile; how far the last step, the last quarter season and the
  * last season were from the profile; the profile; and 1. `spread` is the mean change over a season as a share of
  * the mean deviation. A network alone needs many thousands of steps to copy a season to within 1%, and 16 bits
  * cannot hold that. Here the copying is exact, and the network only chooses.
  *
+ * The loss hardly notices a very regular series, whose errors are all small, so the network is slow to single it
+ * out. The persistence does that from the first step. It is 1/2 plus the correlation between the changes over one
+ * season and those of the season before: 0 for noise around a fixed profile, 1/2 for a profile that wanders, and
+ * 3/2 for a trend. Its slope starts as 1 for the last season, and 0 for the other terms.
+ *
  * Attention no longer has to find the season, so its weights alone would hide that the forecast uses it. The
  * output `attention` adds the size of the blend's weight on each past season, and sums to 1 again. */
 #include "nn.h"
 
-enum { OTHER_TERMS = 5 };
+enum { OTHER_TERMS = 5, LAGS_TO_JUDGE = 3 };
 
 /* Adam moves each weight about equally far, so without this the blend would follow the noise of a batch. */
 #define GAIN 0.25
+/* A slope has no other weights beside it to share the way. */
+#define SLOPE_GAIN 3
 /* Gives a flat past a spread of 1. */
 #define SPREAD_FLOOR 0.01
+#define SQUARES_FLOOR 1e-6
 
 typedef struct blend {
     tft_builder *builder;
@@ -70,6 +78,8 @@ static tft_error *infer(tft_node *node)
     const tft_weight_start zero = {0};
     if (b.lags) TFT_TRY(tft_node_need_weight(node, "weight", TFT_TENSOR(TFT_F32, outputs, width), zero));
     if (b.lags) TFT_TRY(tft_node_need_weight(node, "bias", TFT_TENSOR(TFT_F32, b.horizon, outputs), zero));
+    if (b.lags >= LAGS_TO_JUDGE)
+        TFT_TRY(tft_node_need_weight(node, "slope", TFT_TENSOR(TFT_F32, b.horizon, outputs), zero));
     const tft_tensor *attention = tft_input_tensor(node, "attention");
     if (attention) TFT_TRY(tft_node_set_output(node, "attention", tft_tensor_like(attention, TFT_F32)));
     return tft_node_set_output(node, NULL, tft_tensor_like(tft_input_tensor(node, "forecast"), TFT_F32));
@@ -161,6 +171,39 @@ static tft_value *horizon_terms(const blend *b)
     return tft_slice(builder, all, 1, 0, b->horizon);
 }
 
+/* As [batch, 1, target, 1]. It is 0 for a flat past, and where no pair of changes is valid. */
+static tft_value *persistence(const blend *b)
+{
+    tft_builder *builder = b->builder;
+    int64_t count = b->lookback - 2 * b->season;
+    tft_value *valid = b->valid ? tft_slice(builder, b->valid, 2, 0, count) : NULL;
+    tft_value *middle = tft_slice(builder, b->past, 2, b->season, count);
+    tft_value *earlier = minus(b, middle, tft_slice(builder, b->past, 2, 0, count));
+    tft_value *later = minus(b, tft_slice(builder, b->past, 2, 2 * b->season, count), middle);
+    tft_value *squares = tft_ternary(builder, "multiply_add", earlier, earlier, tft_multiply(builder, later, later));
+    tft_value *above =
+        tft_ternary(builder, "multiply_add", earlier, tft_scale(builder, later, 2), tft_scale(builder, squares, 0.5));
+    tft_value *below = tft_add(builder, valid_mean(b, squares, valid, 2), tft_scalar(builder, SQUARES_FLOOR));
+    tft_value *ratio = tft_binary(builder, "divide", valid_mean(b, above, valid, 2), below);
+    return TFT_RESHAPE(builder, ratio, b->batch, 1, b->targets, 1);
+}
+
+/* What the weights are before the network has its say, as [batch or 1, step, target, term]. */
+static tft_value *resting_weights(const tft_node *node, const blend *b)
+{
+    tft_builder *builder = b->builder;
+    int64_t count = b->lags + OTHER_TERMS;
+    tft_tensor shape = TFT_TENSOR(TFT_F32, 1, b->horizon, b->targets, count);
+    tft_value *bias = tft_reshape(builder, tft_node_input(node, "bias"), shape);
+    float *last = tft_builder_alloc(builder, count, sizeof *last);
+    if (!last || b->lags < LAGS_TO_JUDGE) return bias;
+    last[b->lags - 1] = 1;
+    tft_value *slope =
+        tft_ternary(builder, "multiply_add", tft_reshape(builder, tft_node_input(node, "slope"), shape),
+                    tft_scalar(builder, SLOPE_GAIN), tft_builder_constant(builder, TFT_TENSOR(TFT_F32, count), last));
+    return tft_ternary(builder, "multiply_add", persistence(b), slope, bias);
+}
+
 /* [batch, step, target, term] */
 static tft_value *term_weights(const tft_node *node, const blend *b)
 {
@@ -169,8 +212,8 @@ static tft_value *term_weights(const tft_node *node, const blend *b)
     tft_value *chosen =
         TFT_APPLY(builder, "linear", PASS(node, "x"), PASS(node, "weight"), TFT_INT("width", b->targets * count),
                   TFT_INT("use_bias", false), TFT_INT("narrow", false));
-    chosen = tft_ternary(builder, "multiply_add", chosen, tft_scalar(builder, GAIN), tft_node_input(node, "bias"));
-    return TFT_RESHAPE(builder, chosen, b->batch, b->horizon, b->targets, count);
+    chosen = TFT_RESHAPE(builder, chosen, b->batch, b->horizon, b->targets, count);
+    return tft_ternary(builder, "multiply_add", chosen, tft_scalar(builder, GAIN), resting_weights(node, b));
 }
 
 static tft_value *blended(const blend *b, tft_value *forecast, tft_value *weights)
@@ -249,8 +292,8 @@ static const tft_op op = {
               {"x", .doc = "[batch, step, width], which chooses the blend"},
               {"past", .doc = "[batch, time, variable], with the targets first"},
               {"mask", TFT_PORT_OPTIONAL, "[batch, time], 0 where the past was padded"},
-              {"attention", TFT_PORT_OPTIONAL, "[batch, step, past and future step]"}, WEIGHT("weight"),
-              WEIGHT("bias")),
+              {"attention", TFT_PORT_OPTIONAL, "[batch, step, past and future step]"}, WEIGHT("weight"), WEIGHT("bias"),
+              WEIGHT("slope")),
     TFT_PORTS({"y"},
               {"attention", TFT_PORT_OPTIONAL, "That input, with the blend's weights on the past seasons added"}),
     TFT_ATTRS({"lags", TFT_ATTR_INT, .limits = "0..1000", .doc = "The most past seasons to blend"},
