@@ -259,6 +259,6 @@ tft_error *checkpoint_resume(course *c, const char *resume)
 {
     TFT_TRY(find_checkpoint(c, resume, &c->resumed_path));
     if (!c->resumed_path) return NULL;
-    TFT_TRY(tensor_file_read(&c->resumed, c->resumed_path));
+    TFT_TRY(tft_error_context(tensor_file_read(&c->resumed, c->resumed_path), "cannot read the checkpoint to resume"));
     return tft_error_context(read_course(c), "cannot resume from %s", c->resumed_path);
 }

@@ -209,10 +209,11 @@ static tft_error *log_mark(const job *j, bool validated)
     return error;
 }
 
-/* The first step after the last mark that is a multiple of the interval, or the last step. */
+/* The first step after the last mark that is a multiple of the interval, or the last step. A shortened job keeps
+ * the node's interval, or a short trial would spend most of its time validating. */
 static int64_t next_due(const job *j, const char *interval_attr, int64_t times)
 {
-    int64_t interval = tft_max(j->steps / times, FEWEST_STEPS_BETWEEN);
+    int64_t interval = tft_max(tft_node_int(j->trainer->node, "steps") / times, FEWEST_STEPS_BETWEEN);
     if (tft_node_has(j->trainer->node, interval_attr)) interval = tft_node_int(j->trainer->node, interval_attr);
     return tft_min(tft_round_up(j->at.marked_step + 1, interval), j->steps);
 }
