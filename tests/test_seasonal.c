@@ -23,7 +23,7 @@ static void run_blend(bool padded)
     MUST(tft_runtime_device(make_runtime(NULL, NULL), &device));
     MUST(tft_builder_create(device, &(tft_builder_options){sizeof(tft_builder_options), .batch = BATCH}, &b));
     for (int i = 0; i < BATCH * LOOKBACK; i++) {
-        mask[i / LOOKBACK][i % LOOKBACK] = !padded || i % LOOKBACK >= 10 * (i / LOOKBACK);
+        mask[i / LOOKBACK][i % LOOKBACK] = padded && i % LOOKBACK < 10 * (i / LOOKBACK) ? 0.0F : 1.0F;
     }
     tft_node *node =
         TFT_EMIT(b, "seasonal_blend", TFT_INT("season", SEASON), TFT_INT("lags", 5),
@@ -102,7 +102,7 @@ static double weight_of(int sample, int step, int target, int term)
 {
     double sum = 0;
     for (int i = 0; i < WIDTH; i++) sum += weight[target][term][i] * x[sample][step][i];
-    double rise = 3 * slope[step][target][term] + (term == LAGS - 1);
+    double rise = 3.0 * slope[step][target][term] + (term == LAGS - 1 ? 1.0 : 0.0);
     return 0.25 * sum + bias[step][target][term] + rise * persistence[sample][target];
 }
 

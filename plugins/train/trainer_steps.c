@@ -11,7 +11,7 @@ static tft_error *choose_batch(const trainer *t, int64_t batch)
     const int64_t clock[TFT_CLOCK_SIZE] = {t->seed, t->step, batch * tft_node_int(t->node, "batch") + t->first_sample,
                                            recipe_step_samples(t->recipe)};
     TFT_TRY(tft_plan_write(t->training.plan, t->training.clock, clock));
-    return t->sums ? tft_plan_write(t->training.plan, t->is_later_batch, &(float){batch > 0}) : NULL;
+    return t->sums ? tft_plan_write(t->training.plan, t->is_later_batch, &(float){batch ? 1.0F : 0.0F}) : NULL;
 }
 
 static tft_error *accumulate_and_update(trainer *t)
