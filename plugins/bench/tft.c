@@ -107,7 +107,7 @@ static tft_error *train(trial *s, int64_t steps, json_t **out_metrics)
     tft_list all = {0};
     bool made = add_shape_parameters(s->shape, &s->arena, &ours) && add_number(s, &ours, "steps", steps) &&
                 add_number(s, &ours, "patience", 0) && add_number(s, &ours, "validation", 0) &&
-                add_number(s, &ours, "seasonal_lags", 0);
+                add_number(s, &ours, "seasonal_lags", 0) && add_number(s, &ours, "explain_origins", 0);
     for (int i = 0; made && i < ours.count; i++)
         made = given_value(s, ours.items[i]) || tft_list_push(&s->arena, &all, ours.items[i]);
     for (int i = 0; made && i < s->call->assignment_count; i++)

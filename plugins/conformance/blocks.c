@@ -73,10 +73,10 @@ static const tft_case cases[] = {
      {{"x", {2, 49, 1}, TFT_CASE_FIXED}},
      "encode"},
     {"selection_coded",
-     "e: {op: embed, in: x, width: 96, levels: [5, 0, 5]}, "
+     "e: {op: embed, in: x, width: 96, levels: [5, 0, 5, 0, 5]}, "
      "y: {op: variable_selection, in: e, dropout: 0.1}",
      "y",
-     {{"x", {3, 97, 3}, TFT_CASE_CODED}},
+     {{"x", {3, 45, 5}, TFT_CASE_CODED}},
      "encode"},
     {"lstm_masked",
      "y: {op: lstm, in: [x, h, c, mask], width: 17}",
