@@ -16,12 +16,18 @@ static tft_value *random_input(tft_builder *builder, void *values, tft_tensor sh
     return tft_builder_constant(builder, shape, values);
 }
 
-static void run_blend(bool padded)
+static tft_builder *start_builder(void)
 {
     tft_device *device = NULL;
     tft_builder *b = NULL;
     MUST(tft_runtime_device(make_runtime(NULL, NULL), &device));
     MUST(tft_builder_create(device, &(tft_builder_options){sizeof(tft_builder_options), .batch = BATCH}, &b));
+    return b;
+}
+
+static void run_blend(bool padded)
+{
+    tft_builder *b = start_builder();
     for (int i = 0; i < BATCH * LOOKBACK; i++) {
         mask[i / LOOKBACK][i % LOOKBACK] = padded && i % LOOKBACK < 10 * (i / LOOKBACK) ? 0.0F : 1.0F;
     }
@@ -161,7 +167,33 @@ START_TEST(the_blend_follows_its_formula)
 }
 END_TEST
 
+/* The past rises by 1 to 9, so its persistence is 3/2: the mean of the last three steps, plus 3/2 of the last one's
+ * lead. */
+START_TEST(a_long_season_blends_the_last_steps_and_no_season_nothing)
+{
+    const float ramp[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+    tft_builder *b = start_builder();
+    tft_value *nothing = tft_zeros(b, TFT_TENSOR(TFT_F32, 1, 1, 1, 1));
+    tft_value *weights = tft_zeros(b, TFT_TENSOR(TFT_F32, 1, TERMS));
+    tft_value *y =
+        TFT_APPLY(b, "seasonal_blend", TFT_INT("season", _i ? 1 : 7), TFT_INT("lags", 32), TFT_IN("forecast", nothing),
+                  TFT_IN("x", TFT_RESHAPE(b, nothing, 1, 1, 1)),
+                  TFT_IN("past", tft_builder_constant(b, TFT_TENSOR(TFT_F32, 1, TFT_COUNT(ramp), 1), ramp)),
+                  TFT_IN("weight", tft_swap(b, weights, 0, 1)), TFT_IN("bias", weights), TFT_IN("slope", weights));
+    y = tft_builder_keep(b, y);
+    tft_plan *plan = NULL;
+    float value = NAN;
+    MUST(tft_plan_create(b, NULL, &plan));
+    MUST(tft_plan_run(plan));
+    MUST(tft_plan_read(plan, y, &value));
+    ck_assert_double_eq_tol(value, _i ? 0 : 9.5, 1e-5);
+    tft_plan_destroy(plan);
+    tft_builder_destroy(b);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_blend_follows_its_formula, 0, 2);
+    tcase_add_loop_test(tests, a_long_season_blends_the_last_steps_and_no_season_nothing, 0, 2);
 }

@@ -17,7 +17,7 @@
  * output `attention` adds the size of the blend's weight on each past season, and sums to 1 again. */
 #include "nn.h"
 
-enum { OTHER_TERMS = 5, LAGS_TO_JUDGE = 3 };
+enum { OTHER_TERMS = 5, LAGS_TO_JUDGE = 3, STEP_LAGS = 3 };
 
 /* Adam moves each weight about equally far, so without this the blend would follow the noise of a batch. */
 #define GAIN 0.25
@@ -34,7 +34,8 @@ typedef struct blend {
     tft_value *valid; /* [batch, 1, time], or NULL */
 } blend;
 
-/* With under a season and a half of past there are no lags, and the forecast passes as it is. */
+/* With no season there are no lags, and the forecast passes as it is. A season too long for the past to hold one
+ * and a half means closely spaced readings, and then the last few steps stand in for seasons. */
 static blend measure(const tft_node *node)
 {
     const tft_value *forecast = tft_node_input(node, "forecast");
@@ -44,8 +45,11 @@ static blend measure(const tft_node *node)
                tft_size(tft_node_input(node, "past"), 1), tft_size(forecast, 1)};
     b.season = tagged ? tag[0] : 1;
     if (tft_node_has(node, "season")) b.season = tft_node_int(node, "season");
-    if (b.season > 1 && 2 * b.lookback >= 3 * b.season)
-        b.lags = tft_min(b.lookback / b.season, tft_node_int(node, "lags"));
+    if (b.season == 1 || b.lookback < 2) return b;
+    bool holds_seasons = 2 * b.lookback >= 3 * b.season;
+    b.lags =
+        tft_min(holds_seasons ? b.lookback / b.season : tft_min(b.lookback, STEP_LAGS), tft_node_int(node, "lags"));
+    if (!holds_seasons) b.season = 1;
     return b;
 }
 
@@ -287,7 +291,7 @@ static const tft_op op = {
     TFT_OP_PURE,
     "seasonal_blend",
     "Makes a forecast a correction to a learned blend of the last seasons\n"
-    "With no season, or under a season and a half of past, the forecast passes unchanged.",
+    "With under a season and a half of past, it blends the last three steps. With a season of 1, it does nothing.",
     TFT_PORTS({"forecast", .doc = "[batch, step, target, quantile], from a quantile_head"},
               {"x", .doc = "[batch, step, width], which chooses the blend"},
               {"past", .doc = "[batch, time, variable], with the targets first"},
