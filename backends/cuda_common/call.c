@@ -71,7 +71,10 @@ static tft_error *prepare(tft_call *call)
         return state->recipe.failed ? tft_error_no_memory() : tft_failure("no variant of the kernel fits this card");
     take_recorded_variant(call, state);
     call->choice = state->variant + 1;
-    tft_error *error = recipe_request(&state->recipe);
+    /* The workspace was sized before the tensors had addresses, and a recipe may depend on their alignment. */
+    tft_error *error = state->recipe.scratch_bytes > call->workspace.shape[0]
+                           ? tft_failure("an input is not aligned as it was when the plan was made")
+                           : recipe_request(&state->recipe);
     if (error) recipe_clear(&state->recipe);
     return error;
 }

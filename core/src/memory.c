@@ -56,10 +56,17 @@ static tft_error *add_step_blocks(tft_builder *builder, tft_list *blocks, const 
     return node->workspace ? add_block(builder, blocks, node->workspace, start, end) : NULL;
 }
 
+/* In FP32 the same bytes take several times as long, and without gradients there is little work on the side. */
+static int64_t overlap_bytes(const tft_builder *builder)
+{
+    bool needs_little = !builder->options.training && tft_builder_compute_type(builder) == TFT_F32;
+    return builder->device->info.overlap_bytes / (needs_little ? 8 : 1);
+}
+
 static tft_error *add_main_step(tft_builder *builder, tft_list *blocks, const tft_node *node, int step,
                                 int64_t *busy_until)
 {
-    int64_t overlap = builder->device->info.overlap_bytes;
+    int64_t overlap = overlap_bytes(builder);
     moment start = {step, 0};
     const tft_value *input = NULL;
     for (walk at = {0}; (input = next_read(node, &at));) {

@@ -6,39 +6,25 @@
 extern const char matmul_source[], matmul_warpgroups_source[], matmul_fp32_source[], matmul_join_source[],
     matmul_plain_source[];
 
+/* What multiplies a tile's parts: a thread in FP32, a warp on tensor cores, or a warpgroup, which takes 64 rows. */
+typedef enum worker { THREADS, WARPS, WARPGROUPS } worker;
+
 typedef struct tiling {
+    worker by;
     int m, n;
-    int parts_m, parts_n; /* warps on tensor cores, threads in FP32, and 0 for a warpgroup to each 64 rows */
+    int parts_m, parts_n;
 } tiling;
 
-static const tiling tensor_tilings[] = {
-    {32, 32, 2, 2},   {64, 64, 2, 2},
-    {128, 64, 4, 2},  {128, 128, 2, 4},
-    {160, 160, 2, 5}, {160, 80, 5, 1},
-    {64, 16, 4, 1},   {160, 16, 10, 1},
-    {128, 32, 4, 2},  {16, 160, 1, 10},
-    {64, 48, 4, 1},   {128, 256, 2, 4},
-    {256, 128, 4, 2}, {256, 32, 8, 1},
-    {128, 256},       {256, 128},
-    {128, 128},       {192, 160},
-    {128, 160},       {128, 64},
-    {256, 32},        {0},
-};
-
-static const tiling fp32_tilings[] = {
-    {128, 128, 16, 16},
-    {128, 64, 16, 8},
-    {64, 128, 8, 16},
-    {64, 64, 16, 8},
-    {32, 32, 8, 8},
-    {64, 160, 8, 20},
-    {160, 64, 20, 8},
-    {32, 160, 8, 20},
-    {160, 16, 40, 4},
-    {64, 16, 16, 4},
-    {64, 48, 16, 12},
-    {128, 256, 16, 16},
-    {0},
+static const tiling tilings[] = {
+    {THREADS, 128, 128, 16, 16}, {THREADS, 128, 64, 16, 8}, {THREADS, 64, 128, 8, 16}, {THREADS, 64, 64, 16, 8},
+    {THREADS, 32, 32, 8, 8},     {THREADS, 64, 160, 8, 20}, {THREADS, 160, 64, 20, 8}, {THREADS, 32, 160, 8, 20},
+    {THREADS, 160, 16, 40, 4},   {THREADS, 64, 16, 16, 4},  {THREADS, 64, 48, 16, 12}, {THREADS, 128, 256, 16, 16},
+    {WARPS, 32, 32, 2, 2},       {WARPS, 64, 64, 2, 2},     {WARPS, 128, 64, 4, 2},    {WARPS, 128, 128, 2, 4},
+    {WARPS, 160, 160, 2, 5},     {WARPS, 160, 80, 5, 1},    {WARPS, 64, 16, 4, 1},     {WARPS, 160, 16, 10, 1},
+    {WARPS, 128, 32, 4, 2},      {WARPS, 16, 160, 1, 10},   {WARPS, 64, 48, 4, 1},     {WARPS, 128, 256, 2, 4},
+    {WARPS, 256, 128, 4, 2},     {WARPS, 256, 32, 8, 1},    {WARPGROUPS, 128, 256},    {WARPGROUPS, 256, 128},
+    {WARPGROUPS, 128, 128},      {WARPGROUPS, 192, 160},    {WARPGROUPS, 128, 160},    {WARPGROUPS, 128, 64},
+    {WARPGROUPS, 256, 32},
 };
 
 /* Each split writes a whole tile of partial sums, so a short one would move more than it multiplies. Long
@@ -46,15 +32,10 @@ static const tiling fp32_tilings[] = {
  * lengths are in steps of a tile. */
 enum { SHORTEST_SPLIT = 8, LONG_SPLIT = 32 };
 
-static bool on_tensor_cores(const tft_call *call)
-{
-    return real_bytes(call) == 2;
-}
-
 static int64_t tile_depth(const tft_call *call, tiling tile)
 {
-    if (!on_tensor_cores(call)) return tile.m + tile.n > 256 ? 8 : 16;
-    return tft_cuda(call)->shared_limit_bytes > 128 << 10 ? 64 : 32;
+    if (tile.by == THREADS) return tile.m + tile.n > 256 ? 8 : 16;
+    return tile.by == WARPGROUPS || tft_cuda(call)->shared_limit_bytes > 128 << 10 ? 64 : 32;
 }
 
 typedef struct problem {
@@ -69,10 +50,10 @@ static int64_t tile_count(problem size, tiling tile)
 
 static int64_t split_count(const tft_call *call, problem size, tiling tile)
 {
-    int64_t unit = on_tensor_cores(call) ? 64 : 16;
-    int64_t places = (int64_t)tft_cuda(call)->multiprocessors * (on_tensor_cores(call) ? 1 : 2);
-    int64_t to_fill =
-        tft_min(size.k / unit / (tile.parts_m ? SHORTEST_SPLIT : 2 * SHORTEST_SPLIT), places / tile_count(size, tile));
+    int64_t unit = tile.by == THREADS ? 16 : 64;
+    int64_t places = (int64_t)tft_cuda(call)->multiprocessors * (tile.by == THREADS ? 2 : 1);
+    int64_t shortest = tile.by == WARPGROUPS ? 2 * SHORTEST_SPLIT : SHORTEST_SPLIT;
+    int64_t to_fill = tft_min(size.k / unit / shortest, places / tile_count(size, tile));
     int64_t to_even_out =
         tft_min(size.k / unit / LONG_SPLIT, tft_divide_up(4 * tft_cuda(call)->multiprocessors, tile_count(size, tile)));
     int64_t wanted = tft_max(1, tft_max(to_fill, to_even_out));
@@ -83,23 +64,30 @@ static int64_t split_count(const tft_call *call, problem size, tiling tile)
 static int64_t stage_bytes(const tft_call *call, tiling tile)
 {
     int64_t depth = tile_depth(call, tile);
-    if (!on_tensor_cores(call)) return depth * (tile.m + tile.n + 8) * 4;
-    if (!tile.parts_m) return 2 * depth * (tile.m + tft_round_up(tile.n, 64));
+    if (tile.by == THREADS) return depth * (tile.m + tile.n + 8) * 4;
+    if (tile.by == WARPGROUPS) return 2 * depth * (tile.m + tft_round_up(tile.n, 64));
     int64_t a = tft_max(tile_bytes(call, tile.m, depth), tile_bytes(call, depth, tile.m));
     return a + tft_max(tile_bytes(call, tile.n, depth), tile_bytes(call, depth, tile.n));
+}
+
+static bool suits(const tft_call *call, problem size, tiling tile)
+{
+    if ((tile.by == THREADS) != (real_bytes(call) == 4) || (tile.by == WARPGROUPS && !size.suits_warpgroups))
+        return false;
+    return 2 * stage_bytes(call, tile) <= tft_cuda(call)->shared_limit_bytes;
 }
 
 /* A rough time in cycles. It counts both the wait for the product and the share of the card that it takes
  * from other work, since most products run beside something else. */
 static double guess_cost(const tft_call *call, problem size, tiling tile)
 {
-    if (2 * stage_bytes(call, tile) > tft_cuda(call)->shared_limit_bytes) return INFINITY;
-    if (!tile.parts_m && !size.suits_warpgroups) return INFINITY;
+    static const double products_per_cycle[] = {[THREADS] = 112, [WARPS] = 1280, [WARPGROUPS] = 1600};
+    if (!suits(call, size, tile)) return INFINITY;
     double splits = (double)split_count(call, size, tile);
-    double products = tile.m * tile.n / (!on_tensor_cores(call) ? 112.0 : tile.parts_m ? 1280.0 : 1600.0);
-    double shared_reads = (tile.m * tile.parts_n + tile.n * tile.parts_m) / (on_tensor_cores(call) ? 128.0 : 256.0);
+    double products = tile.m * tile.n / products_per_cycle[tile.by];
+    double shared_reads = (tile.m * tile.parts_n + tile.n * tile.parts_m) / (tile.by == THREADS ? 256.0 : 128.0);
     /* More than 64 sums a thread leave room for only one block, which then has nothing to do at its barriers. */
-    if (!on_tensor_cores(call) && tile.m * tile.n > 64 * tile.parts_m * tile.parts_n) products *= 1.1;
+    if (tile.by == THREADS && tile.m * tile.n > 64 * tile.parts_m * tile.parts_n) products *= 1.1;
     double per_k = fmax(products + shared_reads, (double)((tile.m + tile.n) * real_bytes(call)) / 32);
     double block = per_k * (double)tft_round_up(size.k, tile_depth(call, tile)) / splits + tile.m * tile.n / 8.0 + 400;
     return block * (0.25 + (double)tile_count(size, tile) * splits / tft_cuda(call)->multiprocessors);
@@ -108,14 +96,11 @@ static double guess_cost(const tft_call *call, problem size, tiling tile)
 /* The variants are the tilings in the order of their guessed cost. */
 static tiling choose_tiling(const tft_call *call, problem size, int variant)
 {
-    const tiling *tilings = on_tensor_cores(call) ? tensor_tilings : fp32_tilings;
-    for (int i = 0; tilings[i].m; i++) {
+    double costs[TFT_COUNT(tilings)];
+    for (int i = 0; i < TFT_COUNT(tilings); i++) costs[i] = guess_cost(call, size, tilings[i]);
+    for (int i = 0; i < TFT_COUNT(tilings); i++) {
         int rank = 0;
-        double own = guess_cost(call, size, tilings[i]);
-        for (int j = 0; tilings[j].m; j++) {
-            double other = guess_cost(call, size, tilings[j]);
-            rank += other < own || (other == own && j < i);
-        }
+        for (int j = 0; j < TFT_COUNT(tilings); j++) rank += costs[j] < costs[i] || (costs[j] == costs[i] && j < i);
         if (rank == variant) return tilings[i];
     }
     return tilings[0];
@@ -144,8 +129,7 @@ void add_join(const tft_call *call, tft_cuda_recipe *recipe, const tft_tensor *p
     THREAD_FOR_EACH(tft_tensor_rows(product) * (tft_divide_up(tft_tensor_size(product, -1), 4) + (row_sum != NULL)));
 }
 
-static bool shape_for_tensor_cores(const tft_call *call, tft_cuda_recipe *recipe, problem size, tiling tile,
-                                   int64_t blocks)
+static void shape_for_warps(const tft_call *call, tft_cuda_recipe *recipe, problem size, tiling tile, int64_t blocks)
 {
     int64_t depth = tile_depth(call, tile);
     int64_t limit = tft_cuda(call)->shared_limit_bytes;
@@ -156,7 +140,6 @@ static bool shape_for_tensor_cores(const tft_call *call, tft_cuda_recipe *recipe
     DEFINE("WARPS_M", tile.parts_m);
     DEFINE("RESIDENT_BLOCKS", two_fit && tile.parts_m * tile.parts_n <= 8 ? 2 : 1);
     SHAPE(blocks, 32 * tile.parts_m * tile.parts_n, stages * stage_bytes(call, tile));
-    return stages >= 2;
 }
 
 /* Rows of bf16 along one of the last two axes, in aligned runs of eight. */
@@ -169,22 +152,20 @@ static bool has_aligned_runs(const tft_tensor *operand)
     return aligned && operand->dtype == TFT_BF16 && (uintptr_t)operand->buffer % 16 == 0;
 }
 
-static bool shape_for_warpgroups(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
+static void shape_for_warpgroups(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
 {
     enum { STAGES = 4, ONES_BYTES = 128 };
     DEFINE("STAGES", STAGES);
     SHAPE(blocks, 2 * tile.m, STAGES * stage_bytes(call, tile) + ONES_BYTES);
-    return true;
 }
 
-static bool shape_for_fp32(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
+static void shape_for_threads(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
 {
     int threads = tile.parts_m * tile.parts_n;
     DEFINE("THREAD_M", tile.m / tile.parts_m);
     DEFINE("THREAD_N", tile.n / tile.parts_n);
     DEFINE("RESIDENT_BLOCKS", tile.m * tile.n > 64 * threads ? 1 : threads < 256 ? 384 / threads : 2);
     SHAPE(blocks, threads, 2 * stage_bytes(call, tile));
-    return true;
 }
 
 bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b,
@@ -199,8 +180,8 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     tft_tensor partials[] = {TFT_TENSOR(TFT_F32, splits, size.batches * size.m, size.n),
                              TFT_TENSOR(TFT_F32, splits, size.batches * size.m, 1)};
     for (int i = 0; splits > 1 && i < TFT_COUNT(partials); i++) tft_cuda(call)->scratch(recipe, &partials[i]);
-    if (tile.parts_m) BEGIN("matmul", on_tensor_cores(call) ? matmul_source : matmul_fp32_source);
-    if (!tile.parts_m) BEGIN("matmul_warpgroups", matmul_warpgroups_source);
+    const char *const sources[] = {matmul_fp32_source, matmul_source, matmul_warpgroups_source};
+    BEGIN(tile.by == WARPGROUPS ? "matmul_warpgroups" : "matmul", sources[tile.by]);
     add_operand(call, recipe, "a", "A_K_INNER", a, true);
     add_operand(call, recipe, "b", "B_K_INNER", b, false);
     TENSOR("product", splits > 1 ? &partials[0] : product);
@@ -214,11 +195,11 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     DEFINE("TILE_N", tile.n);
     DEFINE("TILE_K", tile_depth(call, tile));
     int64_t blocks = tile_count(size, tile) * splits;
-    bool fits = !tile.parts_m           ? shape_for_warpgroups(call, recipe, tile, blocks)
-                : on_tensor_cores(call) ? shape_for_tensor_cores(call, recipe, size, tile, blocks)
-                                        : shape_for_fp32(call, recipe, tile, blocks);
+    if (tile.by == THREADS) shape_for_threads(call, recipe, tile, blocks);
+    if (tile.by == WARPS) shape_for_warps(call, recipe, size, tile, blocks);
+    if (tile.by == WARPGROUPS) shape_for_warpgroups(call, recipe, tile, blocks);
     if (splits > 1) add_join(call, recipe, partials, product, row_sum);
-    return fits;
+    return suits(call, size, tile);
 }
 
 static bool repeat_operands(const tft_call *call, tft_tensor *out_operands)
