@@ -58,7 +58,7 @@ params:
   weight_decay:  {type: float, default: 0, min: 0, doc: Decoupled weight decay}
   validation:    {type: int, optional: true, min: 0, doc: Steps before the holdout that decide when to stop; by default a tenth}
   patience:      {type: int, default: 6, min: 0, doc: Validations with no gain before training stops; 0 never stops early}
-  precision:     {type: string, default: auto, choices: [auto, fp32, mixed], doc: auto is mixed where the backend offers it}
+  precision:     {type: string, default: auto, choices: [auto, fp32, mixed], doc: auto is mixed on a card that offers it}
   seed:          {type: int, default: 0, min: 0, doc: "Decides the first weights, the samples and the dropout"}
 
   refit_final:    {type: bool, default: false, doc: "Then train anew on the validation steps too, for as many steps as were best"}

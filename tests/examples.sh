@@ -43,7 +43,7 @@ expect 1 'plain has no kernel for cut_windows' forecast forecast.yaml strict --b
 
 export TFTRUN_PLUGIN_PATH=examples/operator
 expect 0 'How sharp the bend is' "$tftrun" ops my_softplus
-expect 0 '4 passed, 0 failed, 0 unsupported' "$tftrun" check only=my_softplus
+expect 0 '4 passed, 0 failed, 0 unsupported' "$tftrun" check only=my_softplus --cpu-vectors avx2
 expect 0 '0 failed, 0 unsupported' emulated "$tftrun" check cuda_sm52 only=my_softplus
 expect 1 '0 passed, 0 failed, 3 unsupported' "$tftrun" check plain only=my_softplus
 

@@ -31,7 +31,8 @@ END_TEST
 START_TEST(inference)
 {
     tft_runtime *runtime = make_runtime(NULL, NULL);
-    must_conform(runtime, case_at(_i), offers_mixed(runtime) ? CASE_MIXED_INFERENCE : CASE_INFERENCE);
+    if (offers_mixed(runtime)) must_conform(runtime, case_at(_i), CASE_MIXED_INFERENCE);
+    if (!offers_mixed(runtime) || tests_cpu()) must_conform(runtime, case_at(_i), CASE_INFERENCE);
 }
 END_TEST
 
@@ -112,8 +113,8 @@ void add_tests(TCase *tests)
 {
     if (wants("fp32")) add_for_cases(tests, training, has_wanted_size);
     if (wants("mixed")) add_for_cases(tests, inference, is_fused);
-    if (tests_cpu()) return;
     if (wants("mixed")) add_for_cases(tests, mixed_training, has_products);
+    if (tests_cpu()) return;
     if (wants("variants")) add_for_cases(tests, every_variant, has_variants_to_try);
     if (wants("baseline")) add_for_cases(tests, baseline_training, has_baseline_to_try);
 }

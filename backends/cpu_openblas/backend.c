@@ -9,6 +9,7 @@
 
 #include "blas.h"
 #include "pool.h"
+#include "processor.h"
 
 tft_error *register_kernels_portable(tft_registry *registry);
 tft_error *register_kernels_avx2(tft_registry *registry);
@@ -21,23 +22,23 @@ typedef struct cpu_device {
     char description[128];
 } cpu_device;
 
-static uint64_t processor_features(void)
-{
-    uint64_t features = 0;
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) features |= TFT_CPU_AVX2;
-    bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
-    if (features && wide && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
-        features |= TFT_CPU_AVX512;
-#endif
-    return features;
-}
-
 static uint64_t allowed_features(const tft_runtime *runtime)
 {
     const char *widest = tft_runtime_string(runtime, "cpu-vectors");
+    const char *engine = tft_runtime_string(runtime, "cpu-bf16");
     if (strcmp(widest, "portable") == 0) return 0;
-    return processor_features() & (strcmp(widest, "avx2") == 0 ? TFT_CPU_AVX2 : ~UINT64_C(0));
+    uint64_t features = processor_vectors() & (strcmp(widest, "avx2") == 0 ? TFT_CPU_AVX2 : ~UINT64_C(0));
+    if (!(features & TFT_CPU_AVX512) || strcmp(engine, "emulated") == 0) return features;
+    if (strcmp(engine, "amx") == 0 && processor_grants_amx()) features |= TFT_CPU_AMX;
+    return processor_has_bf16() ? features | TFT_CPU_BF16 : features;
+}
+
+/* NULL when there are no bf16 products. */
+static const char *bf16_engine(const tft_runtime *runtime, uint64_t features)
+{
+    if (features & TFT_CPU_AMX) return "AMX";
+    if (features & TFT_CPU_BF16) return "AVX-512";
+    return strcmp(tft_runtime_string(runtime, "cpu-bf16"), "emulated") == 0 ? "emulated" : NULL;
 }
 
 static void parallel(void *device, int64_t count, tft_cpu_task *task, const void *argument)
@@ -80,9 +81,14 @@ static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
     }
     uint64_t features = allowed_features(runtime);
     const char *vectors = features & TFT_CPU_AVX512 ? "AVX-512" : features ? "AVX2" : "portable";
-    snprintf(device->description, sizeof device->description, "%d thread%s, %s kernels, OpenBLAS for %s", threads,
-             threads == 1 ? "" : "s", vectors, device->library.core);
-    device->services = (tft_cpu_services){sizeof device->services, threads, parallel, multiply, blas_symbol};
+    const char *engine = bf16_engine(runtime, features);
+    char mixed[32] = "";
+    if (engine) snprintf(mixed, sizeof mixed, ", %s bf16", engine);
+    snprintf(device->description, sizeof device->description, "%d thread%s, %s kernels%s, OpenBLAS for %s", threads,
+             threads == 1 ? "" : "s", vectors, mixed, device->library.core);
+    device->services = (tft_cpu_services){sizeof device->services, threads, parallel, multiply, blas_symbol, features};
+    out_info->mixed_type = engine ? TFT_BF16 : 0;
+    out_info->mixed_keeps_f32 = true;
     out_info->handle = device;
     out_info->services = &device->services;
     out_info->description = device->description;
@@ -145,13 +151,19 @@ static tft_error *load(tft_registry *registry)
                                         .limits = "portable|avx2|avx512",
                                         .doc = "The widest instructions that our CPU kernels may use"},
                                        "TFTRUN_CPU_VECTORS"};
+    static const tft_option bf16 = {
+        sizeof bf16,
+        {"cpu-bf16", TFT_ATTR_STRING, .fallback = "amx", .limits = "emulated|avx512|amx",
+         .doc = "The best instructions for the CPU's mixed precision; emulated is for tests"},
+        "TFTRUN_CPU_BF16"};
     TFT_TRY(tft_registry_add_backend(registry, &backend));
     TFT_TRY(tft_registry_add_option(registry, &vectors));
+    TFT_TRY(tft_registry_add_option(registry, &bf16));
     TFT_TRY(register_examiner(registry));
 #ifdef __x86_64__
     /* Even the code that registers these may use their instructions. */
-    if (processor_features() & TFT_CPU_AVX512) TFT_TRY(register_kernels_avx512(registry));
-    if (processor_features() & TFT_CPU_AVX2) TFT_TRY(register_kernels_avx2(registry));
+    if (processor_vectors() & TFT_CPU_AVX512) TFT_TRY(register_kernels_avx512(registry));
+    if (processor_vectors() & TFT_CPU_AVX2) TFT_TRY(register_kernels_avx2(registry));
 #endif
     return register_kernels_portable(registry);
 }

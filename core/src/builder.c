@@ -31,10 +31,15 @@ const tft_builder_options *tft_builder_get_options(const tft_builder *builder)
     return &builder->options;
 }
 
-tft_dtype tft_builder_compute_type(const tft_builder *builder)
+tft_dtype tft_builder_product_type(const tft_builder *builder)
 {
     tft_dtype mixed_type = builder->device->info.mixed_type;
     return builder->options.mixed && mixed_type ? mixed_type : TFT_F32;
+}
+
+tft_dtype tft_builder_compute_type(const tft_builder *builder)
+{
+    return builder->device->info.mixed_keeps_f32 ? TFT_F32 : tft_builder_product_type(builder);
 }
 
 void tft_builder_fail(tft_builder *builder, tft_error *error)

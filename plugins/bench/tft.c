@@ -20,6 +20,7 @@ typedef struct trial {
     const char *name;       /* of the shape */
     double startup_seconds; /* of the first run */
     double training_rate;
+    bool trains_mixed;
     const char *printed;     /* by the latest run */
     device_limits limits[2]; /* in FP32 and in mixed precision, once they are measured */
 } trial;
@@ -96,6 +97,12 @@ static double number_in(const json_t *metrics, const char *name)
     return json_number_value(json_object_get(metrics, name));
 }
 
+static bool is_mixed(const json_t *metrics)
+{
+    const char *precision = json_string_value(json_object_get(metrics, "precision"));
+    return precision && strcmp(precision, "mixed") == 0;
+}
+
 static int64_t batch_of(const trial *s)
 {
     return given_value(s, "batch") ? tft_max(strtoll(given_value(s, "batch"), NULL, 10), 1) : s->shape->batch;
@@ -120,19 +127,17 @@ static tft_error *infer(trial *s, int64_t batch, double windows, json_t **out_me
 {
     tft_list parameters = {0};
     int64_t origins = (int64_t)fmin(windows / s->shape->statics[0] + 1, SERIES_STEPS - HORIZON - s->shape->lookback);
-    const char *precision = given_value(s, "precision");
-    bool made =
-        add_parameter(s, &parameters, "model", path_of(s, "train/model.safetensors")) &&
-        add_parameter(s, &parameters, "precision", precision && strcmp(precision, "fp32") == 0 ? "fp32" : "mixed") &&
-        add_number(s, &parameters, "batch", batch) && add_number(s, &parameters, "holdout", HORIZON - 1 + origins);
+    bool made = add_parameter(s, &parameters, "model", path_of(s, "train/model.safetensors")) &&
+                add_parameter(s, &parameters, "precision", s->trains_mixed ? "mixed" : "fp32") &&
+                add_number(s, &parameters, "batch", batch) &&
+                add_number(s, &parameters, "holdout", HORIZON - 1 + origins);
     return made ? run_graph(s, &inference, &parameters, out_metrics) : tft_error_no_memory();
 }
 
 /* The least time that the step's products or its bytes would take at the device's limits, over the time taken. */
 static tft_error *find_share(trial *s, const task *done, const json_t *metrics, double seconds, double *out_share)
 {
-    const char *precision = json_string_value(json_object_get(metrics, "precision"));
-    bool mixed = precision && strcmp(precision, "mixed") == 0;
+    bool mixed = is_mixed(metrics);
     device_limits *limits = &s->limits[mixed];
     if (limits->flops_per_second.median == 0) TFT_TRY(measure_limits(s->call->runtime, mixed, limits));
     *out_share = fmax(number_in(metrics, done->flops) / limits->flops_per_second.median,
@@ -190,6 +195,7 @@ static tft_error *start_shape(trial *s)
     TFT_TRY(table ? write_shape_table(s->shape, table) : tft_error_no_memory());
     TFT_TRY(train(s, FEWEST_STEPS, &metrics));
     s->startup_seconds = number_in(metrics, "startup_seconds");
+    s->trains_mixed = is_mixed(metrics);
     s->training_rate = number_in(metrics, training.rate);
     json_decref(metrics);
     return NULL;

@@ -83,7 +83,7 @@ static tft_error *run_predictor(tft_arena *arena, const tft_node *node, tft_run 
     if (!out->quantiles) return tft_error_no_memory();
     for (int i = 0; i < out->quantile_count; i++) out->quantiles[i] = (double)billionths[i] / 1e9;
     out->backend = tft_device_backend_name(pass->data->device);
-    out->compute_type = tft_builder_compute_type(pass->builder);
+    out->compute_type = tft_builder_product_type(pass->builder);
     TFT_TRY(ask_for_values(arena, p, with_targets));
     TFT_TRY(pass_run(pass, node, run, add_member, p));
     out->cost = pass->cost;

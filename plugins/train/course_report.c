@@ -12,7 +12,7 @@ tft_error *course_describe_step(course *c)
     const trainer *t = &c->trainer;
     if (c->step_facts) return NULL;
     const char *backend = tft_device_backend_name(t->device);
-    tft_dtype type = tft_builder_compute_type(t->training.builder);
+    tft_dtype type = tft_builder_product_type(t->training.builder);
     if (type == TFT_F32 && strcmp(tft_node_string(t->node, "precision"), "mixed") == 0)
         tft_run_notice(c->run, "%s has no mixed precision here, so training runs in fp32", backend);
     double flops = 0;

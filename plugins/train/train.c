@@ -130,7 +130,7 @@ static const tft_attr attrs[] = {
     {"search", TFT_ATTR_STRINGS, .fallback = "learning_rate=0.0003|0.001|0.003|0.01",
      .doc = "Values to try, as NAME=A|B|C, for learning_rate and for the model's parameters"},
     {"precision", TFT_ATTR_STRING, .fallback = "auto", .limits = "auto|fp32|mixed",
-     .doc = "auto is mixed where the backend offers it"},
+     .doc = "auto is mixed on a card that offers it"},
     {"seed", TFT_ATTR_INT, .fallback = "0", .limits = "0..",
      .doc = "Decides the first weights, the samples and the dropout"},
     {"checkpoint", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL,

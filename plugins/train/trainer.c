@@ -51,11 +51,18 @@ static tft_error *check_inputs(const trainer *t, const tft_binding *inputs, int 
     return NULL;
 }
 
+static bool wants_mixed(const trainer *t)
+{
+    const char *precision = tft_node_string(t->node, "precision");
+    if (strcmp(precision, "auto") == 0) return !tft_device_get_info(t->device)->mixed_keeps_f32;
+    return strcmp(precision, "mixed") == 0;
+}
+
 /* Emits a batch and the model, and gives the loss's sum and its count as scalars. */
 static tft_error *emit_loss(trainer *t, trainer_pass *pass, tft_split split, tft_value **out_loss)
 {
     tft_builder_options options = {sizeof options, .training = split != TFT_SPLIT_VALIDATION, .batch = t->batch,
-                                   .mixed = strcmp(tft_node_string(t->node, "precision"), "fp32") != 0};
+                                   .mixed = wants_mixed(t)};
     TFT_TRY(tft_builder_create(t->device, &options, &pass->builder));
     tft_builder *builder = pass->builder;
     pass->clock = tft_builder_clock(builder);

@@ -109,7 +109,7 @@ static tft_error *find_bad_node(trainer *t, int64_t bad_step, tft_text *where)
 tft_error *trainer_diagnose(trainer *t, int64_t bad_step)
 {
     tft_text where = {0};
-    bool is_mixed = tft_builder_compute_type(t->training.builder) != TFT_F32;
+    bool is_mixed = tft_builder_product_type(t->training.builder) != TFT_F32;
     tft_error *error = find_bad_node(t, bad_step, &where);
     if (!error) {
         error =

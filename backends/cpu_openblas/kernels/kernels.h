@@ -26,12 +26,23 @@ tft_error *FOR_ISA(register_lstm)(tft_registry *registry);
 tft_error *FOR_ISA(register_lstm_team)(tft_registry *registry);
 tft_error *FOR_ISA(register_attention)(tft_registry *registry);
 
+typedef enum arithmetic { FP32, BF16_EMULATED, BF16_BY_AVX512, BF16_BY_AMX } arithmetic;
+
 /* What each kernel's state starts with. Launching runs `task` on `count` items. */
 typedef struct job {
     tft_cpu_task *task;
     int64_t count;
     const tft_call *call;
+    arithmetic arithmetic; /* of its products */
 } job;
+
+static inline arithmetic arithmetic_of(const tft_call *call)
+{
+    uint64_t features = ((const tft_cpu_services *)call->services)->features;
+    const tft_builder *builder = tft_node_builder(call->node);
+    if (!builder || tft_builder_product_type(builder) == TFT_F32) return FP32;
+    return features & TFT_CPU_AMX ? BF16_BY_AMX : features & TFT_CPU_BF16 ? BF16_BY_AVX512 : BF16_EMULATED;
+}
 
 bool FOR_ISA(all_f32)(const tft_call *call);
 
@@ -47,6 +58,7 @@ static inline tft_error *keep_job(tft_call *call, const void *state, size_t size
     if (!call->state) return tft_error_no_memory();
     memcpy(call->state, state, size_bytes);
     ((job *)call->state)->call = call;
+    ((job *)call->state)->arithmetic = arithmetic_of(call);
     return NULL;
 }
 

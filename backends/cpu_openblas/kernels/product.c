@@ -140,6 +140,10 @@ static void multiply_rows(multiplier *by, const product *p, const step_family *s
 
 void multiply(multiplier *by, const product *p)
 {
+    if (by->arithmetic != FP32) {
+        multiply_rounded(by, p);
+        return;
+    }
     int64_t rows = p->rows;
     int64_t rest = p->left.is_packed || rows % STEP_ROWS > HALF_ROWS ? 0 : rows % STEP_ROWS;
     if (rows > rest) multiply_rows(by, p, p->left.is_packed ? &packed_steps : &full_steps, 0, rows - rest);
@@ -187,7 +191,7 @@ static void pack_copying(float *to, int64_t stride, matrix from)
     }
 }
 
-static operand pack_panels(float *to, matrix from)
+operand pack_panels(float *to, matrix from)
 {
     int64_t stride = padded(from.depth) * PANEL;
     if (from.row_stride == 1) pack_copying(to, stride, from);
@@ -204,12 +208,12 @@ static operand pack_panels(float *to, matrix from)
     return (operand){to, stride, true};
 }
 
-operand pack_right(const multiplier *by TFT_UNUSED, float *to, matrix from)
+operand pack_right(const multiplier *by, float *to, matrix from)
 {
-    return pack_panels(to, from);
+    return by->arithmetic == FP32 ? pack_panels(to, from) : pack_rounded(to, from, false);
 }
 
-operand pack_left(const multiplier *by TFT_UNUSED, float *to, matrix from)
+operand pack_left(const multiplier *by, float *to, matrix from)
 {
-    return pack_panels(to, from);
+    return by->arithmetic == FP32 ? pack_panels(to, from) : pack_rounded(to, from, true);
 }

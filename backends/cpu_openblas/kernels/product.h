@@ -1,7 +1,7 @@
 /* Our own matrix product, on operands that are in cache.
  *
- * A packed matrix of N x K is [N / PANEL][K][PANEL], with N padded by zeros. Each element of a product is summed along
- * K in order, so its bits do not depend on how rows and columns are shared out. */
+ * In FP32 a packed matrix of N x K is [N / PANEL][K][PANEL], with N padded by zeros. Each element of a product is
+ * summed along K in order, so its bits do not depend on how rows and columns are shared out. */
 #ifndef CPU_PRODUCT_H
 #define CPU_PRODUCT_H
 
@@ -16,9 +16,10 @@ static inline int64_t padded(int64_t width)
 
 enum { LINE_BYTES = 64, WISH_BYTES = 4 * LINE_BYTES, MOST_WISHES = 2048 };
 
-/* What the products of one task share: a list of the memory that the task will soon read or write. They fetch that bit
- * by bit, so that waiting for memory and computing overlap. */
+/* What the products of one task share: their arithmetic, and a list of the memory that the task will soon read or
+ * write. They fetch that bit by bit, so that waiting for memory and computing overlap. */
 typedef struct multiplier {
+    arithmetic arithmetic;
     int granted, wish_count;
     const char *wishes[MOST_WISHES];
 } multiplier;
@@ -29,8 +30,9 @@ static inline void clear_wishes(multiplier *by)
     by->wish_count = 0;
 }
 
-static inline void start_multiplier(multiplier *by, const job *work TFT_UNUSED)
+static inline void start_multiplier(multiplier *by, const job *work)
 {
+    by->arithmetic = work->arithmetic;
     clear_wishes(by);
 }
 
@@ -84,5 +86,13 @@ operand FOR_ISA(pack_right)(const multiplier *by, float *to, matrix from);
 #define pack_right FOR_ISA(pack_right)
 operand FOR_ISA(pack_left)(const multiplier *by, float *to, matrix from);
 #define pack_left FOR_ISA(pack_left)
+
+/* The two forms of a packed operand, and the product of the second. */
+operand FOR_ISA(pack_panels)(float *to, matrix from);
+#define pack_panels FOR_ISA(pack_panels)
+operand FOR_ISA(pack_rounded)(float *to, matrix from, bool is_left);
+#define pack_rounded FOR_ISA(pack_rounded)
+void FOR_ISA(multiply_rounded)(multiplier *by, const product *p);
+#define multiply_rounded FOR_ISA(multiply_rounded)
 
 #endif

@@ -63,6 +63,8 @@ typedef struct tft_device_info {
     /* 0 when steps run one after another. Otherwise memory is reused only by a step that would start later
      * anyway, by the time that it takes to move this many bytes. */
     int64_t overlap_bytes;
+    /* Mixed precision rounds only the operands of products, and tensors stay f32. `precision=auto` leaves it off. */
+    bool mixed_keeps_f32;
 } tft_device_info;
 
 /* The prepared calls of a plan, in an order in which they may run. All of it outlives the program. */

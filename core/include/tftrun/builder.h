@@ -33,6 +33,8 @@ TFT_API TFT_CHECKED tft_error *tft_builder_create(tft_device *device, const tft_
 TFT_API void tft_builder_destroy(tft_builder *builder);
 TFT_API const tft_builder_options *tft_builder_get_options(const tft_builder *builder);
 TFT_API tft_dtype tft_builder_compute_type(const tft_builder *builder);
+/* The type of the operands of products: the compute type, unless the device's mixed precision keeps f32 tensors. */
+TFT_API tft_dtype tft_builder_product_type(const tft_builder *builder);
 
 /* Takes `error` and keeps it if it is the first. NULL changes nothing. */
 TFT_API void tft_builder_fail(tft_builder *builder, tft_error *error);

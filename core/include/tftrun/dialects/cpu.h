@@ -10,6 +10,8 @@
 enum {
     TFT_CPU_AVX2 = 1 << 0,   /* with FMA */
     TFT_CPU_AVX512 = 1 << 1, /* F, DQ, BW and VL */
+    TFT_CPU_BF16 = 1 << 2,   /* AVX512_BF16 */
+    TFT_CPU_AMX = 1 << 3,    /* AMX-BF16, which the system has allowed this process to use */
 };
 
 /* Does item `index`. `worker` is below the thread count, and picks scratch memory. */
@@ -36,6 +38,7 @@ typedef struct tft_cpu_services {
     void (*multiply)(void *device, const tft_cpu_product *product);
     /* A function of the BLAS and LAPACK library by its exported name, or NULL. */
     void *(*blas_symbol)(void *device, const char *name);
+    uint64_t features;
 } tft_cpu_services;
 
 static inline void tft_cpu_parallel(const tft_call *call, int64_t count, tft_cpu_task *task, const void *argument)
