@@ -9,23 +9,23 @@ typedef struct state {
 } state;
 
 /* The scratch memory of one sample. */
-typedef struct bench {
+typedef struct room {
     tile mean, scores, d_scores;
     float *left, *right, *result;
     multiplier by;
-} bench;
+} room;
 
-static void start_bench(const state *s, int worker, bench *b)
+static void start_sample(const state *s, int worker, room *r)
 {
     float *scratch = scratch_of(&s->work, worker);
-    b->mean = take_tile(&scratch, s->queries, s->keys);
-    b->scores = take_tile(&scratch, s->queries, s->keys);
-    b->d_scores = take_tile(&scratch, s->queries, s->keys);
-    b->left = take_tile(&scratch, padded(s->keys), s->queries).data;
-    b->right = take_tile(&scratch, padded(tft_max(s->keys, s->queries)), s->depth).data;
-    b->result = scratch;
-    start_multiplier(&b->by, &s->work);
-    fill_tile(b->mean, NULL, 0);
+    r->mean = take_tile(&scratch, s->queries, s->keys);
+    r->scores = take_tile(&scratch, s->queries, s->keys);
+    r->d_scores = take_tile(&scratch, s->queries, s->keys);
+    r->left = take_tile(&scratch, padded(s->queries), padded(s->keys) + s->depth).data;
+    r->right = take_tile(&scratch, padded(tft_max(s->keys, s->queries)), s->depth).data;
+    r->result = scratch;
+    start_multiplier(&r->by, &s->work);
+    fill_tile(r->mean, NULL, 0);
 }
 
 /* One head's columns of some rows. */
@@ -45,18 +45,18 @@ static matrix flipped(matrix of)
 }
 
 /* out = left right^T, with its padding. */
-static void multiply_to_tile(bench *b, tile out, matrix left, matrix right)
+static void multiply_to_tile(room *r, tile out, matrix left, matrix right)
 {
-    operand rows = left.depth_stride == 1 ? (operand){left.data, left.row_stride} : pack_left(&b->by, b->left, left);
-    multiply(&b->by, &(product){left.rows, out.width, left.depth, rows, pack_right(&b->by, b->right, right), out.data,
+    operand rows = pack_left(&r->by, r->left, left);
+    multiply(&r->by, &(product){left.rows, out.width, left.depth, rows, pack_right(&r->by, r->right, right), out.data,
                                 out.width});
 }
 
 /* out = left right, into one head's columns. */
-static void multiply_to_head(bench *b, float *out, int64_t stride, matrix left, matrix right)
+static void multiply_to_head(room *r, float *out, int64_t stride, matrix left, matrix right)
 {
-    tile result = {b->result, padded(right.depth), left.rows};
-    multiply_to_tile(b, result, left, flipped(right));
+    tile result = {r->result, padded(right.depth), left.rows};
+    multiply_to_tile(r, result, left, flipped(right));
     for (int64_t row = 0; row < left.rows; row++) copy_floats(out + row * stride, tile_row(result, row), right.depth);
 }
 
@@ -82,20 +82,20 @@ static void add_share(const state *s, tile mean, const float *shares)
 static void forward_sample(const void *argument, int64_t sample, int worker)
 {
     const state *s = argument;
-    bench b;
-    start_bench(s, worker, &b);
+    room r;
+    start_sample(s, worker, &r);
     const float *key_value = row_of(s->key_value, sample * s->keys);
     int64_t stride = s->width + s->depth;
-    if (sample + 1 < s->work.count) wish_for(&b.by, key_value + s->keys * stride, s->keys * stride);
+    if (sample + 1 < s->work.count) wish_for(&r.by, key_value + s->keys * stride, s->keys * stride);
     for (int64_t head = 0; head < s->heads; head++) {
-        if (s->shares) b.scores.data = row_of(s->shares, (sample * s->heads + head) * s->queries);
+        if (s->shares) r.scores.data = row_of(s->shares, (sample * s->heads + head) * s->queries);
         const float *query = row_of(s->query, sample * s->queries) + head * s->depth;
-        multiply_to_tile(&b, b.scores, head_of(s, query, s->queries, s->width),
+        multiply_to_tile(&r, r.scores, head_of(s, query, s->queries, s->width),
                          head_of(s, key_value + head * s->depth, s->keys, stride));
-        for (int64_t row = 0; row < s->queries; row++) softmax_visible(s, sample, row, tile_row(b.scores, row));
-        add_share(s, b.mean, b.scores.data);
+        for (int64_t row = 0; row < s->queries; row++) softmax_visible(s, sample, row, tile_row(r.scores, row));
+        add_share(s, r.mean, r.scores.data);
     }
-    multiply_to_head(&b, row_of(s->y, sample * s->queries), s->depth, by_query(s, b.mean),
+    multiply_to_head(&r, row_of(s->y, sample * s->queries), s->depth, by_query(s, r.mean),
                      head_of(s, key_value + s->width, s->keys, stride));
 }
 
@@ -113,29 +113,29 @@ static void softmax_backward(const state *s, const float *shares, tile d_mean, t
 static void backward_sample(const void *argument, int64_t sample, int worker)
 {
     const state *s = argument;
-    bench b;
-    start_bench(s, worker, &b);
-    tile d_mean = b.scores;
+    room r;
+    start_sample(s, worker, &r);
+    tile d_mean = r.scores;
     const float *query = row_of(s->query, sample * s->queries);
     const float *key_value = row_of(s->key_value, sample * s->keys);
     matrix d_y = head_of(s, row_of(s->d_y, sample * s->queries), s->queries, s->depth);
     float *d_query = row_of(s->d_query, sample * s->queries);
     float *d_key_value = row_of(s->d_key_value, sample * s->keys);
     int64_t stride = s->width + s->depth;
-    wish_for(&b.by, d_key_value, s->keys * stride);
-    if (sample + 1 < s->work.count) wish_for(&b.by, key_value + s->keys * stride, s->keys * stride);
-    multiply_to_tile(&b, d_mean, d_y, head_of(s, key_value + s->width, s->keys, stride));
+    wish_for(&r.by, d_key_value, s->keys * stride);
+    if (sample + 1 < s->work.count) wish_for(&r.by, key_value + s->keys * stride, s->keys * stride);
+    multiply_to_tile(&r, d_mean, d_y, head_of(s, key_value + s->width, s->keys, stride));
     for (int64_t head = 0; head < s->heads; head++) {
         const float *shares = row_of(s->shares, (sample * s->heads + head) * s->queries);
         int64_t column = head * s->depth;
-        add_share(s, b.mean, shares);
-        softmax_backward(s, shares, d_mean, b.d_scores);
-        multiply_to_head(&b, d_query + column, s->width, by_query(s, b.d_scores),
+        add_share(s, r.mean, shares);
+        softmax_backward(s, shares, d_mean, r.d_scores);
+        multiply_to_head(&r, d_query + column, s->width, by_query(s, r.d_scores),
                          head_of(s, key_value + column, s->keys, stride));
-        multiply_to_head(&b, d_key_value + column, stride, flipped(by_query(s, b.d_scores)),
+        multiply_to_head(&r, d_key_value + column, stride, flipped(by_query(s, r.d_scores)),
                          head_of(s, query + column, s->queries, s->width));
     }
-    multiply_to_head(&b, d_key_value + s->width, stride, flipped(by_query(s, b.mean)), d_y);
+    multiply_to_head(&r, d_key_value + s->width, stride, flipped(by_query(s, r.mean)), d_y);
 }
 
 static state describe(const tft_call *call)
@@ -156,7 +156,7 @@ static int64_t workspace_bytes(const tft_call *call)
 {
     state s = describe(call);
     return scratch_bytes(call, 4 * padded(s.queries) * padded(s.keys) +
-                                   2 * padded(tft_max(s.keys, s.queries)) * padded(s.depth));
+                                   3 * padded(tft_max(s.keys, s.queries)) * padded(s.depth));
 }
 
 static tft_error *prepare(tft_call *call)

@@ -5,7 +5,7 @@
 
 enum {
     BLOCK_SIDE = 256,
-    CHUNK_DEPTH = 128,
+    CHUNK_DEPTH = 112, /* three panels of it fit the first cache, and do not start in the same set */
     SHORTEST_SPLIT = 384,
     ENOUGH_PIECES = 32,
     SUM_ELEMENTS = 1 << 11,
@@ -128,6 +128,12 @@ static void wish_for_matrix(multiplier *by, matrix of)
     }
 }
 
+static void wish_for_chunk(multiplier *by, piece of, int64_t first)
+{
+    wish_for_matrix(by, chunk_of(of.left, first));
+    wish_for_matrix(by, chunk_of(of.right, first));
+}
+
 static int64_t scratch_floats(const state *s)
 {
     return (s->block_rows + s->block_columns) * CHUNK_DEPTH + s->block_rows * s->block_columns;
@@ -158,10 +164,10 @@ static void multiply_piece(const void *argument, int64_t item, int worker)
         if (p.row_sum) add_row_sums(left, p.row_sum);
         clear_wishes(&by);
         if (first + CHUNK_DEPTH < p.left.depth) {
-            wish_for_matrix(&by, chunk_of(p.left, first + CHUNK_DEPTH));
-            wish_for_matrix(&by, chunk_of(p.right, first + CHUNK_DEPTH));
+            wish_for_chunk(&by, p, first + CHUNK_DEPTH);
         } else {
             wish_for_matrix(&by, (matrix){p.out, p.left.rows, p.right.rows, s->n, 1});
+            if (item + 1 < s->work.count) wish_for_chunk(&by, piece_at(s, item + 1), 0);
         }
         multiply(&by, &chunk);
     }

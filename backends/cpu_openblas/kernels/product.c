@@ -23,6 +23,7 @@ enum {
 typedef struct step {
     const float *left[STEP_ROWS];
     const float *right[MOST_VECTORS];
+    int64_t depth_stride;
     vector sums[STEP_ROWS][MOST_VECTORS];
 } step;
 
@@ -30,6 +31,7 @@ typedef struct step {
 INLINE void start_step(step *s, int rows, int vectors, bool is_packed, const product *p, int64_t row,
                        int64_t first_vector)
 {
+    s->depth_stride = p->left.depth_stride;
     UNROLL for (int i = 0; i < rows; i++)
     {
         s->left[i] = is_packed ? p->left.data + row / PANEL * p->left.stride + row % PANEL
@@ -52,14 +54,17 @@ INLINE void advance_step(step *s, int rows, int vectors, bool is_packed, int64_t
         UNROLL for (int j = 0; j < vectors; j++) factors[j] = load(s->right[j] + k * PANEL);
         UNROLL for (int i = 0; i < rows; i++)
         {
-            float factor = is_packed ? s->left[0][k * PANEL + i] : s->left[i][k];
+            float factor = is_packed ? s->left[0][i] : s->left[i][k];
             UNROLL for (int j = 0; j < vectors; j++) s->sums[i][j] += factor * factors[j];
         }
+        if (!is_packed) continue;
+        s->left[0] += s->depth_stride;
+        __asm__("" : "+r"(s->left[0]));
     }
-    int pointers = is_packed ? 1 : rows;
+    int pointers = is_packed ? 0 : rows;
     UNROLL for (int i = 0; i < pointers; i++)
     {
-        s->left[i] += is_packed ? depth * PANEL : depth;
+        s->left[i] += depth;
         __asm__("" : "+r"(s->left[i]));
     }
     UNROLL for (int j = 0; j < vectors; j++)
@@ -205,7 +210,7 @@ operand pack_panels(float *to, matrix from)
             pack_plainly(to + row / PANEL * stride, part, 0);
         }
     }
-    return (operand){to, stride, true};
+    return (operand){to, stride, true, PANEL};
 }
 
 operand pack_right(const multiplier *by, float *to, matrix from)
@@ -215,5 +220,8 @@ operand pack_right(const multiplier *by, float *to, matrix from)
 
 operand pack_left(const multiplier *by, float *to, matrix from)
 {
-    return by->arithmetic == FP32 ? pack_panels(to, from) : pack_rounded(to, from, true);
+    if (by->arithmetic != FP32) return pack_rounded(to, from, true);
+    if (from.depth_stride == 1) return (operand){from.data, from.row_stride};
+    if (from.row_stride == 1 && from.rows % STEP_ROWS == 0) return (operand){from.data, PANEL, true, from.depth_stride};
+    return pack_panels(to, from);
 }

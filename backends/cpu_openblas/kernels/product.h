@@ -65,6 +65,7 @@ typedef struct operand {
     const float *data;
     int64_t stride; /* from one row to the next or, if it is packed, from one panel to the next */
     bool is_packed;
+    int64_t depth_stride; /* of a packed left operand in FP32, which may lie where it was */
 } operand;
 
 /* out = start + left right^T. A row of `out` and of `start` has `columns` floats, which is a multiple of PANEL. */
@@ -81,7 +82,8 @@ typedef struct product {
 void FOR_ISA(multiply)(multiplier *by, const product *p);
 #define multiply FOR_ISA(multiply)
 
-/* Packs an operand into panels of padded(from.depth) * PANEL floats. */
+/* Packs an operand into panels of padded(from.depth) * PANEL floats. A left one that the product can read as it is
+ * stays where it is. */
 operand FOR_ISA(pack_right)(const multiplier *by, float *to, matrix from);
 #define pack_right FOR_ISA(pack_right)
 operand FOR_ISA(pack_left)(const multiplier *by, float *to, matrix from);
