@@ -302,6 +302,21 @@ START_TEST(a_refit_is_the_model_that_a_shorter_holdout_trains)
 }
 END_TEST
 
+START_TEST(a_holdout_that_the_first_model_saw_is_named)
+{
+    make_values();
+    write_values(100);
+    tft_run *run = NULL;
+    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=1 holdout=8 out=first", &run));
+    ck_assert(!has_notice(run, "may flatter"));
+#define FURTHER "data=data.csv init_model=first/model.safetensors steps=1 explain_origins=0 "
+    MUST(run_pipeline("forecast.yaml", FURTHER "holdout=8", &run));
+    ck_assert(!has_notice(run, "may flatter"));
+    MUST(run_pipeline("forecast.yaml", FURTHER "holdout=9", &run));
+    ck_assert(has_notice(run, "trained on times up to 91, so scores on those may flatter it"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, scores_follow_their_definitions);
@@ -312,4 +327,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, calibration_uses_no_weights_that_trained_on_its_values);
     tcase_add_loop_test(tests, an_ensemble_forecasts_the_mean_of_its_members, 0, 2);
     tcase_add_test(tests, a_refit_is_the_model_that_a_shorter_holdout_trains);
+    tcase_add_test(tests, a_holdout_that_the_first_model_saw_is_named);
 }

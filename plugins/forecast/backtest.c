@@ -1,14 +1,24 @@
 /* The backtest operator: forecasts from rolling origins, and their scores. */
 #include "scores.h"
 
+static void notice_seen_times(const forecasts *made, tft_run *run)
+{
+    tft_run_notice(run, "the model was trained on times up to %s, so scores on those may flatter it",
+                   time_text(&made->fit.columns.step, made->fit.trained_until).text);
+}
+
+/* A model that was saved, or trained further from one that was, may know more than the rows before the holdout. */
 static tft_error *list_holdout(forecasts *made, tft_run *run, int64_t holdout)
 {
     const series_set *set = made->set;
     series_tally left_out = {0};
+    int64_t latest_start = INT64_MIN;
     for (int i = 0; i < set->count; i++) {
         int64_t history = set->series[i].history;
-        if (history > holdout)
+        if (history > holdout) {
             add_origins(&made->origins, i, history - holdout, tft_divide_up(holdout, made->origins.stride));
+            latest_start = tft_max(latest_start, series_time(set, &set->series[i], history - holdout));
+        }
         if (history && history <= holdout) tally_series(&left_out, &set->series[i]);
     }
     if (!made->origins.count)
@@ -17,6 +27,7 @@ static tft_error *list_holdout(forecasts *made, tft_run *run, int64_t holdout)
         tft_run_notice(run, "no longer than the holdout of %lld steps, and left out of the backtest: %s",
                        (long long)holdout, tally_label(left_out).text);
     }
+    if (latest_start <= made->fit.trained_until) notice_seen_times(made, run);
     return NULL;
 }
 
@@ -59,9 +70,7 @@ static tft_error *list_period(forecasts *made, const tft_node *node, tft_run *ru
     }
     if (left_out.count)
         tft_run_notice(run, "nothing to score in the period, and left out: %s", tally_label(left_out).text);
-    if (start <= made->fit.trained_until) {
-        tft_run_notice(run, "the model was trained on times up to %s, so scores on those may flatter it", trained.text);
-    }
+    if (start <= made->fit.trained_until) notice_seen_times(made, run);
     return check_inputs(made, run);
 }
 

@@ -166,6 +166,11 @@ static tft_error *run_calibrate(tft_node *node, tft_run *run)
 {
     tft_model *model = tft_node_object(node, "model");
     if (tft_node_int(node, "enabled")) TFT_TRY(calibrate_model(node, run, tft_node_object(node, "source"), &model));
+    const tft_model *saved = tft_node_object(node, "saved");
+    if (saved && is_calibrated(saved) && !is_calibrated(model)) {
+        tft_run_notice(run, "%s was calibrated, which does not carry over to new weights; calibrate=true does it again",
+                       saved->name);
+    }
     TFT_TRY(tft_node_set_object(node, "model", model, NULL));
     return tft_node_set_report(node, "report", json_pack("{s:b}", "calibrated", is_calibrated(model)));
 }
@@ -177,7 +182,9 @@ const tft_op calibrate_op = {
     "Moves a model's quantiles so that they hold on the validation windows\nThe model keeps the calibration, and "
     "every forecast with it applies it.",
     TFT_PORTS({"model", .kind = TFT_KIND_MODEL},
-              {"source", .doc = "The windows that trained the model", .kind = TFT_KIND_SOURCE}),
+              {"source", .doc = "The windows that trained the model", .kind = TFT_KIND_SOURCE},
+              {"saved", TFT_PORT_OPTIONAL,
+               "The model that was trained further, if any, to tell of a calibration that is lost", TFT_KIND_MODEL}),
     TFT_PORTS({"model", .kind = TFT_KIND_MODEL}, {"report", .kind = TFT_KIND_REPORT}),
     TFT_ATTRS({"enabled", TFT_ATTR_BOOL, .fallback = "true", .doc = "If false, the model passes unchanged"},
               PASS_ATTRS),

@@ -7,9 +7,34 @@
  * that wait on the device. */
 #define MOST_BATCH_CELLS (INT64_C(1) << 23)
 #define MOST_BURST_CELLS (INT64_C(1) << 19)
+/* A batch grows past the usual one only while its plan needs no more than this, which any card has. */
+#define MOST_LARGE_BATCH_BYTES (INT64_C(512) << 20)
 
 /* A backend may time, tune and record its first runs, so they do not count towards the speed. */
 enum { USUAL_BATCH = 64, LARGE_BATCH = 1024, MANY_WINDOWS = 32768, MOST_BURST = 64, WARM_RUNS = 3 };
+
+/* The memory of a plan that forecasts a usual batch, or 0 if there is none. The pass itself then says what is wrong. */
+static int64_t usual_plan_bytes(const tft_model *model, const encoded_series *data, const window_list *list)
+{
+    model_pass trial = {model, data, list, USUAL_BATCH};
+    tft_binding output = {"forecast"};
+    tft_error *error = pass_emit(&trial, model->graph, false, &output, 1);
+    if (!error && output.value) tft_builder_keep(trial.builder, output.value);
+    if (!error)
+        error = tft_plan_create(trial.builder, &(tft_plan_options){sizeof(tft_plan_options), true, 1}, &trial.plan);
+    int64_t bytes = error ? 0 : tft_plan_bytes(trial.plan);
+    tft_error_destroy(error);
+    pass_clear(&trial);
+    return bytes;
+}
+
+static int64_t large_batch(const tft_model *model, const encoded_series *data, const window_list *list)
+{
+    int64_t usual_bytes = usual_plan_bytes(model, data, list);
+    int64_t batch = LARGE_BATCH;
+    while (batch > USUAL_BATCH && batch / USUAL_BATCH * usual_bytes > MOST_LARGE_BATCH_BYTES) batch /= 2;
+    return batch;
+}
 
 /* A device that runs steps side by side takes little longer over a full batch, and one size lets forecasts,
  * backtests and explanations share their compiled kernels. */
@@ -17,7 +42,7 @@ model_pass pass_of(const tft_node *node, const tft_model *model, const encoded_s
 {
     const fitting *fit = data->fit;
     bool is_wide = tft_device_get_info(data->device)->overlap_bytes > 0;
-    int64_t batch = is_wide && list->count >= MANY_WINDOWS ? LARGE_BATCH : USUAL_BATCH;
+    int64_t batch = is_wide && list->count >= MANY_WINDOWS ? large_batch(model, data, list) : USUAL_BATCH;
     batch = tft_min(batch, tft_max(MOST_BATCH_CELLS / (fit->horizon * (fit->lookback + fit->horizon)), 1));
     if (tft_node_has(node, "batch")) batch = tft_node_int(node, "batch");
     if (!is_wide || tft_node_has(node, "batch")) batch = tft_min(batch, list->count);
