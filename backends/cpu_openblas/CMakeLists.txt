@@ -1,4 +1,4 @@
-tftrun_plugin(cpu_openblas backend.c blas.c examine.c pool.c processor.c)
+tftrun_plugin(cpu_openblas backend.c blas.c examine.c merge_layers.c pool.c processor.c)
 target_link_libraries(cpu_openblas PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The kernels are portable C on vector types, compiled once for each instruction set.

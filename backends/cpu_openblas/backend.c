@@ -137,6 +137,8 @@ static tft_error *download(void *device TFT_UNUSED, void *buffer, int64_t offset
 
 /* examine.c */
 tft_error *register_examiner(tft_registry *registry);
+/* merge_layers.c */
+tft_error *register_layer_merging(tft_registry *registry);
 
 static tft_error *load(tft_registry *registry)
 {
@@ -160,6 +162,7 @@ static tft_error *load(tft_registry *registry)
     TFT_TRY(tft_registry_add_option(registry, &vectors));
     TFT_TRY(tft_registry_add_option(registry, &bf16));
     TFT_TRY(register_examiner(registry));
+    TFT_TRY(register_layer_merging(registry));
 #ifdef __x86_64__
     /* Even the code that registers these may use their instructions. */
     if (processor_vectors() & TFT_CPU_AVX512) TFT_TRY(register_kernels_avx512(registry));

@@ -128,6 +128,7 @@ static void add_context(const state *s, const tiles *t)
     }
 }
 
+/* Without `hidden_packed`, that layer is merged into the gate's, which then reads the ELU's output. */
 static void hidden_layers(const state *s, const tiles *t)
 {
     multiply_tile(t->by, t->activated, bias_of(t, INPUT_BIAS), t->residual, s->in, s->input_packed, t->group);
@@ -135,7 +136,8 @@ static void hidden_layers(const state *s, const tiles *t)
     float *activated = t->activated.data;
     for (int64_t i = 0, end = t->span.count * t->activated.width; i < end; i += LANES)
         store(activated + i, vector_elu(load(activated + i)));
-    multiply_tile(t->by, t->dropped, bias_of(t, HIDDEN_BIAS), t->activated, s->hidden, s->hidden_packed, t->group);
+    if (s->hidden_packed)
+        multiply_tile(t->by, t->dropped, bias_of(t, HIDDEN_BIAS), t->activated, s->hidden, s->hidden_packed, t->group);
     store_tile(s->activated, t->activated, t->span);
 }
 
@@ -216,6 +218,7 @@ static void forward_tile(const void *argument, int64_t item, int worker)
     for (int i = 0; i < TFT_COUNT(written); i++) wish_for_rows(&by, written[i], t.span);
     wish_for_joined(s, &by, s->residual, s->residual_tail, span_of(s, item + 1));
     if (s->input_packed) {
+        if (!s->hidden_packed) t.dropped = t.activated;
         hidden_layers(s, &t);
     } else {
         wish_for_joined(s, &by, s->x, s->x_tail, span_of(s, item + 1));

@@ -1,4 +1,4 @@
-/* Packed weights, and the dense layer. */
+/* Packed and merged weights, and the dense layer. */
 #include "tile.h"
 
 enum { MAX_PACKED = 4 };
@@ -38,6 +38,49 @@ static tft_error *prepare_pack(tft_call *call)
         s.panels[i] = tft_tensor_rows(s.packed[i]) / PANEL;
         s.work.count += s.panels[i];
     }
+    return keep_job(call, &s, sizeof s);
+}
+
+typedef struct merge_state {
+    job work;
+    const tft_tensor *hidden_weight, *hidden_bias, *glu_weight, *glu_bias, *weight, *bias;
+    int64_t width, rows;
+} merge_state;
+
+static void merge_panel(const void *argument, int64_t item, int worker)
+{
+    const merge_state *s = argument;
+    int64_t panels = padded(s->width) / PANEL;
+    int64_t group = item / panels;
+    int64_t column = item % panels * PANEL;
+    int64_t count = tft_min(PANEL, s->width - column);
+    float *scratch = scratch_of(&s->work, worker);
+    tile merged = take_tile(&scratch, s->rows, PANEL);
+    multiplier by;
+    start_multiplier(&by, &(job){.arithmetic = FP32});
+    matrix hidden = {row_of(s->hidden_weight, group * s->width) + column, count, s->width, 1, s->width};
+    operand glu = {row_of(s->glu_weight, group * s->rows), s->width};
+    multiply(&by, &(product){s->rows, PANEL, s->width, glu, pack_right(&by, scratch, hidden), merged.data, PANEL});
+    store_columns(s->weight, column, count, merged, (row_span){group * s->rows, 1, s->rows});
+    for (int64_t row = 0; !column && row < s->rows; row++) {
+        float carried = dot(glu.data + row * s->width, row_of(s->hidden_bias, group), s->width);
+        row_of(s->bias, group)[row] = row_of(s->glu_bias, group)[row] + carried;
+    }
+}
+
+static int64_t merge_workspace(const tft_call *call)
+{
+    const tft_value *weight = tft_node_input(call->node, "glu_weight");
+    return scratch_bytes(call, PANEL * (tft_size(weight, -2) + padded(tft_size(weight, -1))));
+}
+
+static tft_error *prepare_merge(tft_call *call)
+{
+    merge_state s = {PORT(hidden_weight), PORT(hidden_bias), PORT(glu_weight),
+                     PORT(glu_bias),      PORT(weight),      PORT(bias)};
+    s.width = tft_tensor_size(s.weight, -1);
+    s.rows = tft_tensor_size(s.weight, -2);
+    s.work = (job){merge_panel, tft_tensor_size(s.weight, -3) * padded(s.width) / PANEL};
     return keep_job(call, &s, sizeof s);
 }
 
@@ -94,6 +137,8 @@ tft_error *FOR_ISA(register_linear)(tft_registry *registry)
 {
     TFT_TRY(ADD_KERNEL(registry, .op = "pack", .flags = TFT_KERNEL_TUNED | TFT_KERNEL_ANY_STRIDES,
                        .prepare = prepare_pack));
+    TFT_TRY(ADD_KERNEL(registry, .op = "merge_layers", .flags = TFT_KERNEL_TUNED, .workspace_bytes = merge_workspace,
+                       .prepare = prepare_merge));
     return ADD_KERNEL(registry, .op = "fused_linear", .flags = TFT_KERNEL_TUNED | TFT_KERNEL_ROW_STRIDES,
                       .workspace_bytes = linear_workspace, .prepare = prepare_linear);
 }
