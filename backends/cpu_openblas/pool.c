@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* The next kernel usually follows within microseconds, and waking a sleeper takes tens of them. */
-enum { SPINS_BEFORE_YIELD = 200, SPINS_BEFORE_SLEEP = 2200, LINE_PAIR_BYTES = 128 };
+enum { SPINS_BEFORE_YIELD = 1500, YIELDS_BEFORE_SLEEP = 2000, LINE_PAIR_BYTES = 128 };
 
 /* Each worker starts on a range of neighbouring items, which keeps weights in its cache and tells it what to fetch
  * next. Then it helps the others with theirs. */
@@ -24,6 +24,7 @@ struct pool {
     atomic_uint job; /* odd while a job is open for workers to join */
     atomic_bool stopping;
     int size;
+    int spins; /* before a waiting thread yields */
     tft_cpu_task *task;
     const void *argument;
     _Alignas(LINE_PAIR_BYTES) pthread_mutex_t mutex;
@@ -45,9 +46,9 @@ static void take_items(pool *workers, int index)
 }
 
 /* Yielding, where a bare spin would not, lets other work run when there are more threads than cores. */
-static void idle(int64_t spin)
+static void idle(const pool *workers, int64_t spin)
 {
-    if (spin >= SPINS_BEFORE_YIELD) sched_yield();
+    if (spin >= workers->spins) sched_yield();
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
@@ -61,9 +62,9 @@ static bool has_news(pool *workers, unsigned seen)
 
 static void await_news(pool *workers, unsigned seen)
 {
-    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
+    for (int spin = 0; spin < workers->spins + YIELDS_BEFORE_SLEEP; spin++) {
         if (has_news(workers, seen)) return;
-        idle(spin);
+        idle(workers, spin);
     }
     pthread_mutex_lock(&workers->mutex);
     workers->sleepers++;
@@ -112,8 +113,14 @@ void pool_run(pool *workers, int64_t count, tft_cpu_task *task, const void *argu
     take_items(workers, 0);
     workers->job++;
     for (int i = 1; i < workers->size; i++) {
-        for (int64_t spin = 0; workers->workers[i].has_joined; spin++) idle(spin);
+        for (int64_t spin = 0; workers->workers[i].has_joined; spin++) idle(workers, spin);
     }
+}
+
+static bool has_a_core_each(int thread_count)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 && thread_count <= CPU_COUNT(&cores);
 }
 
 tft_error *pool_create(int thread_count, pool **out_pool)
@@ -124,6 +131,7 @@ tft_error *pool_create(int thread_count, pool **out_pool)
     if (!workers) return tft_error_no_memory();
     memset(workers, 0, size_bytes);
     workers->size = thread_count;
+    workers->spins = has_a_core_each(thread_count) ? SPINS_BEFORE_YIELD : 0;
     pthread_mutex_init(&workers->mutex, NULL);
     pthread_cond_init(&workers->wake, NULL);
     for (; workers->started < thread_count - 1; workers->started++) {
