@@ -40,10 +40,10 @@ typedef struct ingest {
     dictionary keys;
     tft_text timelines;
     bool keys_are_known;
-    int64_t table_rows, grid_rows;
-    int64_t spacing;  /* the usual distance between the table's rows, which bins may join */
-    bool shares_rows; /* some step has several rows */
-    uint8_t *filled;  /* a bit for each row of the grid that a table has */
+    int64_t table_rows, data_rows, grid_rows; /* of both tables, of the first alone, and of all timelines */
+    int64_t spacing;                          /* the usual distance between the table's rows, which bins may join */
+    bool shares_rows;                         /* some step has several rows */
+    uint8_t *filled;                          /* a bit for each row of the grid that a table has */
 } ingest;
 
 static inline int timeline_count(const ingest *in)

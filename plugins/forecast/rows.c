@@ -189,6 +189,7 @@ static tft_error *note_time(void *self, const table_row *row)
     }
     line->times[line->count++] = row->time;
     in->table_rows++;
+    in->data_rows += row->table == DATA_TABLE;
     return NULL;
 }
 
@@ -218,7 +219,7 @@ static tft_error *read_times(ingest *in, int table)
         return merge_time_kind(step, map->kind, map->table);
     /* The first rows were bare dates, and only later ones have shown that they meant midnight in the zone. */
     for (int i = 0; i < timeline_count(in); i++) timeline_at(in, i)->count = 0;
-    in->table_rows = 0;
+    in->table_rows = in->data_rows = 0;
     return read_times(in, table);
 }
 

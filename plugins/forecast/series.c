@@ -44,7 +44,7 @@ static tft_error *lay_out(ingest *in)
     TFT_TRY(place_rows(in));
     TFT_TRY(tidy_series(in));
     tft_log(tft_run_runtime(in->run), TFT_LOG_INFO, "%s: %lld rows, %d series%s, steps of %s", set->name,
-            (long long)in->table_rows, set->count, is_wide(&set->columns) ? " in columns of their own" : "",
+            (long long)in->data_rows, set->count, is_wide(&set->columns) ? " in columns of their own" : "",
             step_text(&set->columns.step).text);
     return NULL;
 }
