@@ -101,7 +101,10 @@ def main() -> None:
         columns = len(layout.columns())
         ratio = peak / (rows * columns * 4)
         worst = max(worst, ratio)
-        print(f"{name:8} {rows:11} {columns:7} {size / 1e6:8.0f} {peak / 1e6:8.0f} {ratio:6.2f} {seconds:6.0f}", flush=True)
+        print(
+            f"{name:8} {rows:11} {columns:7} {size / 1e6:8.0f} {peak / 1e6:8.0f} {ratio:6.2f} {seconds:6.0f}",
+            flush=True,
+        )
     if worst > LIMIT:
         sys.exit(f"the memory is over {LIMIT} times rows x columns x 4 bytes")
 
