@@ -197,23 +197,24 @@ START_TEST(an_ensemble_is_explained_by_its_mean_weights)
 }
 END_TEST
 
-enum { PERIOD = 7, LOOKBACK = 18 };
+enum { PERIOD = 11 };
 
 /* Each series repeats a shape of its own, which drifts, so that the best guide to a step is the one a period before.
- * The known input "driver" adds to that, and the others do nothing. */
+ * The known input "driver" adds to that, "slot" tells the place in the period, and the others do nothing. The period is
+ * too long for the LSTM to learn to carry a whole one, so only attention can copy it. */
 static void write_planted_table(void)
 {
     tft_text text = {0};
-    tft_text_format(&text, "id,t,y,decoy_a,driver,decoy_b,decoy_c,seen\n");
-    for (int id = 0; id < 40; id++) {
+    tft_text_format(&text, "id,t,y,decoy_a,driver,decoy_b,decoy_c,seen,slot\n");
+    for (int id = 0; id < 200; id++) {
         double shape[PERIOD];
         for (int i = 0; i < PERIOD; i++) shape[i] = 2 * next_random();
-        for (int t = 0; t < 150; t++) {
+        for (int t = 0; t < 60; t++) {
             double x[5];
             for (int i = 0; i < 5; i++) x[i] = next_random();
             shape[t % PERIOD] = 0.95 * shape[t % PERIOD] + 0.6 * next_random();
-            tft_text_format(&text, "%d,%d,%.3f,%.3f,%.3f,%.3f,%.3f,%.3f\n", id, t, shape[t % PERIOD] + x[1], x[0], x[1],
-                            x[2], x[3], x[4]);
+            tft_text_format(&text, "%d,%d,%.3f,%.3f,%.3f,%.3f,%.3f,%.3f,%d\n", id, t, shape[t % PERIOD] + 2 * x[1],
+                            x[0], x[1], x[2], x[3], x[4], t % PERIOD);
         }
     }
     write_file("data.csv", kept_text(&text));
@@ -223,13 +224,14 @@ static void write_planted_table(void)
 START_TEST(the_driver_ranks_first_and_attention_peaks_at_the_period)
 {
     write_planted_table();
-    MUST(run_pipeline("forecast.yaml",
-                      tft_arena_format(&scratch,
-                                       ROLES "known=decoy_a,driver,decoy_b,decoy_c observed=seen season=7 horizon=4 "
-                                             "lookback=18 hidden=16 heads=1 batch=32 learning_rate=0.005 patience=0 "
-                                             "validation=0 %s",
-                                       _i ? "steps=500" : "steps=1000 seasonal_lags=0"),
-                      NULL));
+    MUST(run_pipeline(
+        "forecast.yaml",
+        tft_arena_format(
+            &scratch,
+            ROLES "known=decoy_a,driver,decoy_b,decoy_c,slot categorical=slot observed=seen season=11 horizon=11 "
+                  "scaling=global heads=1 batch=16 patience=0 validation=0 %s",
+            _i ? "lookback=24 hidden=16 steps=500" : "lookback=11 hidden=32 steps=800 seasonal_lags=0"),
+        NULL));
     sheet importance = read_sheet("result/importance.csv");
     const char *const decoys[] = {"decoy_a", "decoy_b", "decoy_c", "seen"};
     for (int i = 0; i < TFT_COUNT(decoys); i++)
@@ -241,7 +243,7 @@ START_TEST(the_driver_ranks_first_and_attention_peaks_at_the_period)
 
     sheet attention = read_sheet("result/attention.csv");
     double at_period = total_of(attention, "lag", tft_arena_format(&scratch, "%d", PERIOD));
-    for (int lag = 0; lag <= LOOKBACK; lag++) {
+    for (int lag = 0; lag < 3 * PERIOD; lag++) {
         if (lag != PERIOD)
             ck_assert_double_gt(at_period, total_of(attention, "lag", tft_arena_format(&scratch, "%d", lag)));
     }
