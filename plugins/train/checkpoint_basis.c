@@ -1,4 +1,5 @@
 /* A run resumes only with the settings, the graph and the data that it started with. */
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,12 @@ static json_t *start_checksum(const tft_model *start)
     return json_sprintf("%016llx", (unsigned long long)hash);
 }
 
+static json_t *source_checksum(const tft_source *source)
+{
+    bool has_one = source->struct_size > offsetof(tft_source, checksum) && source->checksum;
+    return has_one ? json_sprintf("%016llx", (unsigned long long)source->checksum) : json_null();
+}
+
 json_t *basis_of(const course *c)
 {
     static const char *const reals[] = {"learning_rate", "warmup", "weight_decay", "clip"};
@@ -35,6 +42,7 @@ json_t *basis_of(const course *c)
         json_t *value = tft_node_has(node, integers[i]) ? json_integer(tft_node_int(node, integers[i])) : json_null();
         failures |= json_object_set_new(basis, integers[i], value);
     }
+    failures |= json_object_set_new(basis, "checksum_of_the_samples", source_checksum(c->source));
     if (failures) json_decref(basis);
     return failures ? NULL : basis;
 }

@@ -32,6 +32,8 @@ typedef struct tft_source {
     /* Optional. Fails, before any training, if the model could not be put to the use that the source is for. */
     tft_error *(*check_model)(struct tft_source *source, const tft_graph *model);
     bool offers_final;
+    /* Differs when the samples do, so that a training does not resume on other data. 0 for none. */
+    uint64_t checksum;
 } tft_source;
 
 #endif
