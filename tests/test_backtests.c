@@ -189,6 +189,23 @@ START_TEST(evaluating_a_saved_model_repeats_its_backtest)
 }
 END_TEST
 
+START_TEST(a_series_that_ends_early_is_named)
+{
+    for (int early = 0; early < 2; early++) {
+        tft_text text = {0};
+        tft_text_format(&text, "id,t,y\n");
+        for (int day = 1; day <= 31; day++) {
+            tft_text_format(&text, "a,2024-01-%02d,%d\n", day, day % 4);
+            if (day <= 31 - early) tft_text_format(&text, "b,2024-01-%02d,%d\n", day, day % 5);
+        }
+        write_file("data.csv", kept_text(&text));
+        tft_run *run = NULL;
+        MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=1 holdout=4", &run));
+        ck_assert_int_eq(has_notice(run, "training saw in other series: series \"b\""), early);
+    }
+}
+END_TEST
+
 START_TEST(evaluating_refuses_an_empty_input)
 {
     for (int empty = 0; empty < 2; empty++) {
@@ -322,6 +339,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, scores_follow_their_definitions);
     tcase_add_test(tests, the_summary_says_when_the_model_loses);
     tcase_add_test(tests, evaluating_a_saved_model_repeats_its_backtest);
+    tcase_add_test(tests, a_series_that_ends_early_is_named);
     tcase_add_test(tests, evaluating_refuses_an_empty_input);
     tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
     tcase_add_test(tests, calibration_uses_no_weights_that_trained_on_its_values);

@@ -7,18 +7,32 @@ static void notice_seen_times(const forecasts *made, tft_run *run)
                    time_text(&made->fit.columns.step, made->fit.trained_until).text);
 }
 
-/* A model that was saved, or trained further from one that was, may know more than the rows before the holdout. */
+/* A model that was saved, or trained further from one that was, may know every series' holdout. Any other knows at
+ * most the same dates in series that end later. Integers need not mean the same time in two series. */
+static void notice_seen_holdouts(const forecasts *made, tft_run *run)
+{
+    const origin_list *origins = &made->origins;
+    series_tally seen = {0};
+    for (const origin_span *span = origins->spans; span < origins->spans + origins->span_count; span++) {
+        const series *one = &made->set->series[span->series];
+        if (series_time(made->set, one, span->first) <= made->fit.trained_until) tally_series(&seen, one);
+    }
+    if (seen.count == origins->span_count) {
+        notice_seen_times(made, run);
+    } else if (seen.count && made->set->columns.step.kind != TFT_TIME_INTEGER) {
+        tft_run_notice(run, "ending early, and so scored on times that training saw in other series: %s",
+                       tally_label(seen).text);
+    }
+}
+
 static tft_error *list_holdout(forecasts *made, tft_run *run, int64_t holdout)
 {
     const series_set *set = made->set;
     series_tally left_out = {0};
-    int64_t latest_start = INT64_MIN;
     for (int i = 0; i < set->count; i++) {
         int64_t history = set->series[i].history;
-        if (history > holdout) {
+        if (history > holdout)
             add_origins(&made->origins, i, history - holdout, tft_divide_up(holdout, made->origins.stride));
-            latest_start = tft_max(latest_start, series_time(set, &set->series[i], history - holdout));
-        }
         if (history && history <= holdout) tally_series(&left_out, &set->series[i]);
     }
     if (!made->origins.count)
@@ -27,7 +41,7 @@ static tft_error *list_holdout(forecasts *made, tft_run *run, int64_t holdout)
         tft_run_notice(run, "no longer than the holdout of %lld steps, and left out of the backtest: %s",
                        (long long)holdout, tally_label(left_out).text);
     }
-    if (latest_start <= made->fit.trained_until) notice_seen_times(made, run);
+    notice_seen_holdouts(made, run);
     return NULL;
 }
 

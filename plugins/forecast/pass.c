@@ -172,6 +172,10 @@ tft_error *pass_run(model_pass *pass, const tft_node *node, tft_run *run, void (
     const tft_model *model = pass->model;
     int64_t batches = tft_divide_up(pass->list->count, pass->batch);
     tft_plan_options options = {sizeof options, tft_run_is_dry(run), model->member_count * batches};
+    if (wants_mixed(node) && tft_builder_product_type(pass->builder) == TFT_F32) {
+        tft_run_notice(run, "%s has no mixed precision here, so forecasts are made in fp32",
+                       tft_device_backend_name(pass->data->device));
+    }
     if (batches > 1) emit_advance(pass->builder);
     TFT_TRY(model->bind(model, 0, pass->builder, pass->data->device, &pass->weights));
     TFT_TRY(tft_plan_create(pass->builder, &options, &pass->plan));
