@@ -142,7 +142,7 @@ nodes:
     log: "${out}/log.jsonl"
     tensorboard: "${out}/tensorboard"
     log_every: $log_every
-  model:    {op: calibrate, in: [fitted, windows], enabled: $calibrate}
+  model:    {op: calibrate, in: [fitted, windows, initial], enabled: $calibrate}
   forecast: {op: forecast, in: [model, series], stale: $stale, need_future: false}
   backtest:
     op: backtest

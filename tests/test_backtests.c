@@ -206,6 +206,19 @@ START_TEST(a_series_that_ends_early_is_named)
 }
 END_TEST
 
+START_TEST(a_series_that_the_table_lacks_is_named)
+{
+    make_values();
+    write_values(40);
+    tft_run *run = NULL;
+    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=1", &run));
+    ck_assert(!has_notice(run, "has no rows"));
+    write_file("data.csv", "id,t,y\n0,40,1\n2,40,1\n9,40,1\n");
+    MUST(run_pipeline("predict.yaml", "data=data.csv", &run));
+    ck_assert(has_notice(run, "for 1 of the model's 3 series, such as series \"1\""));
+}
+END_TEST
+
 START_TEST(evaluating_refuses_an_empty_input)
 {
     for (int empty = 0; empty < 2; empty++) {
@@ -334,16 +347,49 @@ START_TEST(a_holdout_that_the_first_model_saw_is_named)
 }
 END_TEST
 
+START_TEST(a_calibration_that_further_training_loses_is_named)
+{
+    make_values();
+    write_values(100);
+    tft_run *run = NULL;
+    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=1 calibrate=true out=first", NULL));
+    MUST(run_pipeline("forecast.yaml", FURTHER, &run));
+    ck_assert(has_notice(run, "does not carry over"));
+    MUST(run_pipeline("forecast.yaml", FURTHER "calibrate=true", &run));
+    ck_assert(!has_notice(run, "does not carry over"));
+}
+END_TEST
+
+/* None of these changes moves a scaler. The holdout is never trained on, so it may change. */
+START_TEST(a_training_does_not_resume_on_other_samples)
+{
+    make_values();
+    write_values(100);
+#define RESUMED ROLES TINY "steps=1 holdout=8 resume=true "
+    MUST(run_pipeline("forecast.yaml", RESUMED, NULL));
+    values[1][92]++;
+    write_values(100);
+    MUST(run_pipeline("forecast.yaml", RESUMED, NULL));
+    must_refuse(run_pipeline("forecast.yaml", RESUMED "min_lookback=2", NULL), "checksum_of_the_samples");
+    values[1][91]++;
+    write_values(100);
+    must_refuse(run_pipeline("forecast.yaml", RESUMED, NULL), "checksum_of_the_samples");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, scores_follow_their_definitions);
     tcase_add_test(tests, the_summary_says_when_the_model_loses);
     tcase_add_test(tests, evaluating_a_saved_model_repeats_its_backtest);
     tcase_add_test(tests, a_series_that_ends_early_is_named);
+    tcase_add_test(tests, a_series_that_the_table_lacks_is_named);
     tcase_add_test(tests, evaluating_refuses_an_empty_input);
     tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
     tcase_add_test(tests, calibration_uses_no_weights_that_trained_on_its_values);
     tcase_add_loop_test(tests, an_ensemble_forecasts_the_mean_of_its_members, 0, 2);
     tcase_add_test(tests, a_refit_is_the_model_that_a_shorter_holdout_trains);
     tcase_add_test(tests, a_holdout_that_the_first_model_saw_is_named);
+    tcase_add_test(tests, a_calibration_that_further_training_loses_is_named);
+    tcase_add_test(tests, a_training_does_not_resume_on_other_samples);
 }

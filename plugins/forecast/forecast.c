@@ -29,6 +29,30 @@ static tft_error *list_origins(forecasts *made, tft_run *run, const bool *chosen
     return NULL;
 }
 
+/* A feed that is late enough leaves no row at all in a short extract. A wide table tells of its columns itself. */
+static tft_error *notice_absent_series(forecasts *made, tft_run *run)
+{
+    const series_set *set = made->set;
+    const dictionary *keys = &made->fit.keys;
+    if (is_wide(&set->columns) || !keys->texts.count) return NULL;
+    bool *present = tft_arena_array(&made->arena, keys->texts.count, sizeof *present);
+    if (!present) return tft_error_no_memory();
+    for (int i = 0; i < set->count; i++) {
+        int known = find_name(keys, set->series[i].key);
+        if (known >= 0) present[known] = true;
+    }
+    int absent = 0;
+    int first = 0;
+    for (int i = 0; i < keys->texts.count; i++) {
+        if (!present[i] && !absent++) first = i;
+    }
+    if (!absent) return NULL;
+    tft_run_notice(run,
+                   "the table has no rows, and so there is no forecast, for %d of the model's %d series, such as %s",
+                   absent, keys->texts.count, label_of(dictionary_text(keys, first)).text);
+    return NULL;
+}
+
 static tft_error *run_forecast(tft_node *node, tft_run *run)
 {
     const tft_model *model = tft_node_object(node, "model");
@@ -45,6 +69,7 @@ static tft_error *run_forecast(tft_node *node, tft_run *run)
                              (long long)made->fit.horizon);
     }
     TFT_TRY(check_recent_values(run, set, made->fit.lookback, chosen));
+    TFT_TRY(notice_absent_series(made, run));
     TFT_TRY(list_origins(made, run, chosen));
     TFT_TRY(forecasts_fill(made, node, run, model, 0, 1));
     if (!made->values) return NULL;

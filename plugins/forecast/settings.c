@@ -40,6 +40,8 @@ static tft_error *read_lower_bounds(tft_arena *arena, const tft_node *node, fitt
     const double *given = tft_node_floats(node, "lower_bound", &count);
     int targets = role_size(&fit->columns, ROLE_TARGET);
     if (!count) return NULL;
+    if (count != 1 && is_wide(&fit->columns))
+        return tft_bad_input("lower_bound has %d numbers, but the columns of a wide table share one", count);
     if (count != 1 && count != targets)
         return tft_bad_input("lower_bound has %d numbers, but must have one, or one for each of %d targets", count,
                              targets);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <tftrun/contracts/report.h>
 
-#include "forecast.h"
+#include "checksum.h"
 
 enum { DEFAULT_LOOKBACK_HORIZONS = 3 };
 
@@ -193,6 +193,8 @@ static tft_error *make_source(windows *self, const series_set *set, tft_run *run
     series_tally too_short = {0};
     TFT_TRY(list_windows(self, set, run, &too_short));
     give_notices(self, set, too_short, run);
+    self->public.checksum =
+        series_checksum(set, self->validation_ends) + (uint64_t)self->lists[TFT_SPLIT_TRAINING].count;
     return NULL;
 }
 
