@@ -122,15 +122,14 @@ static tft_error *train(trial *s, int64_t steps, json_t **out_metrics)
     return made ? run_graph(s, &training, &all, out_metrics) : tft_error_no_memory();
 }
 
-/* Each step of the holdout past the horizon gives every series one more window. */
+/* Each step of the holdout gives every series one more window. */
 static tft_error *infer(trial *s, int64_t batch, double windows, json_t **out_metrics)
 {
     tft_list parameters = {0};
     int64_t origins = (int64_t)fmin(windows / s->shape->statics[0] + 1, SERIES_STEPS - HORIZON - s->shape->lookback);
     bool made = add_parameter(s, &parameters, "model", path_of(s, "train/model.safetensors")) &&
                 add_parameter(s, &parameters, "precision", s->trains_mixed ? "mixed" : "fp32") &&
-                add_number(s, &parameters, "batch", batch) &&
-                add_number(s, &parameters, "holdout", HORIZON - 1 + origins);
+                add_number(s, &parameters, "batch", batch) && add_number(s, &parameters, "holdout", origins);
     return made ? run_graph(s, &inference, &parameters, out_metrics) : tft_error_no_memory();
 }
 
