@@ -77,7 +77,7 @@ END_TEST
 static double as_bf16(float value)
 {
     int exponent = 0;
-    double fraction = frexp(value, &exponent);
+    double fraction = frexp((double)value, &exponent);
     return ldexp(round(256 * fraction) / 256, exponent);
 }
 

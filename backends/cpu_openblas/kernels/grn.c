@@ -353,7 +353,7 @@ static state describe(const tft_call *call)
                PORT(d_hidden),   PORT(d_inner),     PORT(d_norm),     PORT(x_tail),       PORT(residual_tail),
                PORT(d_y_late)};
     if (s.x) s.residual_tail = tft_input_tensor(node, "skip_tail");
-    if (!s.residual) s.residual = tft_input_tensor(node, "skip") ? tft_input_tensor(node, "skip") : s.x;
+    if (s.x) s.residual = tft_input_tensor(node, tft_node_input(node, "skip") ? "skip" : "x");
     s.groups = tft_tensor_size(s.gain, -2);
     s.rows = tft_tensor_rows(s.x ? s.y : s.d_y) / s.groups;
     s.sample_rows = s.rows / s.residual->shape[0];

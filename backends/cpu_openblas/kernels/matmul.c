@@ -75,6 +75,11 @@ static state describe(const tft_call *call)
     return s;
 }
 
+static const float *start_of_row(const tft_tensor *factor, int64_t row)
+{
+    return (const float *)((const char *)factor->buffer + factor->offset_bytes) + tft_tensor_row_offset(factor, row);
+}
+
 /* Neighbouring pieces read the same part of y. */
 static piece piece_at(const state *s, int64_t item)
 {
@@ -90,9 +95,9 @@ static piece piece_at(const state *s, int64_t item)
     int64_t depth = (split + 1) * s->k / s->splits - inner;
     int64_t out_row = (split * s->batches + batch) * s->m + row;
     return (piece){
-        {row_of(&s->x, batch * s->m + row) + inner * x[1], tft_min(s->block_rows, s->m - row), depth, x[0], x[1]},
-        {row_of(&s->y, batch * s->k + inner) + column * y[1], tft_min(s->block_columns, s->n - column), depth, y[1],
-         y[0]},
+        {start_of_row(&s->x, batch * s->m + row) + inner * x[1], tft_min(s->block_rows, s->m - row), depth, x[0], x[1]},
+        {start_of_row(&s->y, batch * s->k + inner) + column * y[1], tft_min(s->block_columns, s->n - column), depth,
+         y[1], y[0]},
         s->partial_products + out_row * s->n + column,
         s->row_sum && !column ? s->partial_sums + out_row : NULL};
 }
