@@ -219,6 +219,19 @@ START_TEST(a_series_that_the_table_lacks_is_named)
 }
 END_TEST
 
+/* Weights of 1e30 are finite, and so are their packed copies, padding included. */
+START_TEST(a_diverged_model_does_not_blame_its_packed_weights)
+{
+    make_values();
+    write_values(40);
+    tft_error *error = run_pipeline("forecast.yaml", ROLES TINY "steps=5 precision=fp32 learning_rate=1e30", NULL);
+    ck_assert_ptr_nonnull(error);
+    const char *message = tft_error_message(error);
+    ck_assert_msg(strstr(message, "at step 2, first in node") && !strstr(message, "(pack)"), "%s", message);
+    tft_error_destroy(error);
+}
+END_TEST
+
 START_TEST(evaluating_refuses_an_empty_input)
 {
     for (int empty = 0; empty < 2; empty++) {
@@ -384,6 +397,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, evaluating_a_saved_model_repeats_its_backtest);
     tcase_add_test(tests, a_series_that_ends_early_is_named);
     tcase_add_test(tests, a_series_that_the_table_lacks_is_named);
+    tcase_add_test(tests, a_diverged_model_does_not_blame_its_packed_weights);
     tcase_add_test(tests, evaluating_refuses_an_empty_input);
     tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
     tcase_add_test(tests, calibration_uses_no_weights_that_trained_on_its_values);

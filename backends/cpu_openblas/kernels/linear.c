@@ -22,8 +22,12 @@ static void pack_panel(const void *argument, int64_t item, int worker TFT_UNUSED
     const int64_t *strides = weight->strides + weight->rank - 2;
     multiplier by;
     start_multiplier(&by, &s->work);
-    pack_right(&by, row_of(s->packed[which], item * PANEL),
-               (matrix){from, tft_min(PANEL, rows - first), tft_tensor_size(weight, -1), strides[0], strides[1]});
+    float *panel = row_of(s->packed[which], item * PANEL);
+    int64_t depth = tft_tensor_size(weight, -1);
+    /* No product reads the padding, but the search for a value that is not finite does. */
+    int64_t filled = by.arithmetic == FP32 ? depth : depth / 2;
+    memset(panel + filled * PANEL, 0, (size_t)((padded(depth) - filled) * PANEL) * sizeof *panel);
+    pack_right(&by, panel, (matrix){from, tft_min(PANEL, rows - first), depth, strides[0], strides[1]});
 }
 
 static tft_error *prepare_pack(tft_call *call)
