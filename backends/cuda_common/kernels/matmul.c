@@ -154,7 +154,7 @@ static bool has_aligned_runs(const tft_tensor *operand)
 
 static void shape_for_warpgroups(const tft_call *call, tft_cuda_recipe *recipe, tiling tile, int64_t blocks)
 {
-    enum { STAGES = 4, ONES_BYTES = 128 };
+    enum { STAGES = 4, ONES_BYTES = 256 };
     DEFINE("STAGES", STAGES);
     SHAPE(blocks, 2 * tile.m, STAGES * stage_bytes(call, tile) + ONES_BYTES);
 }

@@ -40,14 +40,14 @@ template <int OUTER, bool K_INNER, index_t EXTENT, class Tensor> struct operand 
 typedef operand<TILE_M, A_K_INNER, SIZE_M, a_type> a_operand;
 typedef operand<TILE_N, B_K_INNER, SIZE_N, b_type> b_operand;
 constexpr int STAGE_BYTES = a_operand::BYTES + b_operand::BYTES;
-static_assert(STAGES * STAGE_BYTES + CORE_BYTES <= SHARED_BYTES, "the stages fit");
+static_assert(STAGES * STAGE_BYTES + 2 * CORE_BYTES <= SHARED_BYTES, "the stages fit");
 
 DEVICE char *stage_of(int step)
 {
     return shared_memory() + (unsigned)step % STAGES * STAGE_BYTES;
 }
 
-/* One core, from which a product with A gives the sums of its rows. */
+/* Two cores, from which a product with A gives the sums of its rows. */
 DEVICE uint32_t *ones()
 {
     return (uint32_t *)(shared_memory() + STAGES * STAGE_BYTES);
@@ -70,7 +70,7 @@ DEVICE void start_step(float *sums, float *row_sums, const char *stage, int firs
         const uint64_t a = a_operand::at(stage, k, first_row);
         start_columns<0>(sums, a, stage + a_operand::BYTES, k);
         if (row_sum_type::present)
-            start_shared_product<8, !A_K_INNER, false>(row_sums, a, cores(ones(), 0, 0).at(0), true);
+            start_shared_product<8, !A_K_INNER, false>(row_sums, a, cores(ones(), CORE_BYTES, CORE_BYTES).at(0), true);
     }
 }
 
@@ -88,7 +88,7 @@ DEVICE void run(const Args &args)
     };
 #pragma unroll
     for (int step = 0; step < STAGES - 2; step++) load_step(step);
-    if (threadIdx.x < 32) ones()[threadIdx.x] = half_pair<real>(1, 1);
+    if (threadIdx.x < 64) ones()[threadIdx.x] = half_pair<real>(1, 1);
     const int first_row = 64 * warpgroup();
     float sums[TILE_N / 2] = {};
     float row_sums[4] = {};
