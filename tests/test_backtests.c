@@ -232,6 +232,19 @@ START_TEST(a_diverged_model_does_not_blame_its_packed_weights)
 }
 END_TEST
 
+START_TEST(one_quantile_has_no_coverage)
+{
+    make_values();
+    write_values(40);
+    MUST(run_pipeline("forecast.yaml", ROLES TINY "steps=2 holdout=4 quantiles=0.5", NULL));
+    json_t *metrics = json_load_file("result/metrics.json", 0, NULL);
+    const json_t *scores = json_object_get(metrics, "scores");
+    ck_assert(json_is_null(json_object_get(scores, "coverage")));
+    ck_assert_double_gt(json_number_value(json_object_get(scores, "mae")), 0);
+    json_decref(metrics);
+}
+END_TEST
+
 START_TEST(evaluating_refuses_an_empty_input)
 {
     for (int empty = 0; empty < 2; empty++) {
@@ -398,6 +411,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_series_that_ends_early_is_named);
     tcase_add_test(tests, a_series_that_the_table_lacks_is_named);
     tcase_add_test(tests, a_diverged_model_does_not_blame_its_packed_weights);
+    tcase_add_test(tests, one_quantile_has_no_coverage);
     tcase_add_test(tests, evaluating_refuses_an_empty_input);
     tcase_add_test(tests, calibration_mends_the_bands_and_is_saved);
     tcase_add_test(tests, calibration_uses_no_weights_that_trained_on_its_values);

@@ -180,7 +180,8 @@ static void measure(const forecasts *made, const double *values, double median, 
     out_sums[SUM_ERROR] = median - actual;
     out_sums[SUM_ABSOLUTE] = fabs(actual - median);
     out_sums[SUM_SQUARED] = (actual - median) * (actual - median);
-    out_sums[SUM_COVERED] = actual >= values[0] && actual <= values[count - 1];
+    /* One quantile makes no band. */
+    out_sums[SUM_COVERED] = count > 1 ? (double)(actual >= values[0] && actual <= values[count - 1]) : NAN;
     out_sums[SUM_LOSS] = 0;
     for (int q = 0; q < count; q++) {
         double error = actual - values[q];
