@@ -80,6 +80,12 @@ static inline const tft_tensor *port_tensor(const tft_call *call, const char *po
 /* Initialises a state's field from the input or output of the same name. */
 #define PORT(name) .name = port_tensor(call, #name)
 
+/* Of a tensor that must be there. */
+static inline const float *start_of_row(const tft_tensor *tensor, int64_t row)
+{
+    return (const float *)((const char *)tensor->buffer + tensor->offset_bytes) + tft_tensor_row_offset(tensor, row);
+}
+
 /* NULL for no tensor. */
 static inline float *row_of(const tft_tensor *tensor, int64_t row)
 {

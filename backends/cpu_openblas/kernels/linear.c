@@ -63,11 +63,11 @@ static void merge_panel(const void *argument, int64_t item, int worker)
     multiplier by;
     start_multiplier(&by, &(job){.arithmetic = FP32});
     matrix hidden = {row_of(s->hidden_weight, group * s->width) + column, count, s->width, 1, s->width};
-    operand glu = {row_of(s->glu_weight, group * s->rows), s->width};
+    operand glu = {start_of_row(s->glu_weight, group * s->rows), s->width};
     multiply(&by, &(product){s->rows, PANEL, s->width, glu, pack_right(&by, scratch, hidden), merged.data, PANEL});
     store_columns(s->weight, column, count, merged, (row_span){group * s->rows, 1, s->rows});
     for (int64_t row = 0; !column && row < s->rows; row++) {
-        float carried = dot(glu.data + row * s->width, row_of(s->hidden_bias, group), s->width);
+        float carried = dot(glu.data + row * s->width, start_of_row(s->hidden_bias, group), s->width);
         row_of(s->bias, group)[row] = row_of(s->glu_bias, group)[row] + carried;
     }
 }

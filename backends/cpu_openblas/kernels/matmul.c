@@ -75,11 +75,6 @@ static state describe(const tft_call *call)
     return s;
 }
 
-static const float *start_of_row(const tft_tensor *factor, int64_t row)
-{
-    return (const float *)((const char *)factor->buffer + factor->offset_bytes) + tft_tensor_row_offset(factor, row);
-}
-
 /* Neighbouring pieces read the same part of y. */
 static piece piece_at(const state *s, int64_t item)
 {
