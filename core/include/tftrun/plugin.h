@@ -9,7 +9,7 @@
 #include <tftrun/backend.h>
 
 #define TFT_ABI_MAJOR 1
-#define TFT_ABI_MINOR 1
+#define TFT_ABI_MINOR 2
 
 typedef struct tft_registry tft_registry;
 
