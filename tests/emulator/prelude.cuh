@@ -24,10 +24,16 @@ struct alignas(16) uint4 {
 extern "C" {
 float expf(float), logf(float), sqrtf(float), tanhf(float), sinf(float), cosf(float);
 float fmaxf(float, float), fminf(float, float), fmaf(float, float, float);
-double sqrt(double);
+float exp2f(float), log2f(float), fabsf(float);
+double sqrt(double), exp(double), exp2(double), expm1(double), log(double), log2(double), sin(double), cos(double);
+double fabs(double), fmax(double, double), fmin(double, double), fma(double, double, double);
 }
 
 #define __expf expf
+#define __sinf sinf
+#define __cosf cosf
+#define sinpi(x) sin(3.141592653589793 * (x))
+#define cospi(x) cos(3.141592653589793 * (x))
 #define __fdividef(a, b) ((a) / (b))
 #define rsqrtf(x) (1 / sqrtf(x))
 #define __ldg(address) (*(address))
@@ -41,6 +47,14 @@ double sqrt(double);
 inline float __shfl_xor_sync(unsigned, float value, int offset)
 {
     return __uint_as_float(emulated_gather({{__float_as_uint(value)}})[threadIdx.x % 32 ^ offset].words[0]);
+}
+
+inline double __shfl_xor_sync(unsigned, double value, int offset)
+{
+    emulated_share own = {};
+    __builtin_memcpy(&own, &value, sizeof value);
+    __builtin_memcpy(&value, &emulated_gather(own)[threadIdx.x % 32 ^ offset], sizeof value);
+    return value;
 }
 
 inline int __shfl_sync(unsigned, int value, int lane)
@@ -74,6 +88,9 @@ inline unsigned atomicInc(unsigned *address, unsigned most)
 #define copies_commit emulated_commit
 #define rough_tanh tanhf
 #define rough_exp expf
+#define rough_exp2 exp2f
+#define rough_log2 log2f
+#define rough_sqrt sqrtf
 #define cluster_barrier() emulated_barrier(EMULATED_CLUSTER)
 #define tensor_step emulated_tensor_step<GENERATION >= 80>
 

@@ -96,6 +96,28 @@ DEVICE float rough_exp(float x)
     return result;
 }
 
+/* One instruction each, good to about 22 bits. Subnormal numbers count as zero. */
+DEVICE float rough_exp2(float x)
+{
+    float result;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+    return result;
+}
+
+DEVICE float rough_log2(float x)
+{
+    float result;
+    asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+    return result;
+}
+
+DEVICE float rough_sqrt(float x)
+{
+    float result;
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+    return result;
+}
+
 #if MIXED
 
 /* Good to 11 bits, which is more than a 16-bit result keeps. */
