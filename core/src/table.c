@@ -164,6 +164,14 @@ bool tft_table_column_fits(const tft_table *table, int index, const char *patter
     return index < table->column_count && fnmatch(pattern, table->column_names[index], FNM_CASEFOLD) == 0;
 }
 
+bool tft_table_has_row_names(const tft_table *table)
+{
+    for (int i = 1; i < table->column_count; i++) {
+        if (!*table->column_names[i]) return false;
+    }
+    return table->column_count > 1 && !*table->column_names[0];
+}
+
 const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int index)
 {
     int first = 0;

@@ -2,7 +2,7 @@
 #ifndef TFTRUN_CONTRACTS_TABLE_H
 #define TFTRUN_CONTRACTS_TABLE_H
 
-#include <tftrun/support.h>
+#include <tftrun/tensor.h>
 
 /* The kind of a port that passes a tft_table. */
 #define TFT_KIND_TABLE "table"
@@ -41,6 +41,18 @@ typedef struct tft_batch {
 } tft_batch;
 
 typedef tft_error *tft_batch_reader(void *reader, const tft_batch *batch);
+
+/* A batch of numbers that lie row by row. It is valid during the call that receives it. */
+typedef struct tft_rows {
+    uint32_t struct_size;
+    tft_dtype dtype; /* f32 or f64, as the table chooses; the same throughout a scan */
+    int64_t row_count;
+    int64_t row_stride;   /* in elements; at least the count of columns that were asked for */
+    const void *values;   /* NaN when missing */
+    const int64_t *lines; /* as in a tft_batch */
+} tft_rows;
+
+typedef tft_error *tft_rows_reader(void *reader, const tft_rows *rows);
 
 /* What goes with a scan whose first column is a time, for a reader that keeps its own calendar.
  *
@@ -85,6 +97,9 @@ typedef struct tft_table {
     /* The indices of the `column_count` columns by strcmp of their names, then by position. It speeds up wide tables.
      */
     const int32_t *by_name;
+    /* Scans neighbouring columns, which it holds as numbers, row by row. For tables that lie so anyway. */
+    tft_error *(*scan_rows)(const struct tft_table *table, int first_column, int column_count, tft_rows_reader *read,
+                            void *reader);
 } tft_table;
 
 /* One more than the highest index of a column, hidden ones included. */
@@ -95,6 +110,11 @@ TFT_API const char *tft_table_zone(const tft_table *table);
 /* `scan`, with a time as the first column. A table that has no `scan_times` is scanned plainly. */
 TFT_API TFT_CHECKED tft_error *tft_table_scan_times(const tft_table *table, tft_reading *reading, tft_column *columns,
                                                     int column_count, tft_batch_reader *read, void *reader);
+
+/* Scans the columns `indices` of any table as rows of numbers. Nothing is copied if they are neighbours in a table that
+ * has `scan_rows`. */
+TFT_API TFT_CHECKED tft_error *tft_table_scan_rows(const tft_table *table, const int32_t *indices, int column_count,
+                                                   tft_rows_reader *read, void *reader);
 
 typedef struct tft_place_text {
     char text[320];
@@ -110,6 +130,8 @@ TFT_API TFT_CHECKED tft_error *tft_table_find_column(const tft_table *table, con
 TFT_API bool tft_table_is_pattern(const tft_table *table, const char *name);
 /* Whether a shell pattern, in any case, fits a column that is not hidden. */
 TFT_API bool tft_table_column_fits(const tft_table *table, int index, const char *pattern);
+/* Whether the first column alone has no name, as when pandas or R has written the names of the rows. */
+TFT_API bool tft_table_has_row_names(const tft_table *table);
 /* The name under which tft_table_find_column finds a column again: its position, if its own name is empty or
  * repeated. NULL when out of memory. */
 TFT_API const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int index);

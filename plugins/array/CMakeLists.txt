@@ -1,0 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+tftrun_plugin(array ${sources})
+target_link_libraries(array PRIVATE PkgConfig::JANSSON)
+set_source_files_properties(elements.c PROPERTIES COMPILE_OPTIONS -O3)
