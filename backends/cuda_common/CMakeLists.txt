@@ -5,6 +5,7 @@ target_link_libraries(cuda_common PUBLIC tftrun Threads::Threads ${CMAKE_DL_LIBS
 
 tftrun_embed(cuda_common cuda_header_source
     header/basics.cuh header/hardware.cuh header/values.cuh ${PROJECT_SOURCE_DIR}/core/include/tftrun/random.h)
+tftrun_embed(cuda_common warpgroup_source header/warpgroup.cuh)
 foreach(kernel elementwise concat index reduce philox pack mix matmul_join matmul_plain)
     tftrun_embed(cuda_common ${kernel}_source kernels/${kernel}.cu)
 endforeach()

@@ -53,7 +53,8 @@ typedef struct cuda_launch {
     } arguments; /* the kernel's Args */
     int tensor_count;
     int64_t slice_blocks; /* under a watchdog, how many blocks to launch at once; 0 until that is measured */
-    bool is_large;        /* its offsets need 64 bits */
+    bool uses_warpgroups;
+    bool is_large; /* its offsets need 64 bits */
     int64_t blocks, shared_bytes;
     int threads, cluster;
     cuda_module *module;

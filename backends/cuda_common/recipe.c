@@ -5,7 +5,7 @@
 
 #include "device.h"
 
-extern const char cuda_header_source[];
+extern const char cuda_header_source[], warpgroup_source[];
 
 /* NULL once memory has run out, which the recipe remembers so that a describer need not check. */
 static cuda_launch *current(tft_cuda_recipe *recipe)
@@ -102,6 +102,12 @@ static void set_shape(tft_cuda_recipe *recipe, int64_t blocks, int threads, int6
     launch->cluster = cluster;
 }
 
+static void use_warpgroups(tft_cuda_recipe *recipe)
+{
+    cuda_launch *launch = current(recipe);
+    if (launch) launch->uses_warpgroups = true;
+}
+
 void recipe_fill_services(tft_cuda_services *services)
 {
     services->begin = begin;
@@ -109,6 +115,7 @@ void recipe_fill_services(tft_cuda_services *services)
     services->tensor = add_tensor;
     services->scratch = add_scratch;
     services->shape = set_shape;
+    services->use_warpgroups = use_warpgroups;
 }
 
 bool recipe_describe(const tft_call *call, int variant, tft_cuda_recipe *out_recipe)
@@ -154,6 +161,7 @@ static void write_source(const tft_call *call, const cuda_launch *launch, bool p
                     (long long)launch->blocks, launch->threads, launch->cluster, (long long)launch->shared_bytes);
     tft_text_format(source, "%s%sstruct Args {\n    unsigned long long *times;\n    int64_t first_block;\n%s};\n",
                     cuda_header_source, text_of(&launch->types), text_of(&launch->members));
+    if (launch->uses_warpgroups) tft_text_format(source, "%s", warpgroup_source);
     tft_text_format(source, "%s#ifndef RESIDENT_BLOCKS\n#define RESIDENT_BLOCKS 1\n#endif\n%s\nENTRY(%s)\n",
                     text_of(&launch->defines), launch->source, launch->name);
 }

@@ -31,6 +31,11 @@ const tft_builder_options *tft_builder_get_options(const tft_builder *builder)
     return &builder->options;
 }
 
+const tft_registry *tft_builder_registry(const tft_builder *builder)
+{
+    return builder->device->runtime->registry;
+}
+
 tft_dtype tft_builder_product_type(const tft_builder *builder)
 {
     tft_dtype mixed_type = builder->device->info.mixed_type;
@@ -155,6 +160,33 @@ void tft_value_bind(tft_value *value, void *buffer, int64_t offset_bytes)
     if (!value || value->kind != VALUE_EXTERNAL) return;
     value->tensor.buffer = buffer;
     value->tensor.offset_bytes = offset_bytes;
+}
+
+void tft_value_supply(tft_value *value, void *buffer, int64_t offset_bytes)
+{
+    if (!value || value->kind != VALUE_COMPUTED) return;
+    value->kind = VALUE_EXTERNAL;
+    value->unchanging = !value->builder->options.training;
+    tft_value_bind(value, buffer, offset_bytes);
+}
+
+static bool reads(const tft_node *node, const tft_value *value)
+{
+    const tft_value *input = NULL;
+    for (walk at = {0}; (input = next_read(node, &at));) {
+        if (input == value) return true;
+    }
+    return false;
+}
+
+const tft_node *tft_value_reader(const tft_value *value, int index)
+{
+    const tft_list *nodes = &value->builder->nodes;
+    for (int i = 0; i < nodes->count; i++) {
+        const tft_node *node = nodes->items[i];
+        if (node->op && reads(node, value) && index-- == 0) return node;
+    }
+    return NULL;
 }
 
 tft_value *builder_role(tft_builder *builder, tft_role role, tft_value *x, tft_value *y, tft_dtype type)

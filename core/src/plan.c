@@ -7,7 +7,7 @@ static bool has_needed_output(const tft_node *node)
 {
     const tft_value *output = NULL;
     for (walk at = {0}; (output = next_output(node, &at));) {
-        if (output->needed) return true;
+        if (output->needed && output->kind != VALUE_EXTERNAL) return true;
     }
     return false;
 }

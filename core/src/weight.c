@@ -72,3 +72,9 @@ tft_error *tft_node_need_weight(tft_node *node, const char *port, tft_tensor ten
     return tft_bad_input("the weight \"%s\" must be %s, but is %s", port, tft_tensor_text(&tensor).text,
                          given ? tft_tensor_text(given).text : "absent");
 }
+
+void tft_node_replace_input(tft_node *node, const char *port, tft_value *value)
+{
+    int index = port_index(node->op->inputs, port);
+    if (value && index >= 0 && node->inputs[index].count == 1) node->inputs[index].items[0] = value;
+}

@@ -24,7 +24,7 @@ struct alignas(16) uint4 {
 extern "C" {
 float expf(float), logf(float), sqrtf(float), tanhf(float), sinf(float), cosf(float);
 float fmaxf(float, float), fminf(float, float), fmaf(float, float, float);
-float exp2f(float), log2f(float), fabsf(float);
+float exp2f(float), log2f(float), fabsf(float), rintf(float), copysignf(float, float);
 double sqrt(double), exp(double), exp2(double), expm1(double), log(double), log2(double), sin(double), cos(double);
 double fabs(double), fmax(double, double), fmin(double, double), fma(double, double, double);
 }
@@ -218,4 +218,32 @@ template <int N, bool A_TURNED, bool B_TURNED>
 void start_shared_product(float *sums, unsigned long long a, unsigned long long b, bool adds)
 {
     emulated_warpgroup_multiply(sums, N, nullptr, {a, A_TURNED}, {b, B_TURNED}, adds);
+}
+
+/* The twins of plugins/lowbit/instructions.cuh. */
+#define multiply_halves emulated_tensor_step
+
+template <bool IS_BF16> unsigned subtract_halves(unsigned a, unsigned b)
+{
+    if (IS_BF16) {
+        return bf16_pair(__uint_as_float(a << 16) - __uint_as_float(b << 16),
+                         __uint_as_float(a & 0xFFFF0000U) - __uint_as_float(b & 0xFFFF0000U));
+    }
+    return f16_pair(f16_value(a) - f16_value(b), f16_value(a >> 16) - f16_value(b >> 16));
+}
+
+/* B has swizzled rows of 128 bytes. */
+template <int N> void start_byte_product(int *sums, uint4 a, unsigned long long b)
+{
+    signed char rows[4][24];
+    emulated_share own = {};
+    __builtin_memcpy(&own, &a, sizeof a);
+    __builtin_memcpy(rows, emulated_gather(own) + threadIdx.x % 32 / 4 * 4, sizeof rows);
+    const char *shared = shared_memory();
+    for (int i = 0; i < N / 2; i++) {
+        const long start = 16 * (b & 0x3FFF) + 128 * (i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2);
+        for (int k = 0; k < 32; k++)
+            sums[i] += rows[k % 16 / 4][k / 16 * 8 + i % 4 / 2 * 4 + k % 4] *
+                       (signed char)shared[(start + k) ^ (start >> 3 & 0x70)];
+    }
 }

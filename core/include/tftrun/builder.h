@@ -55,6 +55,9 @@ TFT_API tft_value *tft_builder_constant(tft_builder *builder, tft_tensor tensor,
 TFT_API tft_value *tft_builder_clock(tft_builder *builder);
 /* Gives an input or a weight its memory. It must outlive the plan. */
 TFT_API void tft_value_bind(tft_value *value, void *buffer, int64_t offset_bytes);
+/* Since 1.2. Takes a computed value from memory that already holds it, and that changes only as weights do. Supply
+ * all the outputs of a node: it is then dropped, and what only it reads needs no memory. */
+TFT_API void tft_value_supply(tft_value *value, void *buffer, int64_t offset_bytes);
 
 /* Makes the plan compute `value` and keep it for tft_plan_read. Returns the row-major value to read. */
 TFT_API tft_value *tft_builder_keep(tft_builder *builder, tft_value *value);

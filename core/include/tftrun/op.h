@@ -157,6 +157,9 @@ typedef struct tft_weight_start {
 TFT_API TFT_CHECKED tft_error *tft_node_need_weight(tft_node *node, const char *port, tft_tensor tensor,
                                                     tft_weight_start start);
 
+/* Since 1.2. For `infer`. Puts `value` in the place of a port's input, such as a weight that was rounded. */
+TFT_API void tft_node_replace_input(tft_node *node, const char *port, tft_value *value);
+
 /* For decompositions and rewrites. Says which value an output is; on a list port, the next one. */
 TFT_API void tft_node_define(tft_node *node, const char *port, tft_value *value);
 
@@ -164,6 +167,8 @@ TFT_API void tft_node_define(tft_node *node, const char *port, tft_value *value)
 TFT_API const tft_tensor *tft_value_tensor(const tft_value *value);
 /* The outermost node that yielded the value, or NULL. For rewrites that look at what feeds a node. */
 TFT_API const tft_node *tft_value_origin(const tft_value *value);
+/* Since 1.2. The nodes so far that read the value and were not lowered any further. NULL past the last. */
+TFT_API const tft_node *tft_value_reader(const tft_value *value, int index);
 
 /* Tags carry what a shape cannot, such as the number of levels of each variable. `ints` is copied. */
 TFT_API void tft_value_set_tag(tft_value *value, const char *name, const int64_t *ints, int count);

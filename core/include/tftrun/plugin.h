@@ -93,6 +93,8 @@ TFT_API const void *tft_registry_contract(const tft_registry *registry, const ch
 /* Finds an operator that graphs may name. The error gives the nearest name. */
 TFT_API TFT_CHECKED tft_error *tft_registry_find_op(const tft_registry *registry, const char *name,
                                                     const tft_op **out_op);
+/* Since 1.2. For rules that look for a contract. */
+TFT_API const tft_registry *tft_builder_registry(const tft_builder *builder);
 /* The directory of the installed graphs. */
 TFT_API const char *tft_registry_graph_directory(const tft_registry *registry);
 

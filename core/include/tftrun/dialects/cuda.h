@@ -64,6 +64,9 @@ typedef struct tft_cuda_services {
      * kernels that launch through another library. */
     void *(*stream)(void *device);
     void *(*driver_symbol)(void *device, const char *name);
+
+    /* Since 1.2. Puts the helpers for wgmma and bulk copies before this launch's text. Needs TFT_CUDA_WARPGROUPS. */
+    void (*use_warpgroups)(tft_cuda_recipe *recipe);
 } tft_cuda_services;
 
 static inline const tft_cuda_services *tft_cuda(const tft_call *call)
