@@ -26,6 +26,40 @@ tft_error *tft_table_scan_times(const tft_table *table, tft_reading *reading, tf
     return table->scan(table, columns, column_count, read, reader);
 }
 
+typedef struct kind_search {
+    int column_count;
+    bool is_done;
+} kind_search;
+
+static tft_error *stop_at_known_kinds(void *self, const tft_batch *batch)
+{
+    kind_search *search = self;
+    for (int i = 0; i < search->column_count; i++) {
+        if (!batch->columns[i].time_kind || batch->columns[i].time_kind == TFT_TIME_DATE) return NULL;
+    }
+    search->is_done = true;
+    return tft_failure("the kinds are known");
+}
+
+tft_error *tft_table_find_time_kinds(const tft_table *table, int column_count, tft_time_kind *out_kinds)
+{
+    tft_column *columns = calloc((size_t)column_count + 1, sizeof *columns);
+    if (!columns) return tft_error_no_memory();
+    kind_search search = {0};
+    for (int i = 0; i < column_count; i++) {
+        out_kinds[i] = 0;
+        if (table->column_types[i] == TFT_COLUMN_TIME)
+            columns[search.column_count++] = (tft_column){i, TFT_COLUMN_TIME};
+    }
+    tft_error *error =
+        search.column_count ? table->scan(table, columns, search.column_count, stop_at_known_kinds, &search) : NULL;
+    for (int i = 0; i < search.column_count; i++) out_kinds[columns[i].index] = columns[i].time_kind;
+    free(columns);
+    if (!search.is_done) return error;
+    tft_error_destroy(error);
+    return NULL;
+}
+
 tft_place_text tft_table_place(const tft_table *table, int64_t line)
 {
     const char *file = HAS(table, locate) ? table->locate(table, &line) : table->name;

@@ -22,6 +22,8 @@ static inline bool is_digit(char byte)
 
 /* Takes off the quotes and the spaces around the cell. The result is in `buffer`; it is "" when that has failed. */
 const char *cook_cell(raw_cell cell, tft_text *buffer);
+/* The same for text that was never in quotes, and keeps any that it has. */
+const char *trim_cell(const char *text, tft_text *buffer);
 
 /* Appends a cell as UTF-8, with its zero byte. Bytes that are not UTF-8 are taken as Windows-1252. *converter starts
  * as NULL, and is kept for the next call until converter_close. */

@@ -92,6 +92,7 @@ typedef struct scan {
     uint8_t bins[TOP_BITS_VALUES];
     tft_text cell, label;
     iconv_t converter;
+    bool midnights_are_days; /* pandas has no type for dates, and holds them as times */
 
     /* The file that is being read. */
     const csv_file *file;
@@ -102,6 +103,7 @@ typedef struct scan {
     int64_t row_count;
     int64_t *lines;
     int32_t *left_rows;
+    cell_run numbers; /* those that are being read */
 } scan;
 
 static inline const char *column_name(const scan *s, int index)
@@ -124,6 +126,23 @@ void finish_numbers(const scan *s, const scan_column *column);
 /* Reads as far ahead as it takes to decide the column's formats and date order. */
 tft_error *survey_times(scan *s, time_column *column);
 tft_error *read_times(scan *s, scan_column *column, cell_run dates, cell_run clocks);
+
+/* A column that the file lacks, or the one that names the file. */
+tft_error *fill_absent(scan *s, scan_column *column);
+
+/* For a file that a format has opened. `deliver` is called when the columns hold a batch of up to `capacity` rows. */
+typedef tft_error *scan_delivery(void *self);
+tft_error *read_opened_file(scan *s, int64_t capacity, scan_delivery *deliver, void *self, int64_t *out_rows);
+/* What to ask of such a file for one of the table's columns. */
+tft_column column_to_ask(const csv_file *file, int index, tft_column_type wanted);
+tft_error *load_opened_zone(tft_arena *arena, const csv_file *file, const tft_zone **out_zone);
+/* Appends a cell as a CSV file would have it. `zone` may be NULL. */
+void spell_cell(tft_text *text, const tft_column *column, int64_t row, const tft_zone *zone);
+/* These take cells that need no spelling out. */
+bool can_take_numbers(const tft_column *given);
+tft_error *take_numbers(scan *s, scan_column *column, const tft_column *given);
+bool can_take_times(const scan *s, const scan_column *column, const tft_column *given);
+tft_error *take_times(scan *s, scan_column *column, const tft_column *given);
 
 typedef struct valid_range {
     const char *column; /* NULL for all */

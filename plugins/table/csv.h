@@ -1,11 +1,12 @@
 /* The CSV reader, in layers: a path to files (files.c), bytes to UTF-8 (stream.c), to records (records.c), to the rows
  * under the header (sample.c, layout.c and rows.c), to columns of cells (columns.h). reader.c makes a tft_table of it
- * all. */
+ * all. A file in another plugin's format (formats.c) joins at the columns of cells. */
 #ifndef CSV_H
 #define CSV_H
 
 #include <iconv.h>
 #include <jansson.h>
+#include <tftrun/contracts/table_format.h>
 #include <tftrun/contracts/time.h>
 #include <tftrun/run.h>
 #include <zlib.h>
@@ -32,12 +33,19 @@ typedef struct conventions {
     tft_list ranges;
 } conventions;
 
+typedef bool gives_function(const tft_table *table, int index, tft_column_type type);
+
 typedef struct csv_file {
     const char *name;  /* its path, unless it was a pipe */
     const char *label; /* its cell in the column "file" */
     int kept;          /* the descriptor of a pipe's copy, or -1 */
     int64_t lines_before;
     bool has_notices;
+
+    /* Where it is no CSV. An operator's own table has no format. */
+    const tft_table_format *format;
+    const tft_table *opened;
+    gives_function *also_gives;
 
     char separator;
     int width;
@@ -65,7 +73,24 @@ typedef struct csv_table {
     int header_rows;      /* -1 to detect it */
     int64_t header_line;  /* 0 to detect it */
     conventions given;
+
+    /* Where it is the result of the attribute `query`. */
+    const char *query;
+    const struct csv_table *source;
+    bool follows_model;
 } csv_table;
+
+/* A table with the node's settings and no files yet, which the run owns. */
+tft_error *table_create(tft_node *node, tft_run *run, csv_table **out_table);
+/* Makes `opened` its one file. `also_gives` may be NULL. */
+tft_error *table_adopt(csv_table *table, const tft_table *opened, gives_function *also_gives);
+/* NULL for a table of another plugin. */
+const csv_table *as_csv_table(const tft_table *table);
+
+static inline int64_t most_batch_rows(int column_count)
+{
+    return tft_divide_up(BATCH_FIELDS, column_count + 1);
+}
 
 static inline csv_file *file_at(const csv_table *table, int index)
 {
@@ -85,6 +110,22 @@ tft_error *files_find(csv_table *table, const char *path);
 /* A notice that starts with the file's name. Of a thousand files that are alike, only the first few get theirs. */
 void file_notice(csv_table *table, csv_file *file, const char *format, ...) TFT_PRINTF(3);
 void file_close(csv_file *file);
+
+/* Both give NULL for CSV. */
+const tft_table_format *format_of(const tft_run *run, const char *path);
+const tft_table_format *format_by_prefix(const tft_run *run, const char *path);
+tft_error *format_write(const tft_table_format *format, tft_run *run, const tft_table *table, const char *path);
+tft_error *file_open_in_format(csv_table *table, csv_file *file);
+tft_error *file_take_opened(csv_table *table, csv_file *file, const tft_table *opened);
+
+/* The table as `given` reads it, with the columns of CSV files held as what they hold. `given` is borrowed. */
+tft_error *view_with_types(const csv_table *table, const conventions *given, const tft_table **out_table);
+tft_error *find_types(tft_run *run, const tft_table *table, const tft_table **out_table);
+
+/* Makes `result` what the query gives, in which `source` is called data. */
+tft_error *query_open(csv_table *result, const csv_table *source, const char *text);
+/* Runs the query again if a model remembers settings that it has not had. */
+tft_error *query_follow_model(csv_table *result, const conventions *used);
 
 typedef struct stream {
     int descriptor;
@@ -172,7 +213,9 @@ tft_error *error_at_line(const csv_file *file, int64_t line, tft_error *error);
 tft_error *scan_csv(const tft_table *table, tft_reading *reading, tft_column *columns, int column_count,
                     tft_batch_reader *read, void *reader);
 
+extern const tft_table_services table_services;
 extern const tft_op read_table_op;
+extern const tft_op sql_op;
 extern const tft_op write_table_op;
 extern const tft_op write_metrics_op;
 

@@ -48,7 +48,7 @@ static tft_error *keep_copy(const csv_table *table, csv_file *file, int source)
 
 static tft_error *add_file(csv_table *table, const char *name, csv_file **out_file)
 {
-    csv_file file = {.name = tft_arena_format(&table->arena, "%s", name), .kept = -1};
+    csv_file file = {tft_arena_format(&table->arena, "%s", name), .kept = -1, .format = format_of(table->run, name)};
     *out_file = file.name ? tft_arena_copy(&table->arena, &file, 1, sizeof file) : NULL;
     return *out_file && tft_list_push(&table->arena, &table->files, *out_file) ? NULL : tft_error_no_memory();
 }
@@ -58,6 +58,7 @@ static tft_error *add_pipe(csv_table *table, const char *path)
     csv_file *file = NULL;
     bool is_stdin = strcmp(path, "-") == 0;
     TFT_TRY(add_file(table, is_stdin ? "standard input" : path, &file));
+    if (file->format) return tft_bad_input("%s: the format %s cannot be read from a pipe", path, file->format->name);
     int source = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (source < 0) return tft_bad_input("%s: %s", file->name, strerror(errno));
     tft_error *error = keep_copy(table, file, source);
@@ -89,6 +90,18 @@ static int natural_order(const void *left, const void *right)
     return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+static tft_error *add_folder_files(csv_table *table, const char *path);
+
+/* Of a folder, those that are named key=value are parts of the table, as Spark and pyarrow write it. */
+static tft_error *add_if_table(csv_table *table, const char *path)
+{
+    csv_file *file = NULL;
+    if (*basename(path))
+        return has_table_extension(path) || format_of(table->run, path) ? add_file(table, path, &file) : NULL;
+    const char *slash = memrchr(path, '/', strlen(path) - 1);
+    return strchr(slash ? slash : path, '=') ? add_folder_files(table, path) : NULL;
+}
+
 static tft_error *add_matches(csv_table *table, const char *pattern, bool tables_only)
 {
     glob_t found = {0};
@@ -99,23 +112,34 @@ static tft_error *add_matches(csv_table *table, const char *pattern, bool tables
     for (size_t i = 0; !error && i < found.gl_pathc; i++) {
         const char *path = found.gl_pathv[i];
         csv_file *file = NULL;
-        if (*basename(path) && (!tables_only || has_table_extension(path))) error = add_file(table, path, &file);
+        if (tables_only) {
+            error = add_if_table(table, path);
+        } else if (*basename(path)) {
+            error = add_file(table, path, &file);
+        }
     }
     globfree(&found);
     return error;
 }
 
-static tft_error *add_folder(csv_table *table, const char *path)
+static tft_error *add_folder_files(csv_table *table, const char *path)
 {
     tft_text pattern = {0};
     for (const char *next = path; *next; next++)
         tft_text_format(&pattern, strchr("*?[]{}\\~", *next) ? "\\%c" : "%c", *next);
     tft_text_format(&pattern, "%s*", *basename(path) ? "/" : "");
-    int before = table->files.count;
     tft_error *error = pattern.failed ? tft_error_no_memory() : add_matches(table, pattern.data, true);
     tft_text_clear(&pattern);
-    if (error || table->files.count > before) return error;
-    return tft_bad_input("%s: this is a directory, and it holds no .csv, .tsv, .txt or .dat file", path);
+    return error;
+}
+
+static tft_error *add_folder(csv_table *table, const char *path)
+{
+    int before = table->files.count;
+    TFT_TRY(add_folder_files(table, path));
+    if (table->files.count > before) return NULL;
+    return tft_bad_input("%s: this is a directory, and it holds no .csv, .tsv, .txt or .dat file, nor any other table",
+                         path);
 }
 
 static tft_error *add_path(csv_table *table, const char *path)
@@ -194,6 +218,11 @@ static tft_error *label_files(csv_table *table)
 tft_error *files_find(csv_table *table, const char *path)
 {
     table->public.name = path;
+    csv_file *file = NULL;
+    if (format_by_prefix(table->run, path)) {
+        TFT_TRY(add_file(table, path, &file));
+        return label_files(table);
+    }
     bool is_list = strchr(path, ',') && !strchr(path, '{') && access(path, F_OK) != 0;
     TFT_TRY(is_list ? add_list(table, path) : add_path(table, path));
     if (table->files.count == 1) table->public.name = file_at(table, 0)->name;

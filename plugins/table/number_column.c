@@ -42,13 +42,23 @@ static tft_error *count_votes(const scan *s, rows *data, int64_t from_line, vote
     return NULL;
 }
 
+/* Of a file in another format, only the cells at hand are asked. */
+static tft_error *count_votes_at_hand(const scan *s, votes *out_votes)
+{
+    tft_text cell = {0};
+    for (int64_t row = 0; row < s->row_count; row++) vote(out_votes, cook_cell(cell_at(s->numbers, row), &cell));
+    bool failed = cell.failed;
+    tft_text_clear(&cell);
+    return failed ? tft_error_no_memory() : NULL;
+}
+
 /* Called at a file's first cell with a mark. Where none shows its meaning, an earlier file or the model may know. */
 static tft_error *find_decimal(scan *s, const char *cell)
 {
-    rows data;
+    rows data = {0};
     votes count = {0};
-    tft_error *error = rows_open(&data, s->table, s->file);
-    if (!error) error = count_votes(s, &data, s->lines[0] - s->file->lines_before, &count);
+    tft_error *error = s->file->opened ? count_votes_at_hand(s, &count) : rows_open(&data, s->table, s->file);
+    if (!error && data.in) error = count_votes(s, &data, s->lines[0] - s->file->lines_before, &count);
     rows_close(&data);
     /* The scan meets a bad row again, in its turn. */
     if (error && tft_error_get_kind(error) != TFT_ERROR_INPUT) return error;
@@ -155,6 +165,7 @@ static char quick_decimal(const scan *s)
 tft_error *read_numbers(scan *s, scan_column *column, cell_run run)
 {
     double *numbers = column->cells;
+    s->numbers = run;
     char decimal = quick_decimal(s);
     int64_t left_count = read_plain_numbers(run, s->row_count, decimal, numbers, s->left_rows);
     for (int64_t i = 0; i < left_count; i++) {
@@ -167,6 +178,58 @@ tft_error *read_numbers(scan *s, scan_column *column, cell_run run)
         if (!error) continue;
         s->row_count = row;
         return error;
+    }
+    drop_invalid(s, column->number, numbers);
+    spread_add(&column->number->values, s->bins, numbers, s->lines, s->row_count);
+    return NULL;
+}
+
+bool can_take_numbers(const tft_column *given)
+{
+    return given->type == TFT_COLUMN_TIME ? given->time_kind == TFT_TIME_INTEGER : given->type != TFT_COLUMN_TEXT;
+}
+
+/* Infinity meets the same rules as its name does in a CSV file. */
+static tft_error *read_infinities(scan *s, scan_column *column)
+{
+    double *numbers = column->cells;
+    for (int64_t row = 0; row < s->row_count; row++) {
+        if (!isinf(numbers[row])) continue;
+        raw_cell cell = numbers[row] < 0 ? (raw_cell){"-inf", 4} : (raw_cell){"inf", 3};
+        tft_error *error = read_cooked(s, column->number, cell, row, &numbers[row]);
+        if (!error) continue;
+        s->row_count = row;
+        return error;
+    }
+    return NULL;
+}
+
+/* Returns whether any is infinite. */
+static bool copy_numbers(const double *restrict given, double *restrict numbers, int64_t count)
+{
+    bool found = false;
+    for (int64_t row = 0; row < count; row++) {
+        numbers[row] = given[row];
+        found |= fabs(given[row]) > DBL_MAX;
+    }
+    return found;
+}
+
+tft_error *take_numbers(scan *s, scan_column *column, const tft_column *given)
+{
+    double *numbers = column->cells;
+    if (given->type == TFT_COLUMN_TIME) {
+        const int64_t *integers = given->cells;
+        for (int64_t row = 0, end = s->row_count; row < end; row++)
+            numbers[row] = integers[row] == TFT_TIME_MISSING ? (double)NAN : (double)integers[row];
+    } else if (copy_numbers(given->cells, numbers, s->row_count)) {
+        TFT_TRY(read_infinities(s, column));
+    }
+    /* -999.9 in single precision is another number. */
+    for (int i = 0; given->type == TFT_COLUMN_FLOAT && i < s->used.markers.count; i++) {
+        for (int64_t row = 0; row < s->row_count; row++) {
+            if ((float)numbers[row] == (float)s->marker_values[i]) numbers[row] = NAN;
+        }
     }
     drop_invalid(s, column->number, numbers);
     spread_add(&column->number->values, s->bins, numbers, s->lines, s->row_count);

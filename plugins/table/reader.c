@@ -1,4 +1,4 @@
-/* read_table: CSV files as a tft_table. Each scan reads the files again. */
+/* read_table: files as a tft_table. Each scan reads the files again. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -63,6 +63,36 @@ static tft_error *index_names(csv_table *table)
     return NULL;
 }
 
+/* Where the files differ, numbers and integers meet as numbers, and anything else as text. */
+static tft_column_type held_type(const csv_table *table, int column)
+{
+    tft_column_type held = 0;
+    for (int i = 0; i < table->files.count; i++) {
+        const csv_file *file = file_at(table, i);
+        int field = file->field_of_column[column];
+        if (field < 0) continue;
+        tft_column_type type = file->opened ? file->opened->column_types[field] : TFT_COLUMN_TEXT;
+        if (type == TFT_COLUMN_TEXT) return type;
+        held = !held || held == type ? type : TFT_COLUMN_NUMBER;
+    }
+    return held ? held : TFT_COLUMN_TEXT;
+}
+
+static tft_error *scan_rows(const tft_table *public, int first_column, int column_count, tft_rows_reader *read,
+                            void *reader)
+{
+    const tft_table *opened = file_at((const csv_table *)public, 0)->opened;
+    return opened->scan_rows(opened, first_column, column_count, read, reader);
+}
+
+/* Rows of numbers pass straight through, if there is one file and no setting changes a value. */
+static bool passes_rows(const csv_table *table)
+{
+    const tft_table *opened = file_at(table, 0)->opened;
+    if (!opened || table->files.count > 1 || table->given.markers.count || table->given.ranges.count) return false;
+    return opened->struct_size > offsetof(tft_table, scan_rows) && opened->scan_rows;
+}
+
 static tft_error *join_files(csv_table *table)
 {
     tft_list names = {0};
@@ -72,12 +102,13 @@ static tft_error *join_files(csv_table *table)
         TFT_TRY(grow_fields(table, file_at(table, i), file_at(table, i)->known_columns, names.count));
     tft_column_type *types = tft_arena_array(&table->arena, names.count, sizeof *types);
     if (!types) return tft_error_no_memory();
-    for (int i = 0; i < names.count; i++) types[i] = TFT_COLUMN_TEXT;
+    for (int i = 0; i < names.count; i++) types[i] = held_type(table, i);
     table->public.column_count = names.count - 1;
     table->public.hidden_count = 1;
     table->public.column_names = (const char *const *)names.items;
     table->public.column_types = types;
     table->public.header_line = file_at(table, 0)->header_line;
+    if (passes_rows(table)) table->public.scan_rows = scan_rows;
     return index_names(table);
 }
 
@@ -88,7 +119,7 @@ static tft_error *read_headers(csv_table *table)
     for (int i = 0; i < table->files.count; i++) {
         csv_file *file = file_at(table, i);
         TFT_TRY(tft_runtime_poll(tft_run_runtime(table->run)));
-        TFT_TRY(detect_layout(table, file));
+        TFT_TRY(file->format ? file_open_in_format(table, file) : detect_layout(table, file));
         if (file->width && !tft_list_push(&table->arena, &filled, file)) return tft_error_no_memory();
         if (file->width) continue;
         if (!filled.count && i + 1 == table->files.count)
@@ -124,24 +155,65 @@ static void destroy(void *object)
     tft_arena_clear(&table->arena);
 }
 
-static tft_error *run_read(tft_node *node, tft_run *run)
+tft_error *table_create(tft_node *node, tft_run *run, csv_table **out_table)
 {
     csv_table *table = tft_node_alloc(node, 1, sizeof *table);
     if (!table) return tft_error_no_memory();
+    *out_table = table;
     table->public = (tft_table){sizeof table->public, .scan = scan_plainly, .scan_times = scan_csv, .locate = locate};
     table->run = run;
-    TFT_TRY(tft_node_set_object(node, NULL, table, destroy));
+    TFT_TRY(tft_run_keep(run, table, destroy));
     TFT_TRY(settings_read(table, node));
     table->public.zone = table->given.zone;
+    return NULL;
+}
+
+const csv_table *as_csv_table(const tft_table *table)
+{
+    return table->scan == scan_plainly ? (const csv_table *)table : NULL;
+}
+
+tft_error *table_adopt(csv_table *table, const tft_table *opened, gives_function *also_gives)
+{
+    csv_file only = {opened->name, opened->name, .kept = -1, .also_gives = also_gives};
+    csv_file *file = tft_arena_copy(&table->arena, &only, 1, sizeof only);
+    if (!tft_list_push(&table->arena, &table->files, file)) return tft_error_no_memory();
+    table->public.name = opened->name;
+    TFT_TRY(file_take_opened(table, file, opened));
+    return join_files(table);
+}
+
+static tft_error *adopt(tft_node *node, tft_run *run, const tft_table *opened, const tft_table_format *format,
+                        const tft_table **out_table)
+{
+    csv_table *table = NULL;
+    TFT_TRY(table_create(node, run, &table));
+    *out_table = &table->public;
+    return table_adopt(table, opened, format ? format->also_gives : NULL);
+}
+
+const tft_table_services table_services = {sizeof table_services, adopt, find_types};
+
+static tft_error *run_read(tft_node *node, tft_run *run)
+{
+    csv_table *table = NULL;
+    TFT_TRY(table_create(node, run, &table));
     TFT_TRY(files_find(table, tft_node_string(node, "path")));
-    return read_headers(table);
+    TFT_TRY(read_headers(table));
+    if (tft_node_has(node, "query")) {
+        const csv_table *source = table;
+        TFT_TRY(table_create(node, run, &table));
+        TFT_TRY(query_open(table, source, tft_node_string(node, "query")));
+    }
+    return tft_node_set_object(node, NULL, table, NULL);
 }
 
 const tft_op read_table_op = {
     sizeof(tft_op),
     0,
     "read_table",
-    "Reads CSV files, gzipped or not\nThe name of each row's file is a further column, called file.",
+    "Reads CSV files, gzipped or not, or files in a format that their name shows, such as Parquet\n"
+    "The name of each row's file is a further column, called file.",
     NULL,
     TFT_PORTS({"table", .kind = TFT_KIND_TABLE}),
     TFT_ATTRS(
@@ -165,6 +237,8 @@ const tft_op read_table_op = {
         {"missing_values", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL,
          .doc = "More texts and numbers that mean a missing value"},
         {"valid_range", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL,
-         .doc = "Numbers outside LOW..HIGH or COLUMN:LOW..HIGH are missing"}),
+         .doc = "Numbers outside LOW..HIGH or COLUMN:LOW..HIGH are missing"},
+        {"query", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
+         .doc = "SQL whose result is given in place of the table, which it calls data"}),
     .run = run_read,
 };

@@ -12,6 +12,7 @@ typedef struct pass {
     void *reader;
     int64_t capacity;
     int64_t total_rows, total_bytes;
+    bool is_timed; /* reading the clock is a system call */
     double reader_seconds;
 } pass;
 
@@ -40,6 +41,13 @@ static tft_error *fill_labels(scan *s, scan_column *column)
     return NULL;
 }
 
+tft_error *fill_absent(scan *s, scan_column *column)
+{
+    if (column->public->index >= s->table->public.column_count) return fill_labels(s, column);
+    fill_missing(s, column);
+    return NULL;
+}
+
 static cell_run run_of(const scan *s, const records *in, int index)
 {
     return (cell_run){in->text, in->kept_bounds + s->file->field_of_column[index], s->file->width + 1};
@@ -48,16 +56,12 @@ static cell_run run_of(const scan *s, const records *in, int index)
 static tft_error *read_column(scan *s, const records *in, scan_column *column)
 {
     int index = column->public->index;
-    if (index >= s->table->public.column_count) return fill_labels(s, column);
     if (column->public->type == TFT_COLUMN_TIME) {
         const time_column *time = &column->time;
         cell_run dates = run_of(s, in, time->date_index);
         return read_times(s, column, dates, time->clock_index < 0 ? dates : run_of(s, in, time->clock_index));
     }
-    if (s->file->field_of_column[index] < 0) {
-        fill_missing(s, column);
-        return NULL;
-    }
+    if (s->file->field_of_column[index] < 0) return fill_absent(s, column);
     return column->number ? read_numbers(s, column, run_of(s, in, index)) : read_texts(s, column, run_of(s, in, index));
 }
 
@@ -98,17 +102,23 @@ static tft_error *fill_batch(pass *p, rows *data)
     return !earliest && (s->cell.failed || s->label.failed) ? tft_error_no_memory() : earliest;
 }
 
+static tft_error *deliver(void *self)
+{
+    pass *p = self;
+    p->batch.row_count = p->s.row_count;
+    p->total_rows += p->s.row_count;
+    double start = p->is_timed ? thread_seconds() : 0;
+    TFT_TRY(p->read(p->reader, &p->batch));
+    if (p->is_timed) p->reader_seconds += thread_seconds() - start;
+    return tft_runtime_poll(tft_run_runtime(p->s.table->run));
+}
+
 static tft_error *read_batches(pass *p, rows *data)
 {
     while (true) {
         TFT_TRY(fill_batch(p, data));
         if (!p->s.row_count) return NULL;
-        p->batch.row_count = p->s.row_count;
-        p->total_rows += p->s.row_count;
-        double start = thread_seconds();
-        TFT_TRY(p->read(p->reader, &p->batch));
-        p->reader_seconds += thread_seconds() - start;
-        TFT_TRY(tft_runtime_poll(tft_run_runtime(p->s.table->run)));
+        TFT_TRY(deliver(p));
     }
 }
 
@@ -132,12 +142,9 @@ static void notice_absent_column(const scan *s, const scan_column *column)
                    first->name, column->name, count, s->table->files.count);
 }
 
-static tft_error *read_file(pass *p, int index)
+static tft_error *read_csv_file(pass *p, int index, int64_t *out_lines)
 {
     scan *s = &p->s;
-    s->file = file_at(s->table, index);
-    s->decimal = s->table->given.decimal;
-    s->decimal_is_guess = false;
     rows data;
     tft_error *error = rows_open(&data, s->table, s->file);
     if (!error) error = read_batches(p, &data);
@@ -146,11 +153,23 @@ static tft_error *read_file(pass *p, int index)
             s->table, file_at(s->table, index), ":%lld (\"%s\") is a total or a note, and is left out (%lld in all)",
             (long long)data.first_skipped_line, shown_cell(s, data.first_skipped), (long long)data.skipped_count);
     }
-    if (!error && index + 1 < s->table->files.count)
-        file_at(s->table, index + 1)->lines_before = s->file->lines_before + data.in->next_line;
+    if (!error) *out_lines = data.in->next_line;
     if (!error) p->total_bytes += data.in->in.offset;
     rows_close(&data);
     return error;
+}
+
+static tft_error *read_file(pass *p, int index)
+{
+    scan *s = &p->s;
+    s->file = file_at(s->table, index);
+    s->decimal = s->table->given.decimal;
+    s->decimal_is_guess = false;
+    int64_t lines = 0;
+    TFT_TRY(s->file->opened ? read_opened_file(s, p->capacity, deliver, p, &lines) : read_csv_file(p, index, &lines));
+    if (index + 1 < s->table->files.count)
+        file_at(s->table, index + 1)->lines_before = s->file->lines_before + tft_max(lines, 1);
+    return NULL;
 }
 
 static tft_error *start_times(scan *s, scan_column *column, const tft_reading *reading)
@@ -186,7 +205,7 @@ static tft_error *settle_conventions(scan *s, tft_reading *reading)
 static tft_error *start_columns(pass *p, tft_column *columns, const tft_reading *reading)
 {
     scan *s = &p->s;
-    p->capacity = tft_divide_up(BATCH_FIELDS, s->column_count + 1);
+    p->capacity = most_batch_rows(s->column_count);
     s->lines = tft_arena_array(&s->arena, p->capacity, sizeof *s->lines);
     s->columns = tft_arena_array(&s->arena, s->column_count, sizeof *s->columns);
     s->left_rows = tft_arena_array(&s->arena, p->capacity, sizeof *s->left_rows);
@@ -221,6 +240,14 @@ static tft_error *run_pass(pass *p, tft_column *columns, tft_reading *reading)
     scan *s = &p->s;
     double start = thread_seconds();
     TFT_TRY(settle_conventions(s, reading));
+    const conventions settled = s->used;
+    if (s->table->query) {
+        TFT_TRY(query_follow_model(s->table, &settled));
+        s->used.markers = s->used.ranges = (tft_list){0};
+    }
+    s->midnights_are_days = reading != NULL;
+    const char *level = tft_runtime_string(tft_run_runtime(s->table->run), "log");
+    p->is_timed = level && (strcmp(level, "debug") == 0 || strcmp(level, "trace") == 0);
     TFT_TRY(start_columns(p, columns, reading));
     for (int i = 0; i < s->table->files.count; i++) TFT_TRY(read_file(p, i));
     for (int i = 0; i < s->column_count; i++) {
@@ -231,6 +258,8 @@ static tft_error *run_pass(pass *p, tft_column *columns, tft_reading *reading)
             "%s: read %d columns of %lld rows and %lld bytes in %.3f processor seconds", s->table->public.name,
             s->column_count, (long long)p->total_rows, (long long)p->total_bytes,
             thread_seconds() - start - p->reader_seconds);
+    s->used.markers = settled.markers;
+    s->used.ranges = settled.ranges;
     return reading ? tell_what_was_learned(s, reading) : NULL;
 }
 

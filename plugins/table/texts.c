@@ -56,6 +56,18 @@ const char *cook_cell(raw_cell cell, tft_text *buffer)
     return start;
 }
 
+const char *trim_cell(const char *text, tft_text *buffer)
+{
+    buffer->size = 0;
+    tft_text_append(buffer, text, strlen(text));
+    if (buffer->failed) return "";
+    char *end = buffer->data + buffer->size;
+    char *start = past_spaces(buffer->data, end);
+    for (size_t size = 1; size; end -= size) size = space_bytes(start, end, true);
+    *end = 0;
+    return start;
+}
+
 static bool is_utf8(const unsigned char *text)
 {
     while (*text) {

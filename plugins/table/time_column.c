@@ -266,3 +266,41 @@ tft_error *read_times(scan *s, scan_column *column, cell_run dates, cell_run clo
     }
     return NULL;
 }
+
+bool can_take_times(const scan *s, const scan_column *column, const tft_column *given)
+{
+    if (given->type != TFT_COLUMN_TIME) return false;
+    if (given->time_kind == TFT_TIME_INTEGER) return column->time.format == FORMAT_INTEGER;
+    return column->time.format != FORMAT_DAY && !has_dated_marker(s);
+}
+
+static tft_time_kind kind_to_take(const scan *s, const scan_column *column, const tft_column *given)
+{
+    const int64_t *times = given->cells;
+    if (given->time_kind != TFT_TIME_LOCAL || !s->midnights_are_days || column->time.zone ||
+        column->public->time_kind == TFT_TIME_LOCAL)
+        return given->time_kind;
+    for (int64_t row = 0; row < s->row_count; row++) {
+        if (times[row] != TFT_TIME_MISSING && times[row] % TFT_DAY) return TFT_TIME_LOCAL;
+    }
+    return TFT_TIME_DATE;
+}
+
+tft_error *take_times(scan *s, scan_column *column, const tft_column *given)
+{
+    int64_t *times = column->cells;
+    memcpy(times, given->cells, (size_t)s->row_count * sizeof *times);
+    written_time time = {.kind = kind_to_take(s, column, given)};
+    const tft_time_kind held = time.kind;
+    for (int64_t row = 0; column->time.zone && row < s->row_count; row++) {
+        if (times[row] == TFT_TIME_MISSING) continue;
+        time = (written_time){times[row], 0, held};
+        times[row] = value_of(&column->time, &time);
+    }
+    int64_t first = 0;
+    while (first < s->row_count && times[first] == TFT_TIME_MISSING) first++;
+    tft_time_kind *kind = &column->public->time_kind;
+    if (first == s->row_count || time.kind == *kind || merge_kind(kind, time.kind)) return NULL;
+    s->row_count = first;
+    return refuse_kind(s, tft_time_format(times[first], time.kind).text);
+}

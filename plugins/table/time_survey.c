@@ -107,15 +107,13 @@ static void see_clock(survey *seen, const char *text)
     seen->clock_has_hours |= count.digits > 1 || count.whole + (count.billionths > 0) > 1;
 }
 
-static void see_row(survey *seen, const csv_file *file, records *in)
+static void swap_columns(time_column *column)
 {
-    time_column *column = seen->column;
-    if (!seen->changes && column->clock_index >= 0 &&
-        is_swapped(records_field(in, file->field_of_column[column->date_index]))) {
-        *column = (time_column){.date_index = column->clock_index, .clock_index = column->date_index};
-    }
-    if (column->clock_index >= 0) see_clock(seen, records_field(in, file->field_of_column[column->clock_index]));
-    const char *text = records_field(in, file->field_of_column[column->date_index]);
+    *column = (time_column){.date_index = column->clock_index, .clock_index = column->date_index};
+}
+
+static void see_date(survey *seen, const char *text)
+{
     seen->rows++;
     if ((seen->above.size && strcmp(text, seen->above.data) == 0) || is_missing_word(text) || is_marker(seen->s, text))
         return;
@@ -128,6 +126,16 @@ static void see_row(survey *seen, const csv_file *file, records *in)
     } else {
         see_text(seen, text);
     }
+}
+
+static void see_row(survey *seen, const csv_file *file, records *in)
+{
+    time_column *column = seen->column;
+    if (!seen->changes && column->clock_index >= 0 &&
+        is_swapped(records_field(in, file->field_of_column[column->date_index])))
+        swap_columns(column);
+    if (column->clock_index >= 0) see_clock(seen, records_field(in, file->field_of_column[column->clock_index]));
+    see_date(seen, records_field(in, file->field_of_column[column->date_index]));
 }
 
 static bool has_seen_enough(const survey *seen)
@@ -149,6 +157,60 @@ static tft_error *see_file(survey *seen, const csv_file *file)
     }
     rows_close(&data);
     if (!error || tft_error_get_kind(error) != TFT_ERROR_INPUT || (seen->needs_order && !seen->order)) return error;
+    tft_error_destroy(error);
+    return NULL;
+}
+
+typedef struct opened_survey {
+    survey *seen;
+    const tft_zone *zone;
+    int first_index; /* of the table's column that was asked for first */
+    tft_text text;
+} opened_survey;
+
+static const char *spelt(opened_survey *look, const tft_batch *batch, int index, int64_t row)
+{
+    look->text.size = 0;
+    spell_cell(&look->text, &batch->columns[index != look->first_index], row, look->zone);
+    return look->text.failed ? "" : look->text.data;
+}
+
+/* Cells of every type have eight bytes. */
+static bool repeats_above(const tft_column *column, int64_t row)
+{
+    const int64_t *cells = column->cells;
+    return row && memcmp(&cells[row], &cells[row - 1], sizeof *cells) == 0;
+}
+
+static tft_error *see_batch(void *self, const tft_batch *batch)
+{
+    opened_survey *look = self;
+    survey *seen = look->seen;
+    time_column *column = seen->column;
+    for (int64_t row = 0; row < batch->row_count && !has_seen_enough(seen); row++) {
+        if (column->clock_index < 0 && repeats_above(&batch->columns[0], row)) {
+            seen->rows++;
+            continue;
+        }
+        if (!seen->changes && column->clock_index >= 0 && is_swapped(spelt(look, batch, column->date_index, row)))
+            swap_columns(column);
+        if (column->clock_index >= 0) see_clock(seen, spelt(look, batch, column->clock_index, row));
+        see_date(seen, spelt(look, batch, column->date_index, row));
+    }
+    if (look->text.failed) return tft_error_no_memory();
+    return has_seen_enough(seen) ? tft_failure("seen enough") : tft_runtime_poll(tft_run_runtime(seen->s->table->run));
+}
+
+static tft_error *see_opened_file(survey *seen, const csv_file *file)
+{
+    const time_column *column = seen->column;
+    opened_survey look = {seen, .first_index = column->date_index};
+    tft_column asked[2] = {column_to_ask(file, column->date_index, TFT_COLUMN_TIME)};
+    if (column->clock_index >= 0) asked[1] = column_to_ask(file, column->clock_index, TFT_COLUMN_TEXT);
+    tft_error *error = load_opened_zone(&seen->s->arena, file, &look.zone);
+    if (!error) error = file->opened->scan(file->opened, asked, column->clock_index < 0 ? 1 : 2, see_batch, &look);
+    tft_text_clear(&look.text);
+    if (!has_seen_enough(seen)) return error;
     tft_error_destroy(error);
     return NULL;
 }
@@ -269,8 +331,10 @@ tft_error *survey_times(scan *s, time_column *column)
 {
     survey seen = {.s = s, .column = column};
     tft_error *error = NULL;
-    for (int i = 0; !error && i < s->table->files.count && !has_seen_enough(&seen); i++)
-        error = see_file(&seen, file_at(s->table, i));
+    for (int i = 0; !error && i < s->table->files.count && !has_seen_enough(&seen); i++) {
+        const csv_file *file = file_at(s->table, i);
+        error = file->opened ? see_opened_file(&seen, file) : see_file(&seen, file);
+    }
     if (!error && seen.above.failed) error = tft_error_no_memory();
     if (!error) decide(&seen);
     tft_text_clear(&seen.above);

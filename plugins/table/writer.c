@@ -77,6 +77,8 @@ static tft_error *write_batch(void *self, const tft_batch *batch)
 static tft_error *run_write_table(tft_node *node, tft_run *run)
 {
     const tft_table *table = tft_node_object(node, "table");
+    const tft_table_format *format = format_of(run, tft_node_string(node, "path"));
+    if (format) return format_write(format, run, table, tft_node_string(node, "path"));
     writer out = {.column_count = table->column_count};
     tft_column *columns = tft_node_alloc(node, table->column_count, sizeof *columns);
     if (!columns) return tft_error_no_memory();
@@ -128,7 +130,7 @@ const tft_op write_table_op = {
     sizeof(tft_op),
     TFT_OP_EFFECT,
     "write_table",
-    "Writes a table as CSV",
+    "Writes a table as CSV, or in a format that the file's name shows, such as Parquet",
     TFT_PORTS({"table", .kind = TFT_KIND_TABLE}),
     NULL,
     TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}),

@@ -116,6 +116,12 @@ TFT_API TFT_CHECKED tft_error *tft_table_scan_times(const tft_table *table, tft_
 TFT_API TFT_CHECKED tft_error *tft_table_scan_rows(const tft_table *table, const int32_t *indices, int column_count,
                                                    tft_rows_reader *read, void *reader);
 
+/* For a writer that declares its types first. Sets the kind of each of the first `column_count` columns that is held as
+ * times, and 0 for the others and for one with no value. It scans those columns until they have shown their kind,
+ * which dates do only at the end. */
+TFT_API TFT_CHECKED tft_error *tft_table_find_time_kinds(const tft_table *table, int column_count,
+                                                         tft_time_kind *out_kinds);
+
 typedef struct tft_place_text {
     char text[320];
 } tft_place_text;

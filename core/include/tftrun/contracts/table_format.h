@@ -47,7 +47,7 @@ typedef struct tft_table_services {
     tft_error *(*adopt)(tft_node *node, tft_run *run, const tft_table *opened, const tft_table_format *format,
                         const tft_table **out_table);
     /* A CSV file's columns are all held as text. This reads it through, and gives a view in which each column of
-     * numbers or of times is held as such. Any other table comes back as it is. */
+     * numbers or of times is held as such. Any other table comes back as it is. `write` is given such a view. */
     tft_error *(*find_types)(tft_run *run, const tft_table *table, const tft_table **out_table);
 } tft_table_services;
 

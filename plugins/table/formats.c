@@ -1,0 +1,66 @@
+/* The formats that other plugins offer, by a file's name. */
+#include <string.h>
+#include <strings.h>
+
+#include "csv.h"
+
+static bool ends_with(const char *path, const char *ending)
+{
+    size_t length = strlen(path);
+    return length > strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}
+
+static const tft_table_format *format_at(const tft_run *run, int index)
+{
+    return tft_registry_contract(tft_runtime_registry(tft_run_runtime(run)), TFT_CONTRACT_TABLE_FORMAT, index);
+}
+
+const tft_table_format *format_by_prefix(const tft_run *run, const char *path)
+{
+    const tft_table_format *format = NULL;
+    for (int i = 0; (format = format_at(run, i)); i++) {
+        if (format->prefix && strncmp(path, format->prefix, strlen(format->prefix)) == 0) break;
+    }
+    return format;
+}
+
+const tft_table_format *format_of(const tft_run *run, const char *path)
+{
+    const tft_table_format *format = format_by_prefix(run, path);
+    for (int i = 0; !format && format_at(run, i); i++) {
+        const char *const *extensions = format_at(run, i)->extensions;
+        while (extensions && *extensions && !ends_with(path, *extensions)) extensions++;
+        if (extensions && *extensions) format = format_at(run, i);
+    }
+    return format;
+}
+
+tft_error *format_write(const tft_table_format *format, tft_run *run, const tft_table *table, const char *path)
+{
+    if (!format->write) return tft_bad_input("%s: the format %s can be read, but not written", path, format->name);
+    TFT_TRY(find_types(run, table, &table));
+    return format->write(run, table, path);
+}
+
+tft_error *file_take_opened(csv_table *table, csv_file *file, const tft_table *opened)
+{
+    file->opened = opened;
+    file->width = opened->column_count;
+    file->names = tft_arena_array(&table->arena, file->width, sizeof *file->names);
+    if (!file->names) return tft_error_no_memory();
+    for (int i = 0; i < file->width; i++) {
+        file->names[i] = keep_label(&table->arena, opened->column_names[i]);
+        if (!file->names[i]) return tft_error_no_memory();
+    }
+    return file->width ? NULL : tft_bad_input("%s: the table has no columns", file->name);
+}
+
+tft_error *file_open_in_format(csv_table *table, csv_file *file)
+{
+    const tft_table_format *format = file->format;
+    if (!format->open) return tft_bad_input("%s: the format %s can be written, but not read", file->name, format->name);
+    const tft_table *opened = NULL;
+    TFT_TRY(format->open(table->run, file->name, &opened));
+    file->also_gives = format->also_gives;
+    return file_take_opened(table, file, opened);
+}
