@@ -198,6 +198,25 @@ bool tft_table_column_fits(const tft_table *table, int index, const char *patter
     return index < table->column_count && fnmatch(pattern, table->column_names[index], FNM_CASEFOLD) == 0;
 }
 
+tft_error *tft_table_take_columns(const tft_table *table, const char *const *names, int name_count, bool *is_taken,
+                                  int32_t *indices, int *count)
+{
+    for (int i = 0; i < name_count; i++) {
+        int first = 0;
+        bool is_pattern = tft_table_is_pattern(table, names[i]);
+        while (is_pattern && first < table->column_count && !tft_table_column_fits(table, first, names[i])) first++;
+        if (is_pattern && first == table->column_count)
+            return tft_bad_input("%s: no column fits the pattern \"%s\"", table->name, names[i]);
+        if (!is_pattern) TFT_TRY(tft_table_find_column(table, names[i], &first));
+        for (int column = first; column < (is_pattern ? table->column_count : first + 1); column++) {
+            if (is_taken[column] || (is_pattern && !tft_table_column_fits(table, column, names[i]))) continue;
+            is_taken[column] = true;
+            indices[(*count)++] = column;
+        }
+    }
+    return NULL;
+}
+
 bool tft_table_has_row_names(const tft_table *table)
 {
     for (int i = 1; i < table->column_count; i++) {

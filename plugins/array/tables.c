@@ -11,29 +11,11 @@ typedef struct selection {
     int count;
 } selection;
 
-static void take(selection *chosen, int index)
-{
-    if (!chosen->is_taken[index]) chosen->indices[chosen->count++] = index;
-    chosen->is_taken[index] = true;
-}
-
 static tft_error *take_named(const tft_node *node, const char *attr, selection *chosen)
 {
-    const tft_table *table = chosen->table;
     int count = 0;
     const char *const *names = tft_node_strings(node, attr, &count);
-    for (int i = 0; i < count; i++) {
-        int index = -1;
-        bool is_pattern = tft_table_is_pattern(table, names[i]);
-        for (int column = 0; is_pattern && column < table->column_count; column++) {
-            if (!tft_table_column_fits(table, column, names[i])) continue;
-            take(chosen, column);
-            index = column;
-        }
-        if (index < 0) TFT_TRY(tft_table_find_column(table, names[i], &index));
-        take(chosen, index);
-    }
-    return NULL;
+    return tft_table_take_columns(chosen->table, names, count, chosen->is_taken, chosen->indices, &chosen->count);
 }
 
 static tft_error *choose_columns(const tft_node *node, tft_run *run, selection *chosen)
@@ -50,7 +32,9 @@ static tft_error *choose_columns(const tft_node *node, tft_run *run, selection *
                        table->name);
         chosen->is_taken[0] = true;
     }
-    for (int i = 0; i < table->column_count; i++) take(chosen, i);
+    for (int i = 0; i < table->column_count; i++) {
+        if (!chosen->is_taken[i]) chosen->indices[chosen->count++] = i;
+    }
     return NULL;
 }
 

@@ -9,13 +9,13 @@ static tft_error *run_example(tft_node *node, tft_run *run TFT_UNUSED)
     static const double by_weekday[7] = {0.9, 0.85, 0.9, 1.0, 1.2, 1.4, 0.75};
     const int64_t past_days = tft_node_int(node, "days");
     const int64_t days = past_days + FUTURE_DAYS;
-    memory_table *table = NULL;
-    TFT_TRY(memory_table_create(node, "the example table", 4, STORES * days, &table));
+    tft_memory_table *table = NULL;
+    TFT_TRY(tft_memory_table_create(node, "the example table", 4, STORES * days, &table));
     table->time_kind = TFT_TIME_DATE;
-    const char **store = memory_table_add(node, table, "store", TFT_COLUMN_TEXT);
-    int64_t *date = memory_table_add(node, table, "date", TFT_COLUMN_TIME);
-    double *units = memory_table_add(node, table, "units", TFT_COLUMN_NUMBER);
-    double *promotion = memory_table_add(node, table, "promotion", TFT_COLUMN_NUMBER);
+    const char **store = tft_memory_table_add(node, table, "store", TFT_COLUMN_TEXT);
+    int64_t *date = tft_memory_table_add(node, table, "date", TFT_COLUMN_TIME);
+    double *units = tft_memory_table_add(node, table, "units", TFT_COLUMN_NUMBER);
+    double *promotion = tft_memory_table_add(node, table, "promotion", TFT_COLUMN_NUMBER);
     if (!store || !date || !units || !promotion) return tft_error_no_memory();
     for (int64_t row = 0; row < STORES * days; row++) {
         int64_t day = row % days;

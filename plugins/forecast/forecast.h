@@ -5,9 +5,9 @@
 #include <tftrun/contracts/model.h>
 #include <tftrun/contracts/source.h>
 
-#include "memory_table.h"
 #include "series.h"
 #include "window.h"
+#include <tftrun/memory_table.h>
 
 #define FITTED_NAME "windows"
 

@@ -7,7 +7,7 @@ enum { MOST_NAME_BYTES = 64 };
 
 static void add_named(result_table *table, const char *name, tft_column_type type)
 {
-    table->failed |= !memory_table_add(table->node, table->table, name, type);
+    table->failed |= !tft_memory_table_add(table->node, table->table, name, type);
 }
 
 tft_error *result_table_create(tft_node *node, const series_set *set, int other_columns, int64_t most_rows,
@@ -15,7 +15,7 @@ tft_error *result_table_create(tft_node *node, const series_set *set, int other_
 {
     int key_count = set ? set->columns.key_count : 0;
     *out = (result_table){node, set};
-    TFT_TRY(memory_table_create(node, tft_node_name(node), key_count + other_columns, most_rows, &out->table));
+    TFT_TRY(tft_memory_table_create(node, tft_node_name(node), key_count + other_columns, most_rows, &out->table));
     if (set) out->table->time_kind = set->columns.step.kind;
     if (set) out->table->public.zone = set->columns.step.zone_name;
     for (int i = 0; i < key_count; i++) add_named(out, set->columns.key_names[i], TFT_COLUMN_TEXT);

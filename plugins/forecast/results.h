@@ -168,7 +168,7 @@ double median_of(const forecasts *made, const double *values);
 typedef struct result_table {
     tft_node *node;
     const series_set *set; /* NULL when it has no column of the user's */
-    memory_table *table;
+    tft_memory_table *table;
     int64_t next;          /* counts cells */
     const char *split_key; /* the series whose parts `key_parts` holds */
     const char *key_parts;

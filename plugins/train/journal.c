@@ -42,16 +42,43 @@ static void append_scalars(tft_text *events, const json_t *record, const char *g
     }
 }
 
-/* The tags are such as training/loss, and for later members training_2/loss. */
+static void append_settings(tft_text *events, const json_t *record, const char *group, json_t *values)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(values, key, value)
+    {
+        char tag[512];
+        snprintf(tag, sizeof tag, "%s/%s", group, key);
+        if (json_is_object(value)) {
+            append_settings(events, record, tag, value);
+        } else if (values != record || (strcmp(key, "time") != 0 && strcmp(key, "stage") != 0)) {
+            char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(13));
+            events->failed |= !text;
+            if (text)
+                tensorboard_text(events, number_at(record, "time"), tag,
+                                 json_is_string(value) ? json_string_value(value) : text);
+            free(text);
+        }
+    }
+}
+
+/* The tags are such as training/loss, for later members training_2/loss, and for folds validation_1/f1. */
 static void append_events(tft_text *events, json_t *record)
 {
     const char *stage = json_string_value(json_object_get(record, "stage"));
     long long member = integer_at(record, "member");
+    long long fold = integer_at(record, "fold");
     char group[64];
     if (!stage) return;
     snprintf(group, sizeof group, "%.20s", stage);
     if (member > 1) snprintf(group, sizeof group, "%.20s_%lld", stage, member);
-    append_scalars(events, record, group, record);
+    if (fold) snprintf(group, sizeof group, "%.20s_%lld", stage, fold);
+    if (strcmp(stage, "settings") == 0) {
+        append_settings(events, record, group, record);
+    } else {
+        append_scalars(events, record, group, record);
+    }
 }
 
 /* TensorBoard follows a new run only in a file of a new name, and would join it to any earlier file's steps. */

@@ -20,5 +20,6 @@ void journal_clear(journal *log);
 /* tensorboard.c. These append to the content of an event file. */
 void tensorboard_start(tft_text *file, double time);
 void tensorboard_scalar(tft_text *file, double time, int64_t step, const char *tag, double value);
+void tensorboard_text(tft_text *file, double time, const char *tag, const char *text);
 
 #endif

@@ -57,6 +57,8 @@ tft_error *model_read_group(model *loaded, int member, const char *group, const 
     for (int i = 0; i < file->tensors.count; i++) {
         const named_tensor *stored = file->tensors.items[i];
         if (strncmp(stored->name, group, length) != 0 || stored->name[length] != '/') continue;
+        if (stored->tensor.dtype != TFT_F32)
+            return tft_bad_input("the tensor \"%.200s\" is described wrongly", stored->name);
         TFT_TRY(model_add_weight(loaded, member, stored->name + length + 1, &stored->tensor, stored->tensor.buffer));
     }
     return NULL;
@@ -88,8 +90,7 @@ static tft_error *read_model(model *loaded, tft_run *run, const tensor_file *fil
 {
     bool is_checkpoint = tensor_file_is(file, KIND_CHECKPOINT);
     const char *graph = tensor_file_text(file, "graph");
-    if (!graph || !(is_checkpoint || tensor_file_is(file, KIND_MODEL)))
-        return tft_bad_input("this tftrun file is not a model");
+    if (!graph) return tft_bad_input("this tftrun file is not a model");
     int64_t members = 0;
     TFT_TRY(tensor_file_count(file, "members", !is_checkpoint, MAX_MEMBERS, &members));
     if (!members) return tft_bad_input("this checkpoint is from a search, and holds no weights yet");

@@ -14,6 +14,19 @@ enum { LENGTH_BYTES = 8, CHECKSUM_DIGITS = 8 };
 static const char header_start[] = "{\"__metadata__\":{\"tftrun.checksum\":\"";
 enum { CHECKSUM_OFFSET = LENGTH_BYTES + sizeof header_start - 1 };
 
+static const char *const type_names[TFT_C128 + 1] = {
+    [TFT_BOOL] = "BOOL", [TFT_U8] = "U8",     [TFT_I8] = "I8",   [TFT_I32] = "I32", [TFT_I64] = "I64",
+    [TFT_F16] = "F16",   [TFT_BF16] = "BF16", [TFT_F32] = "F32", [TFT_F64] = "F64"};
+
+/* 0 for a name that is no type. */
+static tft_dtype type_named(const char *name)
+{
+    for (int i = 0; i < TFT_COUNT(type_names); i++) {
+        if (type_names[i] && strcmp(type_names[i], name) == 0) return (tft_dtype)i;
+    }
+    return 0;
+}
+
 /* CRC-32 of the whole file without the checksum's own digits. */
 static void checksum_digits(const tft_text *file, char out_digits[CHECKSUM_DIGITS + 1])
 {
@@ -37,10 +50,10 @@ void tensor_file_set(tensor_file *file, const char *key, json_t *text)
     file->failed |= json_object_set_new(file->metadata, key, text) != 0;
 }
 
-static void push_tensor(tensor_file *file, const char *name, const tft_tensor *shape, const void *values)
+void tensor_file_add_typed(tensor_file *file, const char *name, const tft_tensor *tensor)
 {
-    named_tensor added = {name, tft_tensor_make(TFT_F32, shape->rank, shape->shape)};
-    added.tensor.buffer = (void *)values;
+    named_tensor added = {name, tft_tensor_make(tensor->dtype, tensor->rank, tensor->shape)};
+    added.tensor.buffer = tft_tensor_data(tensor);
     file->failed |=
         !name || !tft_list_push(&file->arena, &file->tensors, tft_arena_copy(&file->arena, &added, 1, sizeof added));
 }
@@ -48,7 +61,9 @@ static void push_tensor(tensor_file *file, const char *name, const tft_tensor *s
 void tensor_file_add(tensor_file *file, const char *group, const char *name, const tft_tensor *shape,
                      const void *values)
 {
-    push_tensor(file, group ? tft_arena_format(&file->arena, "%s/%s", group, name) : NULL, shape, values);
+    tft_tensor tensor = tft_tensor_like(shape, TFT_F32);
+    tensor.buffer = (void *)values;
+    tensor_file_add_typed(file, group ? tft_arena_format(&file->arena, "%s/%s", group, name) : NULL, &tensor);
 }
 
 static bool describe_tensor(json_t *header, const named_tensor *described, int64_t *offset)
@@ -59,8 +74,8 @@ static bool describe_tensor(json_t *header, const named_tensor *described, int64
         whole &= !json_array_append_new(shape, json_integer(described->tensor.shape[axis]));
     json_int_t start = *offset;
     *offset += tft_tensor_span_bytes(&described->tensor);
-    json_t *entry =
-        json_pack("{s:s, s:o, s:[I,I]}", "dtype", "F32", "shape", shape, "data_offsets", start, (json_int_t)*offset);
+    json_t *entry = json_pack("{s:s, s:o, s:[I,I]}", "dtype", type_names[described->tensor.dtype], "shape", shape,
+                              "data_offsets", start, (json_int_t)*offset);
     return !json_object_set_new(header, described->name, entry) && whole;
 }
 
@@ -119,18 +134,20 @@ static tft_error *read_tensor(tensor_file *file, const char *name, json_t *entry
     json_int_t end = 0;
     bool valid =
         !json_unpack(entry, "{s:s, s:o, s:[II]}", "dtype", &dtype, "shape", &sizes, "data_offsets", &start, &end);
-    valid = valid && strcmp(dtype, "F32") == 0 && json_array_size(sizes) <= TFT_MAX_RANK;
+    valid = valid && type_named(dtype) && json_array_size(sizes) <= TFT_MAX_RANK;
     valid = valid && start == *next && start <= end && end <= file->bytes.data + file->bytes.size - data;
-    tft_tensor shape = {.dtype = TFT_F32, .rank = valid ? (int)json_array_size(sizes) : 0};
+    tft_tensor shape = {.dtype = valid ? type_named(dtype) : TFT_F32, .rank = valid ? (int)json_array_size(sizes) : 0};
     for (int axis = 0; axis < shape.rank; axis++) {
         shape.shape[axis] = json_integer_value(json_array_get(sizes, (size_t)axis));
         valid = valid && shape.shape[axis] > 0;
     }
-    if (!valid || (end - start) % 4 || tft_tensor_count(&shape) != (end - start) / 4) {
+    int bytes = tft_dtype_bytes(shape.dtype);
+    if (!valid || (end - start) % bytes || tft_tensor_count(&shape) != (end - start) / bytes) {
         return tft_bad_input("the tensor \"%.200s\" is described wrongly", name);
     }
     *next = end;
-    push_tensor(file, tft_arena_format(&file->arena, "%s", name), &shape, data + start);
+    shape.buffer = (void *)(data + start);
+    tensor_file_add_typed(file, tft_arena_format(&file->arena, "%s", name), &shape);
     return file->failed ? tft_error_no_memory() : NULL;
 }
 
@@ -147,19 +164,24 @@ static tft_error *read_tensors(tensor_file *file, json_t *header, const char *da
 }
 
 /* A later format may hold tensors that this one cannot read, so its number is looked at first. */
-static tft_error *check_format(const tensor_file *file)
+static tft_error *check_format(const tensor_file *file, const char *wanted, int newest)
 {
     const char *kind = tensor_file_text(file, "tftrun.kind");
     int64_t format = 0;
     TFT_TRY(tensor_file_count(file, "tftrun.format", 1, INT32_MAX, &format));
     if (!kind) return tft_bad_input("the file does not say what kind it is");
-    int newest = tensor_file_is(file, KIND_CHECKPOINT) ? CHECKPOINT_FORMAT : MODEL_FORMAT;
+    if (strcmp(wanted, KIND_MODEL) == 0 && tensor_file_is(file, KIND_CHECKPOINT)) {
+        newest = CHECKPOINT_FORMAT;
+    } else if (!tensor_file_is(file, wanted)) {
+        return tft_bad_input("this tftrun file is of the kind \"%.20s\", not \"%s\": it is for another graph", kind,
+                             wanted);
+    }
     if (format <= newest) return NULL;
     return tft_bad_input("the %.20s has format %lld, and this tftrun reads up to %d: use a newer tftrun", kind,
                          (long long)format, newest);
 }
 
-static tft_error *parse(tensor_file *file)
+static tft_error *parse(tensor_file *file, const char *kind, int newest_format)
 {
     uint64_t header_bytes = 0;
     TFT_TRY(check_envelope(&file->bytes, &header_bytes));
@@ -167,16 +189,21 @@ static tft_error *parse(tensor_file *file)
     json_t *header = json_loadb(file->bytes.data + LENGTH_BYTES, header_bytes, JSON_REJECT_DUPLICATES, &problem);
     if (!header) return tft_bad_input("the header is not JSON: %s", problem.text);
     file->metadata = json_incref(json_object_get(header, "__metadata__"));
-    tft_error *error = check_format(file);
+    tft_error *error = check_format(file, kind, newest_format);
     if (!error) error = read_tensors(file, header, file->bytes.data + LENGTH_BYTES + header_bytes);
     json_decref(header);
     return error;
 }
 
-tft_error *tensor_file_read(tensor_file *file, const char *path)
+tft_error *tensor_file_read_kind(tensor_file *file, const char *path, const char *kind, int newest_format)
 {
     TFT_TRY(tft_text_read_file(&file->bytes, path, MAX_FILE_BYTES));
-    return tft_error_context(parse(file), "%s", path);
+    return tft_error_context(parse(file, kind, newest_format), "%s", path);
+}
+
+tft_error *tensor_file_read(tensor_file *file, const char *path)
+{
+    return tensor_file_read_kind(file, path, KIND_MODEL, MODEL_FORMAT);
 }
 
 const char *tensor_file_text(const tensor_file *file, const char *key)

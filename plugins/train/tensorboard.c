@@ -6,7 +6,8 @@
 
 enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_BYTES = 2, WIRE_32_BITS = 5 };
 enum { EVENT_TIME = 1, EVENT_STEP = 2, EVENT_VERSION = 3, EVENT_SUMMARY = 5 };
-enum { SUMMARY_VALUE = 1, VALUE_TAG = 1, VALUE_NUMBER = 2 };
+enum { SUMMARY_VALUE = 1, VALUE_TAG = 1, VALUE_NUMBER = 2, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
+enum { METADATA_PLUGIN = 1, PLUGIN_NAME = 1, TENSOR_TYPE = 1, TENSOR_STRING = 8, TYPE_STRING = 7 };
 
 /* CRC-32C, which zlib lacks, rotated and shifted as the format asks. */
 static uint32_t masked_checksum(const void *bytes, size_t size_bytes)
@@ -65,17 +66,40 @@ void tensorboard_start(tft_text *file, double time)
     put_record(file, &event);
 }
 
-void tensorboard_scalar(tft_text *file, double time, int64_t step, const char *tag, double value)
+/* Clears `value`. */
+static void put_summary(tft_text *file, double time, int64_t step, tft_text *value)
 {
-    tft_text scalar = {0};
     tft_text summary = {0};
     tft_text event = {0};
-    put_field(&scalar, VALUE_TAG, WIRE_BYTES, tag, strlen(tag));
-    put_field(&scalar, VALUE_NUMBER, WIRE_32_BITS, &(float){(float)value}, sizeof(float));
-    put_message(&summary, SUMMARY_VALUE, &scalar);
+    put_message(&summary, SUMMARY_VALUE, value);
     put_field(&event, EVENT_TIME, WIRE_64_BITS, &time, sizeof time);
     put_field(&event, EVENT_STEP, WIRE_VARINT, NULL, 0);
     put_varint(&event, (uint64_t)step);
     put_message(&event, EVENT_SUMMARY, &summary);
     put_record(file, &event);
+}
+
+void tensorboard_scalar(tft_text *file, double time, int64_t step, const char *tag, double value)
+{
+    tft_text scalar = {0};
+    put_field(&scalar, VALUE_TAG, WIRE_BYTES, tag, strlen(tag));
+    put_field(&scalar, VALUE_NUMBER, WIRE_32_BITS, &(float){(float)value}, sizeof(float));
+    put_summary(file, time, step, &scalar);
+}
+
+void tensorboard_text(tft_text *file, double time, const char *tag, const char *text)
+{
+    tft_text plugin = {0};
+    tft_text metadata = {0};
+    tft_text tensor = {0};
+    tft_text value = {0};
+    put_field(&plugin, PLUGIN_NAME, WIRE_BYTES, "text", strlen("text"));
+    put_message(&metadata, METADATA_PLUGIN, &plugin);
+    put_field(&tensor, TENSOR_TYPE, WIRE_VARINT, NULL, 0);
+    put_varint(&tensor, TYPE_STRING);
+    put_field(&tensor, TENSOR_STRING, WIRE_BYTES, text, strlen(text));
+    put_field(&value, VALUE_TAG, WIRE_BYTES, tag, strlen(tag));
+    put_message(&value, VALUE_TENSOR, &tensor);
+    put_message(&value, VALUE_METADATA, &metadata);
+    put_summary(file, time, 0, &value);
 }

@@ -14,6 +14,7 @@ enum { MAX_MEMBERS = 1024 };
 tft_error *register_train(tft_registry *registry);
 tft_error *register_adamw(tft_registry *registry);
 tft_error *register_model_files(tft_registry *registry);
+tft_error *register_offers(tft_registry *registry);
 tft_error *register_graph_source(tft_registry *registry);
 
 /* Gives each of a builder's weights an aligned place in one buffer of floats. */

@@ -136,6 +136,10 @@ TFT_API TFT_CHECKED tft_error *tft_table_find_column(const tft_table *table, con
 TFT_API bool tft_table_is_pattern(const tft_table *table, const char *name);
 /* Whether a shell pattern, in any case, fits a column that is not hidden. */
 TFT_API bool tft_table_column_fits(const tft_table *table, int index, const char *pattern);
+/* Appends to `indices` the columns that `names` mean, each a name or a pattern, unless `is_taken` marks them; and marks
+ * them. Both arrays have tft_table_width entries. A name that fits no column is bad input. */
+TFT_API TFT_CHECKED tft_error *tft_table_take_columns(const tft_table *table, const char *const *names, int name_count,
+                                                      bool *is_taken, int32_t *indices, int *count);
 /* Whether the first column alone has no name, as when pandas or R has written the names of the rows. */
 TFT_API bool tft_table_has_row_names(const tft_table *table);
 /* The name under which tft_table_find_column finds a column again: its position, if its own name is empty or
