@@ -195,8 +195,9 @@ static json_t *subject_json(const charter *c)
 {
     const forecasts *made = c->either;
     json_t *targets = json_array();
-    const dictionary *wide = &c->set->columns.wide_names;
-    for (int i = 0; i < wide->texts.count; i++) targets = json_appended(targets, json_string(dictionary_text(wide, i)));
+    const tft_dictionary *wide = &c->set->columns.wide_names;
+    for (int i = 0; i < wide->texts.count; i++)
+        targets = json_appended(targets, json_string(tft_dictionary_text(wide, i)));
     for (int i = 0; !is_wide(&c->set->columns) && i < target_count(c->set); i++)
         targets = json_appended(targets, json_string(c->set->columns.variables[i].name));
     const char *slash = strrchr(c->set->name, '/');

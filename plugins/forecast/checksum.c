@@ -9,7 +9,7 @@ static uint64_t with_text(uint64_t hash, const char *text)
 /* A level counts by its text, since its number depends on the other rows. `of` is NULL for a sample weight. */
 static uint64_t with_value(uint64_t hash, const variable *of, double value)
 {
-    if (of && of->categorical && !isnan(value)) return with_text(hash, dictionary_text(&of->levels, (int)value));
+    if (of && of->categorical && !isnan(value)) return with_text(hash, tft_dictionary_text(&of->levels, (int)value));
     uint64_t bits = UINT64_MAX;
     if (!isnan(value)) memcpy(&bits, &value, sizeof bits);
     hash = (hash ^ bits) * UINT64_C(0x9e3779b97f4a7c15);

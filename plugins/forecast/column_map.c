@@ -54,10 +54,10 @@ static tft_error *add_variables(mapper *m, int first, int end)
 
 static bool fits_a_pattern(const mapper *m, int index)
 {
-    const dictionary *patterns = &m->in->set->columns.wide_patterns;
+    const tft_dictionary *patterns = &m->in->set->columns.wide_patterns;
     bool fits = false;
     for (int i = 0; i < patterns->texts.count; i++)
-        fits |= tft_table_column_fits(m->map->table, index, dictionary_text(patterns, i));
+        fits |= tft_table_column_fits(m->map->table, index, tft_dictionary_text(patterns, i));
     return fits;
 }
 
@@ -66,21 +66,21 @@ static tft_error *add_wide_columns(mapper *m)
 {
     series_set *set = m->in->set;
     const tft_table *table = m->map->table;
-    dictionary present = {0};
+    tft_dictionary present = {0};
     name_list absent = {0};
     bool whole = true;
     for (int i = 0; i < set->columns.wide_names.texts.count; i++) {
-        const char *name = dictionary_text(&set->columns.wide_names, i);
+        const char *name = tft_dictionary_text(&set->columns.wide_names, i);
         tft_error *error = add_column(m, name, TFT_COLUMN_NUMBER);
         if (error) list_name(&absent, name);
-        whole = whole && (error || dictionary_add(&set->arena, &present, name) >= 0);
+        whole = whole && (error || tft_dictionary_add(&set->arena, &present, name) >= 0);
         tft_error_destroy(error);
     }
     for (int i = 0; whole && i < table->column_count; i++) {
         if (m->used[i] || !fits_a_pattern(m, i)) continue;
         const char *name = tft_table_lasting_name(&set->arena, table, i);
-        if (name && dictionary_find(&present, name) >= 0) continue;
-        whole = name && dictionary_add(&set->arena, &present, name) >= 0;
+        if (name && tft_dictionary_find(&present, name) >= 0) continue;
+        whole = name && tft_dictionary_add(&set->arena, &present, name) >= 0;
         add_index(m, i, TFT_COLUMN_NUMBER);
     }
     notice_names(m->in->run, "the table lacks these series of the model", &absent);

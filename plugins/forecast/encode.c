@@ -50,7 +50,7 @@ static inline float encode_value(const encoder *e, int column, double value, sca
     if (state->model_levels) {
         int level = state->model_levels[(int)value];
         if (!level && !state->new_level)
-            state->new_level = dictionary_text(&e->data->set->columns.variables[column].levels, (int)value);
+            state->new_level = tft_dictionary_text(&e->data->set->columns.variables[column].levels, (int)value);
         return (float)level;
     }
     double scaled = (transformed(e->data->fit, column, value) - by.centre) / by.scale;
@@ -182,7 +182,7 @@ static tft_error *describe_variable(encoder *e, int column, int at)
 {
     encoded_series *data = e->data;
     const variable *fitted = &data->fit->columns.variables[column];
-    const dictionary *given = &data->set->columns.variables[column].levels;
+    const tft_dictionary *given = &data->set->columns.variables[column].levels;
     data->names[at] = fitted->name;
     if (column < data->observed && data->fit->method == SCALING_WINDOW) data->treatments[at] = TREAT_RESCALE;
     if (!fitted->categorical) return NULL;
@@ -190,7 +190,8 @@ static tft_error *describe_variable(encoder *e, int column, int at)
     data->levels[at] = 1 + fitted->levels.texts.count;
     int *levels = tft_arena_array(&e->arena, given->texts.count, sizeof *levels);
     if (!levels) return tft_error_no_memory();
-    for (int i = 0; i < given->texts.count; i++) levels[i] = 1 + find_name(&fitted->levels, dictionary_text(given, i));
+    for (int i = 0; i < given->texts.count; i++)
+        levels[i] = 1 + find_name(&fitted->levels, tft_dictionary_text(given, i));
     e->columns[column].model_levels = levels;
     return NULL;
 }

@@ -9,12 +9,12 @@ static tft_error *wrong(const char *part)
     return tft_bad_input("what it remembers of its training data has wrong %s", part);
 }
 
-static tft_error *read_texts(tft_arena *arena, const json_t *array, dictionary *out_texts)
+static tft_error *read_texts(tft_arena *arena, const json_t *array, tft_dictionary *out_texts)
 {
     if (!json_is_array(array)) return wrong("names");
     for (size_t i = 0; i < json_array_size(array); i++) {
         const char *text = json_string_value(json_array_get(array, i));
-        int number = text ? dictionary_add(arena, out_texts, text) : 0;
+        int number = text ? tft_dictionary_add(arena, out_texts, text) : 0;
         if (number < 0) return tft_error_no_memory();
         if (!text || (size_t)number != i) return wrong("names");
     }
@@ -126,7 +126,7 @@ static tft_error *read_step(tft_arena *arena, const json_t *json, time_step *ste
 
 static tft_error *read_schema(tft_arena *arena, const json_t *root, schema *columns)
 {
-    dictionary key_names = {0};
+    tft_dictionary key_names = {0};
     TFT_TRY(read_texts(arena, json_object_get(root, "series"), &key_names));
     columns->key_names = (const char **)key_names.texts.items;
     columns->key_count = key_names.texts.count;

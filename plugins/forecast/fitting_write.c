@@ -49,7 +49,7 @@ static json_t *scalers_json(const fitting *fit)
     return array;
 }
 
-static json_t *dictionary_json(const dictionary *texts)
+static json_t *dictionary_json(const tft_dictionary *texts)
 {
     return texts_json((const char *const *)texts->texts.items, texts->texts.count);
 }

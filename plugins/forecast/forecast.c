@@ -33,7 +33,7 @@ static tft_error *list_origins(forecasts *made, tft_run *run, const bool *chosen
 static tft_error *notice_absent_series(forecasts *made, tft_run *run)
 {
     const series_set *set = made->set;
-    const dictionary *keys = &made->fit.keys;
+    const tft_dictionary *keys = &made->fit.keys;
     if (is_wide(&set->columns) || !keys->texts.count) return NULL;
     bool *present = tft_arena_array(&made->arena, keys->texts.count, sizeof *present);
     if (!present) return tft_error_no_memory();
@@ -49,7 +49,7 @@ static tft_error *notice_absent_series(forecasts *made, tft_run *run)
     if (!absent) return NULL;
     tft_run_notice(run,
                    "the table has no rows, and so there is no forecast, for %d of the model's %d series, such as %s",
-                   absent, keys->texts.count, label_of(dictionary_text(keys, first)).text);
+                   absent, keys->texts.count, label_of(tft_dictionary_text(keys, first)).text);
     return NULL;
 }
 

@@ -56,7 +56,7 @@ typedef struct fitting {
     int64_t cycles[MAX_CYCLES];
     int64_t trained_until;
     scaler *overall; /* for each variable */
-    dictionary keys;
+    tft_dictionary keys;
     scaler *by_series; /* [keys, temporal variables] */
 } fitting;
 

@@ -32,7 +32,7 @@ static tft_error *report_closed_times(ingest *in, const measures *seen)
     const time_step *step = &in->set->columns.step;
     if (!seen->closed) return NULL;
     tft_place_text place = place_of_time(in, seen->first_closed.timeline, seen->first_closed.from);
-    series_label label = label_of(dictionary_text(&in->keys, seen->first_closed.timeline));
+    series_label label = label_of(tft_dictionary_text(&in->keys, seen->first_closed.timeline));
     tft_time_text time = time_text(step, seen->first_closed.from);
     if (10 * seen->closed > in->table_rows) {
         return tft_bad_input("%s: %s has a row at %s, a part of the week that steps of %s leave out", place.text,
@@ -147,7 +147,7 @@ static void report_gaps(const ingest *in, const measures *seen)
     tft_run_notice(in->run, "times with no row are taken as %s (%lld in all); the longest gap is from %s to %s in %s%s",
                    columns->zero_gaps ? "targets of 0" : "missing values", (long long)(in->grid_rows - seen->filled),
                    time_text(&columns->step, longest->from).text, time_text(&columns->step, longest->to).text,
-                   label_of(dictionary_text(&in->keys, longest->timeline)).text, advice);
+                   label_of(tft_dictionary_text(&in->keys, longest->timeline)).text, advice);
 }
 
 static bool all_start_round(const ingest *in)

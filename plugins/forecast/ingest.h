@@ -37,7 +37,7 @@ typedef struct ingest {
     tft_arena arena;
     column_map maps[TABLE_COUNT];
     const char *remembered; /* how a model's table was read, or NULL */
-    dictionary keys;
+    tft_dictionary keys;
     tft_text timelines;
     bool keys_are_known;
     int64_t table_rows, data_rows, grid_rows; /* of both tables, of the first alone, and of all timelines */

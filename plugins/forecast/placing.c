@@ -112,7 +112,7 @@ static inline tft_error *place_cell(placer *p, const placement *to, int cell, in
         value = ((const double *)given->cells)[to->row->index];
     } else if (((const char *const *)given->cells)[to->row->index]) {
         const char *level = ((const char *const *)given->cells)[to->row->index];
-        value = dictionary_add(&p->set->arena, &columns->variables[column].levels, level);
+        value = tft_dictionary_add(&p->set->arena, &columns->variables[column].levels, level);
         if (value < 0) return tft_error_no_memory();
     }
     if (isnan(value)) return NULL;
@@ -193,7 +193,7 @@ static tft_error *refuse_twin(ingest *in, const table_row *twin)
     tft_error_destroy(scan_rows(in, twin->table, false, stop_at_twin, &search));
     tft_place_text here = tft_table_place(table, twin->line);
     tft_place_text other = place_beside(here, tft_table_place(table, search.found.line));
-    const char *key = dictionary_text(&in->keys, twin->timeline);
+    const char *key = tft_dictionary_text(&in->keys, twin->timeline);
     const char *advice = "duplicates=last, mean or sum combines such rows";
     if (search.found.time != twin->time) {
         return tft_bad_input("%s: %s has the time %s here and %s %s, which fall in one step of %s; %s", here.text,
@@ -228,10 +228,10 @@ static tft_error *place_table(placer *p, int table)
 static tft_error *name_wide_series(series_set *set, series *one, int column)
 {
     schema *columns = &set->columns;
-    one->column = dictionary_text(&columns->wide_names, column);
+    one->column = tft_dictionary_text(&columns->wide_names, column);
     one->key = *one->key ? tft_arena_format(&set->arena, "%s%c%s", one->key, KEY_SEPARATOR, one->column) : one->column;
-    dictionary *levels = &columns->variables[columns->starts[ROLE_COUNT] - 1].levels;
-    int level = one->key ? dictionary_add(&set->arena, levels, one->key) : -1;
+    tft_dictionary *levels = &columns->variables[columns->starts[ROLE_COUNT] - 1].levels;
+    int level = one->key ? tft_dictionary_add(&set->arena, levels, one->key) : -1;
     set->statics[(one - set->series + 1) * role_size(columns, ROLE_STATIC) - 1] = level;
     return level < 0 ? tft_error_no_memory() : NULL;
 }
@@ -256,7 +256,7 @@ static tft_error *make_series(ingest *in)
     for (int i = 0; i < set->count; i++) {
         const timeline *line = timeline_at(in, (int)(i / width));
         set->series[i] =
-            (series){dictionary_text(&in->keys, (int)(i / width)), line->first_time,
+            (series){tft_dictionary_text(&in->keys, (int)(i / width)), line->first_time,
                      width * line->first_row + i % width * line->length, line->length, .times = line->row_times};
         if (is_wide(&set->columns)) TFT_TRY(name_wide_series(set, &set->series[i], (int)(i % width)));
     }

@@ -110,13 +110,14 @@ static bool wants_wide(const tft_node *node, const tft_list *keys, const tft_lis
 static tft_error *make_wide(const matcher *m, tft_list *names, schema *columns)
 {
     for (int i = 0; i < names[ROLE_TARGET].count; i++) {
-        if (dictionary_add(m->arena, &columns->wide_names, names[ROLE_TARGET].items[i]) < 0)
+        if (tft_dictionary_add(m->arena, &columns->wide_names, names[ROLE_TARGET].items[i]) < 0)
             return tft_error_no_memory();
     }
     int count = 0;
     const char *const *given = tft_node_strings(m->node, "target", &count);
     for (int i = 0; i < count; i++) {
-        if (tft_table_is_pattern(m->table, given[i]) && dictionary_add(m->arena, &columns->wide_patterns, given[i]) < 0)
+        if (tft_table_is_pattern(m->table, given[i]) &&
+            tft_dictionary_add(m->arena, &columns->wide_patterns, given[i]) < 0)
             return tft_error_no_memory();
     }
     names[ROLE_TARGET] = (tft_list){0};
@@ -198,7 +199,7 @@ static bool list_role(tft_arena *arena, const schema *columns, const char *attr,
         whole = whole && tft_list_push(arena, names, columns->key_names[i]);
     int which = name_index(role_names, ROLE_COUNT, attr);
     for (int i = 0; which == ROLE_TARGET && i < columns->wide_names.texts.count; i++)
-        whole = whole && tft_list_push(arena, names, dictionary_text(&columns->wide_names, i));
+        whole = whole && tft_list_push(arena, names, tft_dictionary_text(&columns->wide_names, i));
     for (int i = 0; i < columns->starts[ROLE_COUNT]; i++) {
         bool in_role = which >= 0 && i >= columns->starts[which] && i < columns->starts[which + 1];
         if (in_role || (strcmp(attr, "categorical") == 0 && columns->variables[i].categorical))

@@ -13,7 +13,7 @@ typedef struct scanner {
     tft_text key;
     tft_time_kind first_kind;
     tft_arena arena;
-    dictionary taken; /* the instants in repeated hours that each timeline has had */
+    tft_dictionary taken; /* the instants in repeated hours that each timeline has had */
 } scanner;
 
 static const char *key_cell(const tft_batch *batch, int part, int64_t index)
@@ -52,10 +52,10 @@ static tft_error *find_timeline(scanner *s, const tft_batch *batch, int64_t inde
     if (repeats_key(s, batch, index)) return NULL;
     TFT_TRY(join_key(s, batch, index));
     if (in->keys_are_known) {
-        s->row.timeline = dictionary_find(&in->keys, s->key.data);
+        s->row.timeline = tft_dictionary_find(&in->keys, s->key.data);
         return s->row.timeline < 0 ? tft_bad_input("the table changed while it was being read") : NULL;
     }
-    s->row.timeline = dictionary_add(&in->set->arena, &in->keys, s->key.data);
+    s->row.timeline = tft_dictionary_add(&in->set->arena, &in->keys, s->key.data);
     if (s->row.timeline == timeline_count(in))
         tft_text_append(&in->timelines, &(timeline){.previous = INT64_MIN}, sizeof(timeline));
     return s->row.timeline < 0 || in->timelines.failed ? tft_error_no_memory() : NULL;
@@ -68,9 +68,9 @@ static tft_error *choose_instant(scanner *s, const timeline *line, const int64_t
     int choice = line->falling ? instants[1] < line->previous : instants[0] <= line->previous;
     char name[48];
     snprintf(name, sizeof name, "%d %lld", s->row.timeline, (long long)instants[choice]);
-    s->row.time = instants[dictionary_find(&s->taken, name) < 0 ? choice : !choice];
+    s->row.time = instants[tft_dictionary_find(&s->taken, name) < 0 ? choice : !choice];
     snprintf(name, sizeof name, "%d %lld", s->row.timeline, (long long)s->row.time);
-    return dictionary_add(&s->arena, &s->taken, name) < 0 ? tft_error_no_memory() : NULL;
+    return tft_dictionary_add(&s->arena, &s->taken, name) < 0 ? tft_error_no_memory() : NULL;
 }
 
 static tft_error *make_utc(scanner *s)
@@ -241,7 +241,7 @@ void sort_times(int64_t *times, int64_t count)
 tft_error *read_timelines(ingest *in)
 {
     for (int table = 0; table < TABLE_COUNT && in->maps[table].table; table++) TFT_TRY(read_times(in, table));
-    const int *numbers = dictionary_sort(&in->arena, &in->keys);
+    const int *numbers = tft_dictionary_sort(&in->arena, &in->keys);
     const timeline *before = tft_arena_copy(&in->arena, in->timelines.data, timeline_count(in), sizeof *before);
     if (!numbers || !before) return tft_error_no_memory();
     for (int i = 0; i < timeline_count(in); i++) {

@@ -184,7 +184,7 @@ tft_error *series_scalers(const series_set *set, const fitting *fit, const serie
 
 static tft_error *fit_levels(tft_arena *arena, const selection *from, variable *fitted)
 {
-    const dictionary *given = &from->set->columns.variables[from->column].levels;
+    const tft_dictionary *given = &from->set->columns.variables[from->column].levels;
     bool *present = tft_arena_array(arena, given->texts.count, sizeof *present);
     if (!present) return tft_error_no_memory();
     for (int i = 0; i < from->count; i++) {
@@ -194,7 +194,7 @@ static tft_error *fit_levels(tft_arena *arena, const selection *from, variable *
         }
     }
     for (int level = 0; level < given->texts.count; level++) {
-        if (present[level] && dictionary_add(arena, &fitted->levels, dictionary_text(given, level)) < 0)
+        if (present[level] && tft_dictionary_add(arena, &fitted->levels, tft_dictionary_text(given, level)) < 0)
             return tft_error_no_memory();
     }
     return NULL;
@@ -227,7 +227,7 @@ tft_error *fit_new_series(tft_arena *arena, const series_set *set, const int64_t
     for (int i = 0; i < set->count; i++) {
         if (!ends[i] || find_name(&fit->keys, set->series[i].key) >= 0) continue;
         TFT_TRY(series_scalers(set, fit, &set->series[i], ends[i], scalers + fit->keys.texts.count * temporal));
-        if (dictionary_add(arena, &fit->keys, set->series[i].key) < 0) return tft_error_no_memory();
+        if (tft_dictionary_add(arena, &fit->keys, set->series[i].key) < 0) return tft_error_no_memory();
     }
     return NULL;
 }
@@ -236,7 +236,7 @@ tft_error *fit_variables(tft_arena *arena, const series_set *set, const int64_t 
 {
     int count = set->columns.starts[ROLE_COUNT];
     fit->columns = set->columns;
-    fit->keys = (dictionary){0};
+    fit->keys = (tft_dictionary){0};
     fit->columns.variables = tft_arena_array(arena, count, sizeof(variable));
     fit->overall = tft_arena_array(arena, count, sizeof(scaler));
     if (!fit->columns.variables || !fit->overall) return tft_error_no_memory();

@@ -14,7 +14,7 @@ static tft_error *take_models_columns(series_set *set, const tft_model *model)
     /* A model of the first format remembers no reading, and never took large integers for Unix time. */
     if (!fit.columns.reading && fit.columns.step.kind == TFT_TIME_INTEGER)
         set->columns.reading = "{\"time_format\":\"integer\"}";
-    for (int i = 0; i < set->columns.starts[ROLE_COUNT]; i++) set->columns.variables[i].levels = (dictionary){0};
+    for (int i = 0; i < set->columns.starts[ROLE_COUNT]; i++) set->columns.variables[i].levels = (tft_dictionary){0};
     return NULL;
 }
 

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <tftrun/run.h>
 
-#include "dictionary.h"
 #include "time_step.h"
 
 #define KIND_SERIES "series"
@@ -20,7 +19,7 @@ extern const char *const role_names[ROLE_COUNT];
 typedef struct variable {
     const char *name;
     bool categorical;
-    dictionary levels;
+    tft_dictionary levels;
 } variable;
 
 /* What becomes of several rows in one step of a series. */
@@ -51,8 +50,8 @@ typedef struct schema {
     bool zero_gaps; /* a time with no row has targets of 0 */
     /* In a wide table each of these columns is a series. Its key ends in the column's name, the only target stands for
      * all of them, and the last static variable tells them apart. The patterns find columns that come later. */
-    dictionary wide_names;
-    dictionary wide_patterns;
+    tft_dictionary wide_names;
+    tft_dictionary wide_patterns;
 } schema;
 
 static inline bool is_wide(const schema *columns)
@@ -139,9 +138,10 @@ series_label tally_label(series_tally tally);
 /* -1 when it is not there, or NULL. */
 int name_index(const char *const *names, int count, const char *name);
 
-/* dictionary_find for keys and levels, where 1 and 1.0 are one name: pandas writes the second when a column has a gap.
+/* tft_dictionary_find for keys and levels, where 1 and 1.0 are one name: pandas writes the second when a column has a
+ * gap.
  */
-int find_name(const dictionary *known, const char *name);
+int find_name(const tft_dictionary *known, const char *name);
 
 /* The name of the time column in results: its own, or "time" if it has only a position. */
 const char *time_header(const schema *columns);

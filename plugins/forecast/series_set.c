@@ -10,9 +10,9 @@ int name_index(const char *const *names, int count, const char *name)
     return count;
 }
 
-int find_name(const dictionary *known, const char *name)
+int find_name(const tft_dictionary *known, const char *name)
 {
-    int number = dictionary_find(known, name);
+    int number = tft_dictionary_find(known, name);
     char other[256];
     for (const char *part = name; number < 0 && part && strlen(name) + 2 < sizeof other;
          part = strchr(part, KEY_SEPARATOR)) {
@@ -21,7 +21,7 @@ int find_name(const dictionary *known, const char *name)
         const char *rest = strncmp(end, ".0", 2) == 0 ? end + 2 : end;
         if (end == part || (*rest && *rest != KEY_SEPARATOR)) continue;
         snprintf(other, sizeof other, "%.*s%s%s", (int)(end - name), name, rest == end ? ".0" : "", rest);
-        number = dictionary_find(known, other);
+        number = tft_dictionary_find(known, other);
     }
     return number;
 }

@@ -122,7 +122,7 @@ static tft_error *check_weights(const series_set *set, const series *one)
 static tft_error *sort_levels(ingest *in, int column)
 {
     series_set *set = in->set;
-    const int *numbers = dictionary_sort(&set->arena, &set->columns.variables[column].levels);
+    const int *numbers = tft_dictionary_sort(&set->arena, &set->columns.variables[column].levels);
     if (!numbers) return tft_error_no_memory();
     int place = column - temporal_count(&set->columns);
     double *values = place < 0 ? set->values[column].exact : set->statics + place;
@@ -149,21 +149,22 @@ static void fold_name(const char *name, tft_text *out_folded)
 }
 
 /* They may well be two things, so they stay apart. `column` is NULL for the keys. */
-static void notice_look_alikes(const ingest *in, const dictionary *names, const char *column)
+static void notice_look_alikes(const ingest *in, const tft_dictionary *names, const char *column)
 {
     tft_arena arena = {0};
-    dictionary folded = {0};
+    tft_dictionary folded = {0};
     tft_text text = {0};
     for (int i = 0; i < names->texts.count; i++) {
-        fold_name(dictionary_text(names, i), &text);
-        int number = text.failed ? -1 : dictionary_add(&arena, &folded, text.data);
+        fold_name(tft_dictionary_text(names, i), &text);
+        int number = text.failed ? -1 : tft_dictionary_add(&arena, &folded, text.data);
         if (number == i) continue;
         if (number >= 0 && column) {
             tft_run_notice(in->run, "column \"%s\": \"%s\" and \"%s\" look alike, but count as two levels", column,
-                           dictionary_text(names, number), dictionary_text(names, i));
+                           tft_dictionary_text(names, number), tft_dictionary_text(names, i));
         } else if (number >= 0) {
             tft_run_notice(in->run, "%s and %s look alike, but count as two series",
-                           label_of(dictionary_text(names, number)).text, label_of(dictionary_text(names, i)).text);
+                           label_of(tft_dictionary_text(names, number)).text,
+                           label_of(tft_dictionary_text(names, i)).text);
         }
         break;
     }

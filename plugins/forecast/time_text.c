@@ -42,40 +42,14 @@ tft_time_text step_text(const time_step *step)
     return out;
 }
 
-static bool is_among(const char *word, const char *names, int (*compare)(const char *, const char *, size_t))
+static bool names_working_days(const char *text)
 {
-    for (size_t length = 0; *names; names += length + (names[length] == ' ')) {
-        length = strcspn(names, " ");
-        if (length == strlen(word) && compare(word, names, length) == 0) return true;
-    }
-    return false;
-}
-
-/* The short names are pandas', where m and M differ. */
-static bool find_unit(const char *word, time_step *step)
-{
-    static const struct {
-        const char *exact_names;
-        const char *names;
-        step_unit unit;
-        int64_t size;
-    } units[] = {
-        {"us", "microsecond microseconds", STEP_FIXED, 1},
-        {"ms", "millisecond milliseconds", STEP_FIXED, 1000},
-        {"", "s sec second seconds", STEP_FIXED, TFT_SECOND},
-        {"m T", "min mins minute minutes", STEP_FIXED, MINUTE},
-        {"", "h hr hour hours hourly", STEP_FIXED, TFT_HOUR},
-        {"", "d day days daily", STEP_FIXED, TFT_DAY},
-        {"", "w week weeks weekly", STEP_FIXED, WEEK},
-        {"", "b workday workdays weekday weekdays", STEP_WEEKDAYS, 1},
-        {"M MS ME", "mo month months monthly", STEP_MONTHS, 1},
-        {"", "q quarter quarters quarterly", STEP_MONTHS, 3},
-        {"", "y year years yearly", STEP_MONTHS, 12},
-    };
-    for (int i = 0; i < TFT_COUNT(units); i++) {
-        step->unit = units[i].unit;
-        step->size = units[i].size;
-        if (is_among(word, units[i].exact_names, strncmp) || is_among(word, units[i].names, strncasecmp)) return true;
+    static const char *const names[] = {"b", "workday", "workdays", "weekday", "weekdays"};
+    text += *text == 'P';
+    text += *text == '1';
+    text += strspn(text, " ");
+    for (int i = 0; i < TFT_COUNT(names); i++) {
+        if (strcasecmp(text, names[i]) == 0) return true;
     }
     return false;
 }
@@ -94,21 +68,18 @@ tft_error *parse_step(const char *text, time_step *step)
     step->by_rows = strcasecmp(text, "rows") == 0;
     if (step->by_rows) return NULL;
     if (step->kind == TFT_TIME_INTEGER) return parse_integer_step(text, step);
-    /* ISO 8601 writes five minutes as PT5M, and five months as P5M. */
-    bool iso_clock = strncmp(text, "PT", 2) == 0;
-    char *word = (char *)text + (iso_clock ? 2 : *text == 'P');
-    double count = isdigit((unsigned char)*word) ? strtod(word, &word) : 1;
-    word += strspn(word, " ");
-    bool valid = find_unit(iso_clock && strcmp(word, "M") == 0 ? "min" : word, step);
-    double size = count * (double)step->size;
-    double most = step->unit == STEP_FIXED ? 100.0 * MEAN_YEAR : step->unit == STEP_MONTHS ? MAX_STEP_MONTHS : 1;
-    if (!valid || round(size) < 1 || size > most || fabs(size - round(size)) > 1e-3) {
+    if (names_working_days(text)) {
+        *step = working_days(*step);
+        return NULL;
+    }
+    tft_duration duration;
+    if (!tft_duration_parse(text, &duration)) {
         return tft_bad_input("step is \"%.100s\", but must be rows, workday, or a duration such as 30s, 5min, 1h, 1d, "
                              "1w, 1month or 1y",
                              text);
     }
-    step->size = llround(size);
-    if (step->unit == STEP_WEEKDAYS) *step = working_days(*step);
+    step->unit = duration.months ? STEP_MONTHS : STEP_FIXED;
+    step->size = duration.months ? duration.months : duration.microseconds;
     if (step->kind != TFT_TIME_DATE || step->unit != STEP_FIXED || step->size % TFT_DAY == 0) return NULL;
     return tft_bad_input("step is \"%.100s\", but the times are whole days; a column of the time of day belongs in "
                          "time too, as in time=Date,Time",
@@ -160,7 +131,7 @@ tft_error *parse_time_setting(const series_set *set, const char *name, const cha
     if (strcmp(text, "now") == 0) return NULL;
     int64_t clock = floor_divide(clock_of(step, *out_time), TFT_DAY) * TFT_DAY;
     if (strcmp(text, "yesterday") == 0) clock -= TFT_DAY;
-    const char *rest = is_among(text, "today yesterday", strncmp) ? "" : parse_clock(text, &clock);
+    const char *rest = strcmp(text, "today") == 0 || strcmp(text, "yesterday") == 0 ? "" : parse_clock(text, &clock);
     *out_time = time_of_clock(step, clock);
     if (rest && !*rest) return NULL;
     struct tm offset = {0};

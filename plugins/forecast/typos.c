@@ -13,7 +13,7 @@ tft_error *refuse_gap(ingest *in, gap jump, const char *reason)
     tft_place_text to = place_of_time(in, jump.timeline, jump.to);
     tft_place_text here = jump.early_side_is_odd ? from : to;
     return tft_bad_input("%s: %s jumps from %s %s to %s %s, %s", here.text,
-                         label_of(dictionary_text(&in->keys, jump.timeline)).text, time_text(step, jump.from).text,
+                         label_of(tft_dictionary_text(&in->keys, jump.timeline)).text, time_text(step, jump.from).text,
                          place_beside(here, from).text, time_text(step, jump.to).text, place_beside(here, to).text,
                          reason);
 }
@@ -105,7 +105,7 @@ static tft_error *check_late_series(ingest *in)
         int64_t time = timeline_at(in, i)->times[timeline_at(in, i)->count - 1];
         if (time - last <= tft_max(last - first, LONG_GAP)) continue;
         return tft_bad_input("%s: %s has a row at %s, and the longer series end by %s; is the year mistyped?",
-                             place_of_time(in, i, time).text, label_of(dictionary_text(&in->keys, i)).text,
+                             place_of_time(in, i, time).text, label_of(tft_dictionary_text(&in->keys, i)).text,
                              time_text(step, time).text, time_text(step, last).text);
     }
     return NULL;

@@ -161,7 +161,8 @@ static tft_error *take_models_fitting(windows *self, const tft_model *model, con
     columns->on_duplicates = set->columns.on_duplicates;
     columns->zero_gaps = set->columns.zero_gaps;
     for (int i = 0; i < set->columns.wide_names.texts.count; i++) {
-        if (dictionary_add(&self->arena, &columns->wide_names, dictionary_text(&set->columns.wide_names, i)) < 0)
+        if (tft_dictionary_add(&self->arena, &columns->wide_names, tft_dictionary_text(&set->columns.wide_names, i)) <
+            0)
             return tft_error_no_memory();
     }
     return NULL;

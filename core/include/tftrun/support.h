@@ -44,6 +44,25 @@ typedef struct tft_list {
 /* False when out of memory, or when `item` is NULL, so that one check covers its allocation too. */
 TFT_API TFT_CHECKED bool tft_list_push(tft_arena *arena, tft_list *list, const void *item);
 
+/* Numbers texts in the order in which they first come. It is kept in an arena, and a zeroed one is empty. */
+typedef struct tft_dictionary {
+    tft_list texts;
+    int *slots; /* each holds a number plus 1, or 0 */
+    int slot_count;
+} tft_dictionary;
+
+/* -1 when it is not there. */
+TFT_API int tft_dictionary_find(const tft_dictionary *known, const char *text);
+/* Copies a new text. -1 when out of memory. */
+TFT_API int tft_dictionary_add(tft_arena *arena, tft_dictionary *known, const char *text);
+/* Renumbers in natural order, and returns each old number's new one. NULL when out of memory. */
+TFT_API int *tft_dictionary_sort(tft_arena *arena, tft_dictionary *known);
+
+static inline const char *tft_dictionary_text(const tft_dictionary *known, int number)
+{
+    return known->texts.items[number];
+}
+
 /* Growing text. A zeroed one is empty. After a failed allocation it sets `failed` and ignores the rest. */
 typedef struct tft_text {
     char *data; /* terminated by a zero byte, once anything was added */

@@ -60,6 +60,15 @@ static inline tft_time_text tft_time_format(int64_t time, tft_time_kind kind)
     return out;
 }
 
+/* One of the two is 0. This struct never grows. */
+typedef struct tft_duration {
+    int64_t microseconds;
+    int64_t months;
+} tft_duration;
+
+/* Reads 30s, 5min, 1.5h, 1d, weekly, 3 months, PT5M and the like. False for other text, and for over 100 years. */
+TFT_API bool tft_duration_parse(const char *text, tft_duration *out_duration);
+
 /* A time zone's rules. It never changes, so threads may share it. */
 typedef struct tft_zone tft_zone;
 
