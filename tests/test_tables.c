@@ -561,7 +561,8 @@ static const tft_op numbers_op = {sizeof numbers_op,  0,    "numbers",
 static void append_shortest(tft_text *out, double value, bool single)
 {
     char text[40] = "";
-    for (int digits = single ? 6 : 15; !isnan(value) && digits <= 17; digits++) {
+    int fewest = fabs(value) < 1e-308 ? 1 : single ? 6 : 15;
+    for (int digits = fewest; !isnan(value) && digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);
         if (single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value) break;
     }

@@ -1,3 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 tftrun_plugin(table ${sources})
-target_link_libraries(table PRIVATE PkgConfig::JANSSON PkgConfig::ZLIB)
+target_link_libraries(table PRIVATE PkgConfig::JANSSON PkgConfig::ZLIB Threads::Threads)

@@ -45,12 +45,13 @@ size_t compose_accents(char *text);
 bool parse_number(const char *text, char decimal, double *out_value, const char **out_symbol);
 /* The decimal mark that a cell shows beyond doubt, or 0. */
 char decimal_shown_by(const char *text);
+bool parse_infinity(const char *text, double *out_value);
 bool parse_truth(const char *text, double *out_value);
 bool is_missing_word(const char *text);
 bool is_spreadsheet_error(const char *text);
 
-enum { NUMBER_TEXT_BYTES = 40 };
-/* Returns the length, which is 0 for NaN. The text has no zero byte after it. */
+enum { NUMBER_TEXT_BYTES = 48 };
+/* Returns the length, which is 0 for NaN. The bytes after the text may be overwritten, and need not hold a zero. */
 size_t format_number(double value, bool single, char text[NUMBER_TEXT_BYTES]);
 
 typedef enum date_order { ORDER_UNKNOWN, ORDER_YMD, ORDER_DMY, ORDER_MDY, ORDER_COUNT } date_order;

@@ -73,6 +73,7 @@ typedef struct csv_table {
     int header_rows;      /* -1 to detect it */
     int64_t header_line;  /* 0 to detect it */
     conventions given;
+    bool allows_infinity;
 
     /* Where it is the result of the attribute `query`. */
     const char *query;
@@ -214,6 +215,9 @@ tft_error *scan_csv(const tft_table *table, tft_reading *reading, tft_column *co
                     tft_batch_reader *read, void *reader);
 
 extern const tft_table_services table_services;
+/* For the node of write_table. */
+tft_error *write_csv(tft_node *node, tft_run *run, const tft_table *table);
+
 extern const tft_op read_table_op;
 extern const tft_op sql_op;
 extern const tft_op write_table_op;

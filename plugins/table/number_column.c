@@ -134,6 +134,7 @@ static tft_error *read_cooked(scan *s, number_column *column, raw_cell cell, int
         return NULL;
     }
     if (!is_digit(*text) && parse_truth(text, out_value)) return NULL;
+    if (s->table->allows_infinity && parse_infinity(text, out_value)) return NULL;
     TFT_TRY(check_mark(s, text));
     if (!parse_number(text, s->decimal == ',' ? ',' : '.', out_value, &symbol)) return refuse_number(s, text);
     if (symbol && column->symbol && symbol != column->symbol)

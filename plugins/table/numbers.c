@@ -146,6 +146,15 @@ static int word_index(const char *text, const char *const *words, int count)
     return -1;
 }
 
+bool parse_infinity(const char *text, double *out_value)
+{
+    static const char *const words[] = {"inf", "infinity", "∞", "1.#INF"};
+    bool negative = take_any(&text, minus_signs) != NULL;
+    if (word_index(text + (!negative && *text == '+'), words, TFT_COUNT(words)) < 0) return false;
+    *out_value = negative ? -INFINITY : INFINITY;
+    return true;
+}
+
 /* A spreadsheet saves these in its own language. */
 bool parse_truth(const char *text, double *out_value)
 {

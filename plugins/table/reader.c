@@ -236,6 +236,8 @@ const tft_op read_table_op = {
          .doc = "The row of names and any rows under it, such as units; 0 when there is none"},
         {"missing_values", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL,
          .doc = "More texts and numbers that mean a missing value"},
+        {"allow_infinity", TFT_ATTR_BOOL, .fallback = "false",
+         .doc = "Take inf as a number, which is otherwise an error"},
         {"valid_range", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL,
          .doc = "Numbers outside LOW..HIGH or COLUMN:LOW..HIGH are missing"},
         {"query", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
