@@ -3,6 +3,6 @@
 set -eu
 root=$(dirname "$0")
 "$root/tools/install-packages.sh" g++ check binutils
-"$root/tools/build.sh" -DTFTRUN_TESTS=ON
+"$root/tools/build.sh" -DTFTRUN_TESTS=ON -DTFTRUN_WERROR="${TFTRUN_WERROR:-OFF}"
 cd "$root/build"
 exec ctest --output-on-failure --parallel "$(nproc)" "$@"
