@@ -116,6 +116,29 @@ static tft_error *allocate(void *device TFT_UNUSED, int64_t size_bytes, void **o
                          1e-9 * (double)size_bytes, 1e-9 * (double)installed);
 }
 
+/* The number after `label` in a small file, or -1. */
+static int64_t number_in_file(const char *path, const char *label)
+{
+    char content[4096] = "";
+    FILE *file = fopen(path, "re");
+    if (!file) return -1;
+    content[fread(content, 1, sizeof content - 1, file)] = 0;
+    fclose(file);
+    const char *found = strstr(content, label);
+    int64_t number = found ? strtoll(found + strlen(label), NULL, 10) : 0;
+    return number > 0 ? number : -1;
+}
+
+/* A fifth is left for the rest of the run. A container's limit counts too, less what its processes hold. */
+static int64_t memory_left(void *device TFT_UNUSED)
+{
+    int64_t kilobytes = number_in_file("/proc/meminfo", "MemAvailable:");
+    int64_t left = kilobytes < 0 ? (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) : 1024 * kilobytes;
+    int64_t limit = number_in_file("/sys/fs/cgroup/memory.max", "");
+    if (limit > 0) left = tft_min(left, tft_max(limit - number_in_file("/sys/fs/cgroup/memory.stat", "anon "), 0));
+    return left / 5 * 4;
+}
+
 static void release(void *device TFT_UNUSED, void *buffer)
 {
     free(buffer);
@@ -147,7 +170,7 @@ static tft_error *load(tft_registry *registry)
                                         probe,          open_device,
                                         close_device,   allocate,
                                         release,        upload,
-                                        download};
+                                        download,       .memory_left = memory_left};
     static const tft_option vectors = {sizeof vectors,
                                        {"cpu-vectors", TFT_ATTR_STRING, .fallback = "avx512",
                                         .limits = "portable|avx2|avx512",

@@ -55,15 +55,29 @@ const tft_device_info *tft_device_get_info(const tft_device *device)
     return &device->info;
 }
 
-tft_error *tft_device_allocate(tft_device *device, int64_t size_bytes, void **out_buffer)
+tft_error *tft_device_allocate_named(tft_device *device, const char *name, int64_t size_bytes, void **out_buffer)
 {
     *out_buffer = NULL;
-    return device->backend->allocate(device->info.handle, tft_max(size_bytes, 1), out_buffer);
+    TFT_TRY(device->backend->allocate(device->info.handle, tft_max(size_bytes, 1), out_buffer));
+    profile_allocation(device, name, *out_buffer, size_bytes);
+    return NULL;
+}
+
+tft_error *tft_device_allocate(tft_device *device, int64_t size_bytes, void **out_buffer)
+{
+    return tft_device_allocate_named(device, "other", size_bytes, out_buffer);
+}
+
+int64_t tft_device_memory_left(tft_device *device)
+{
+    return device->backend->memory_left ? device->backend->memory_left(device->info.handle) : TFT_PLENTY_OF_BYTES;
 }
 
 void tft_device_release(tft_device *device, void *buffer)
 {
-    if (buffer) device->backend->release(device->info.handle, buffer);
+    if (!buffer) return;
+    profile_release(device, buffer);
+    device->backend->release(device->info.handle, buffer);
 }
 
 tft_error *tft_device_upload(tft_device *device, const tft_tensor *tensor, const void *data)

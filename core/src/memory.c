@@ -175,7 +175,8 @@ tft_error *plan_allocate(tft_plan *plan)
 {
     for (int i = 0; i < TFT_COUNT(plan->pools); i++) {
         pool *home = &plan->pools[i];
-        if (home->size_bytes) TFT_TRY(tft_device_allocate(home->device, home->size_bytes, &home->buffer));
+        if (!home->size_bytes) continue;
+        TFT_TRY(tft_device_allocate_named(home->device, plan->name, home->size_bytes, &home->buffer));
     }
     give_addresses(plan);
     for (int i = 0; i < plan->builder->values.count; i++) {

@@ -88,7 +88,9 @@ static tft_error *create_program(tft_plan *plan, phase *steps, int64_t expected_
     steps->times = tft_arena_array(&plan->builder->arena, 2 * (int64_t)steps->steps.count, sizeof *steps->times);
     if (!steps->times) return tft_error_no_memory();
     if (!device->backend->program_create || plan->pools[1].device || !steps->steps.count) return NULL;
+    if (plan->has_windows && !device->backend->program_moved) return NULL;
     TFT_TRY(phase_schedule(&plan->builder->arena, steps));
+    steps->schedule.runs_blocks = plan->runs_blocks;
     steps->schedule.expected_runs = expected_runs;
     return device->backend->program_create(device->info.handle, &steps->schedule, &steps->program);
 }
@@ -107,13 +109,17 @@ static tft_error *prepare(tft_plan *plan)
     return create_program(plan, &plan->main, plan->options.expected_runs);
 }
 
-tft_error *tft_plan_create(tft_builder *builder, const tft_plan_options *options, tft_plan **out_plan)
+tft_error *plan_create(tft_builder *builder, const tft_plan_options *options, const block_traits *traits,
+                       tft_plan **out_plan)
 {
     *out_plan = NULL;
     TFT_TRY(tft_builder_error(builder));
     tft_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return tft_error_no_memory();
     plan->builder = builder;
+    plan->name = traits ? traits->name : builder->options.training ? "training_step" : "step";
+    plan->runs_blocks = traits != NULL;
+    plan->has_windows = traits && traits->has_windows;
     plan->profiling = tft_runtime_number(builder->device->runtime, "verbose-profile", 0) != 0;
     if (options) copy_sized(&plan->options, sizeof plan->options, options);
     tft_error *error = collect_steps(plan);
@@ -125,6 +131,11 @@ tft_error *tft_plan_create(tft_builder *builder, const tft_plan_options *options
     }
     *out_plan = plan;
     return NULL;
+}
+
+tft_error *tft_plan_create(tft_builder *builder, const tft_plan_options *options, tft_plan **out_plan)
+{
+    return plan_create(builder, options, NULL, out_plan);
 }
 
 static void release_phase(const tft_device *device, phase *steps)
@@ -142,6 +153,7 @@ void tft_plan_destroy(tft_plan *plan)
     release_phase(plan->builder->device, &plan->main);
     release_phase(plan->builder->device, &plan->setup);
     for (int i = 0; i < TFT_COUNT(plan->pools); i++) tft_device_release(plan->pools[i].device, plan->pools[i].buffer);
+    tft_arena_clear(&plan->moved_arena);
     free(plan);
 }
 

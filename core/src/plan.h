@@ -18,7 +18,17 @@ typedef struct pool {
     void *buffer;
 } pool;
 
+/* What sets the plan of a job's block apart. */
+typedef struct block_traits {
+    const char *name;
+    bool has_windows;
+} block_traits;
+
 struct tft_plan {
+    const char *name; /* for the memory profile */
+    bool runs_blocks;
+    bool has_windows;
+    tft_arena moved_arena; /* what kernels took when they were last prepared again */
     tft_builder *builder;
     tft_plan_options options;
     phase setup; /* what depends on weights and constants alone */
@@ -29,8 +39,15 @@ struct tft_plan {
     pool pools[2]; /* the builder's device, and the host if nodes fall back to it */
 };
 
-/* plan.c. Launches one step, outside any program. */
+/* plan.c. `traits` is NULL for an ordinary plan. */
+tft_error *plan_create(tft_builder *builder, const tft_plan_options *options, const block_traits *traits,
+                       tft_plan **out_plan);
+/* Launches one step, outside any program. */
 tft_error *plan_launch(const tft_plan *plan, const tft_node *node);
+
+/* plan_windows.c. Gives an input another address, and then lets the kernels know of all such moves. */
+void plan_move_input(tft_plan *plan, tft_value *input, void *buffer, int64_t offset_bytes);
+tft_error *plan_finish_moves(tft_plan *plan);
 
 /* memory.c. Decides where each value lies in its pool, and then gives values their addresses. */
 tft_error *plan_lay_out(tft_plan *plan);

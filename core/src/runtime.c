@@ -30,6 +30,21 @@ tft_error *runtime_register_options(tft_registry *registry)
          "TFTRUN_LOG"},
         {sizeof(tft_option),
          {"verbose-profile", TFT_ATTR_BOOL, .fallback = "false", .doc = "Print the time of each kernel of a step"}},
+        {sizeof(tft_option),
+         {"profile-memory", TFT_ATTR_BOOL, .fallback = "false",
+          .doc = "Report peak bytes by buffer and, on a GPU, the copies and the time of each kernel"}},
+        {sizeof(tft_option),
+         {"state-tile", TFT_ATTR_INT, .fallback = "-1", .limits = "-1..",
+          .doc = "States, series or windows in a block; -1 derives it from the memory"}},
+        {sizeof(tft_option),
+         {"num-streams", TFT_ATTR_INT, .limits = "1..32",
+          .doc = "Blocks, or branches of a step, that a GPU runs at once; by default 4, or what was measured best"}},
+        {sizeof(tft_option),
+         {"dynamic-batch", TFT_ATTR_BOOL, .fallback = "true",
+          .doc = "Shrink blocks when memory runs short, and let them grow back"}},
+        {sizeof(tft_option),
+         {"precompute", TFT_ATTR_BOOL, .fallback = "true", .doc = "Keep all states on the device when they fit"},
+         .alias = "precompute-all-states"},
     };
     for (int i = 0; i < TFT_COUNT(options); i++) TFT_TRY(tft_registry_add_option(registry, &options[i]));
     return NULL;

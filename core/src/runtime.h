@@ -10,7 +10,8 @@ struct tft_device {
     tft_runtime *runtime;
     const tft_backend *backend; /* NULL until it is open */
     tft_device_info info;
-    tft_list kernels; /* those that it can run */
+    tft_list kernels;             /* those that it can run */
+    struct named_buffer *buffers; /* those that it holds, under the option profile-memory */
 };
 
 struct tft_runtime {
@@ -21,11 +22,19 @@ struct tft_runtime {
     tft_log_level log_level;
     tft_device device;
     tft_device host;
+    tft_list counters;
+    double lost_counter; /* stands in when there is no memory for another */
 };
 
 /* The device for nodes that the chosen one cannot run. It is the chosen one if that has host memory. */
 tft_error *runtime_host_device(tft_runtime *runtime, tft_device **out_device);
 tft_error *device_open(tft_runtime *runtime, const tft_backend *backend, tft_device *device);
 void device_close(tft_device *device);
+
+/* counters.c */
+void counter_raise(tft_runtime *runtime, const char *name, double least);
+/* These keep the counters peak_bytes.NAME, under the option profile-memory. */
+void profile_allocation(tft_device *device, const char *name, void *buffer, int64_t size_bytes);
+void profile_release(tft_device *device, const void *buffer);
 
 #endif

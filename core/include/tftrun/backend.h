@@ -76,7 +76,37 @@ typedef struct tft_schedule {
     const int32_t *wait_starts;
     const int32_t *waits;
     int64_t expected_runs;
+    /* Since 1.2. Each run is one block of a job, beside others. Runs are few, so any tuning belongs in the first. */
+    bool runs_blocks;
 } tft_schedule;
+
+/* How a job is cut up: the items in a block, and the blocks that are under way at once. */
+typedef struct tft_tiling {
+    int64_t tile;
+    int64_t width;
+} tft_tiling;
+
+/* Queues let the blocks of a job overlap (blocks.h). A queue holds one block at a time. Every function is required. */
+typedef struct tft_queues {
+    uint32_t struct_size;
+    /* Waits for the work that the device has so far. */
+    tft_error *(*create)(void *device, void **out_queue);
+    /* Waits for the queue's work. */
+    void (*destroy)(void *device, void *queue);
+    /* Between these two, all work for the device goes to `queue`. `end` is called even after a failure. */
+    tft_error *(*begin)(void *device, void *queue);
+    tft_error *(*end)(void *device, void *queue);
+    /* Later work of the current queue waits, on the device, for what `other` had at its latest `end`. */
+    tft_error *(*follow)(void *device, void *other);
+    /* The host waits for the queue's work. */
+    tft_error *(*wait)(void *device, void *queue);
+
+    /* Host memory, and copies from and to it that return at once. */
+    tft_error *(*allocate_staging)(void *device, int64_t size_bytes, void **out_data);
+    void (*release_staging)(void *device, void *data);
+    tft_error *(*upload)(void *device, void *buffer, int64_t offset_bytes, const void *data, int64_t size_bytes);
+    tft_error *(*download)(void *device, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes);
+} tft_queues;
 
 enum {
     /* Buffers are host addresses. The best such backend also runs the nodes that another one lacks. */
@@ -118,12 +148,29 @@ typedef struct tft_backend {
 
     /* Optional. How many devices the option `device` can name. Left unset, that option means the backend's best. */
     int (*device_count)(tft_runtime *runtime);
+
+    /* Since 1.2, and each optional. */
+    const tft_queues *queues;
+    /* What `allocate` could still grant. Negative when memory is so short that the run should give some back. */
+    int64_t (*memory_left)(void *device);
+    /* The tensors of a program's calls have other addresses now, aligned as before, and its latest run has ended.
+     * Without this, such calls are prepared again and launched one by one. */
+    tft_error *(*program_moved)(void *program);
+    /* The history of jobs of one kind. `best_tiling` is false when there is none. */
+    bool (*best_tiling)(void *device, const char *kind, tft_tiling *out_tiling);
+    void (*learn_tiling)(void *device, const char *kind, tft_tiling tiling, double work_per_second);
 } tft_backend;
 
 /* An open device, as operators see it. Its runtime owns it. */
 TFT_API const char *tft_device_backend_name(const tft_device *device);
 TFT_API const tft_device_info *tft_device_get_info(const tft_device *device);
 TFT_API TFT_CHECKED tft_error *tft_device_allocate(tft_device *device, int64_t size_bytes, void **out_buffer);
+/* Since 1.2. The same, with a name for the memory profile. Both fail as TFT_ERROR_NO_MEMORY past the run's cap. */
+TFT_API TFT_CHECKED tft_error *tft_device_allocate_named(tft_device *device, const char *name, int64_t size_bytes,
+                                                         void **out_buffer);
+/* Since 1.2. How much more the run may allocate, or TFT_PLENTY_OF_BYTES where the backend does not tell. */
+#define TFT_PLENTY_OF_BYTES (INT64_C(1) << 60)
+TFT_API int64_t tft_device_memory_left(tft_device *device);
 TFT_API void tft_device_release(tft_device *device, void *buffer);
 /* Copy all of a row-major tensor that has a buffer. */
 TFT_API TFT_CHECKED tft_error *tft_device_upload(tft_device *device, const tft_tensor *tensor, const void *data);

@@ -38,6 +38,12 @@ TFT_API TFT_CHECKED tft_error *tft_runtime_device(tft_runtime *runtime, tft_devi
 /* The best device with host memory, which is that same one if it has such. Opened on first use. */
 TFT_API TFT_CHECKED tft_error *tft_runtime_host_device(tft_runtime *runtime, tft_device **out_device);
 
+/* Since 1.2. Counters show what really ran, in the log and in a run's metrics. This gives the one with that name, which
+ * starts at 0 and lives as long as the runtime. Never NULL. */
+TFT_API double *tft_runtime_counter(tft_runtime *runtime, const char *name);
+/* The counters in the order of their first use. NULL past the last. */
+TFT_API const char *tft_runtime_counter_name(const tft_runtime *runtime, int index);
+
 TFT_API void tft_log(const tft_runtime *runtime, tft_log_level level, const char *format, ...) TFT_PRINTF(3);
 TFT_API void tft_progress(const tft_runtime *runtime, const char *task, int64_t done, int64_t total,
                           const char *detail);

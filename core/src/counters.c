@@ -1,0 +1,67 @@
+/* A runtime's counters, and the memory profile that is kept in them. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtime.h"
+
+typedef struct counter {
+    const char *name;
+    double value;
+} counter;
+
+typedef struct named_buffer {
+    struct named_buffer *next;
+    const void *buffer;
+    const double *peak; /* the counter of its name */
+    int64_t size_bytes;
+} named_buffer;
+
+double *tft_runtime_counter(tft_runtime *runtime, const char *name)
+{
+    for (int i = 0; i < runtime->counters.count; i++) {
+        counter *known = runtime->counters.items[i];
+        if (same(known->name, name)) return &known->value;
+    }
+    counter fresh = {tft_arena_format(&runtime->arena, "%s", name)};
+    counter *added = fresh.name ? tft_arena_copy(&runtime->arena, &fresh, 1, sizeof fresh) : NULL;
+    return tft_list_push(&runtime->arena, &runtime->counters, added) ? &added->value : &runtime->lost_counter;
+}
+
+const char *tft_runtime_counter_name(const tft_runtime *runtime, int index)
+{
+    bool exists = index >= 0 && index < runtime->counters.count;
+    return exists ? ((const counter *)runtime->counters.items[index])->name : NULL;
+}
+
+void counter_raise(tft_runtime *runtime, const char *name, double least)
+{
+    double *value = tft_runtime_counter(runtime, name);
+    if (*value < least) *value = least;
+}
+
+/* Nodes that fall back to the host are no part of the chosen device's profile. */
+void profile_allocation(tft_device *device, const char *name, void *buffer, int64_t size_bytes)
+{
+    tft_runtime *runtime = device->runtime;
+    if (device != &runtime->device || tft_runtime_number(runtime, "profile-memory", 0) == 0) return;
+    named_buffer *added = malloc(sizeof *added);
+    if (!added) return;
+    char peak_name[96];
+    snprintf(peak_name, sizeof peak_name, "peak_bytes.%s", name);
+    *added = (named_buffer){device->buffers, buffer, tft_runtime_counter(runtime, peak_name), size_bytes};
+    device->buffers = added;
+    int64_t held_bytes = 0;
+    for (const named_buffer *held = added; held; held = held->next) {
+        if (held->peak == added->peak) held_bytes += held->size_bytes;
+    }
+    counter_raise(runtime, peak_name, (double)held_bytes);
+}
+
+void profile_release(tft_device *device, const void *buffer)
+{
+    named_buffer **link = &device->buffers;
+    while (*link && (*link)->buffer != buffer) link = &(*link)->next;
+    named_buffer *found = *link;
+    if (found) *link = found->next;
+    free(found);
+}
