@@ -1,6 +1,7 @@
 /* Runs a job in rounds, and chooses the tile of each: what was asked for or learnt, as far as memory allows. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "stream.h"
 
@@ -9,12 +10,14 @@ enum { USUAL_WIDTH = 4, FIRST_PATIENCE = 4, BLOCKS_BETWEEN_LOOKS = 64 };
 
 typedef struct job_state {
     tft_job job;
+    tft_stream stream;
     tft_device *device;
     tft_runtime *runtime;
     char kind[256]; /* empty when there is nothing to learn */
     bool is_dynamic;
     bool is_tile_given;
     tft_tiling wanted;
+    tft_tiling latest; /* of the latest round */
 
     /* What the latest failure leaves the next round. */
     tft_tiling ceiling;
@@ -56,6 +59,7 @@ static tft_error *start_job(job_state *state, tft_device *device, const tft_job 
     state->wanted.tile = tft_max(tft_min(state->wanted.tile, state->job.items), 1);
     state->wanted.width = tft_max(tft_min(state->wanted.width, device->backend->queues ? MOST_QUEUES : 1), 1);
     state->ceiling = state->wanted;
+    if (state->is_tile_given) state->latest = state->wanted;
     state->patience = FIRST_PATIENCE;
     return NULL;
 }
@@ -126,37 +130,27 @@ bool tft_stream_should_resize(tft_stream *stream)
     return state->verdict != KEEP;
 }
 
-static void count_round(const job_state *state, const tft_stream *stream, tft_tiling previous)
+static void count_round(job_state *state)
 {
     tft_runtime *runtime = state->runtime;
-    tft_tiling tiling = stream->tiling;
+    tft_tiling tiling = state->stream.tiling;
     double *smallest = tft_runtime_counter(runtime, "smallest_tile");
     if (*smallest == 0 || *smallest > (double)tiling.tile) *smallest = (double)tiling.tile;
     counter_raise(runtime, "largest_tile", (double)tiling.tile);
-    int64_t change = tiling.tile * tiling.width - previous.tile * previous.width;
-    if (previous.tile && change) *tft_runtime_counter(runtime, change < 0 ? "tile_shrinks" : "tile_growths") += 1;
-    tft_log(runtime, previous.tile && change ? TFT_LOG_INFO : TFT_LOG_DEBUG,
-            "%s: blocks of %lld, %lld at once, in %.1f MB", state->job.name, (long long)tiling.tile,
-            (long long)tiling.width, 1e-6 * (double)stream->declared_bytes);
+    int64_t change = state->latest.tile ? tiling.tile * tiling.width - state->latest.tile * state->latest.width : 0;
+    if (change) *tft_runtime_counter(runtime, change < 0 ? "tile_shrinks" : "tile_growths") += 1;
+    tft_log(runtime, change ? TFT_LOG_INFO : TFT_LOG_DEBUG, "%s %s blocks of %lld, %lld at once, in %.1f MB",
+            state->job.name,
+            change < 0 ? "shrinks to"
+            : change   ? "grows to"
+                       : "runs in",
+            (long long)tiling.tile, (long long)tiling.width, 1e-6 * (double)state->stream.declared_bytes);
+    state->latest = tiling;
 }
 
 static bool is_lack_of_memory(const tft_error *error)
 {
     return error && tft_error_get_kind(error) == TFT_ERROR_NO_MEMORY;
-}
-
-/* Blocks that were submitted before memory ran out are good, and are not computed again. */
-static tft_error *run_round(job_state *state, tft_stream *stream)
-{
-    state->verdict = KEEP;
-    state->looked_at_block = 0;
-    state->looked_at_seconds = tft_seconds();
-    tft_error *error = stream_start(stream);
-    if (!error) error = state->job.run(state->job.self, stream);
-    if (error && !is_lack_of_memory(error)) return error;
-    tft_error *late = tft_stream_drain(stream);
-    if (late) tft_error_destroy(error);
-    return late ? late : error;
 }
 
 /* Each setback doubles the patience, so that a job never spends its time going back and forth. */
@@ -177,50 +171,103 @@ static void grow(job_state *state)
     state->patience = tft_min(2 * state->patience, INT32_MAX);
 }
 
-static double seconds_of_tuning(const job_state *state)
+/* Takes a lack of memory that a smaller tile may get past, and returns any other error. */
+static tft_error *shrink_past(job_state *state, tft_error *error)
 {
-    return state->kind[0] ? *tft_runtime_counter(state->runtime, "tuning_seconds") : 0;
+    if (!is_lack_of_memory(error) || !state->is_dynamic || !shrink(state, &state->stream)) return error;
+    *tft_runtime_counter(state->runtime, "failed_allocations") += 1;
+    tft_log(state->runtime, TFT_LOG_DEBUG, "%s: %s", state->job.name, tft_error_message(error));
+    tft_error_destroy(error);
+    return NULL;
+}
+
+static tft_error *begin_round(job_state *state)
+{
+    for (;;) {
+        stream_clear(&state->stream);
+        TFT_TRY(prepare_round(state, &state->stream));
+        count_round(state);
+        state->verdict = KEEP;
+        state->looked_at_block = 0;
+        state->looked_at_seconds = tft_seconds();
+        tft_error *error = stream_start(&state->stream);
+        if (!error) return NULL;
+        TFT_TRY(shrink_past(state, error));
+    }
+}
+
+/* Blocks that were submitted before memory ran out are good, and are not computed again. */
+static tft_error *run_round(job_state *state)
+{
+    tft_error *error = state->job.run(state->job.self, &state->stream);
+    if (error && !is_lack_of_memory(error)) return error;
+    tft_error *late = tft_stream_drain(&state->stream);
+    if (late) tft_error_destroy(error);
+    return late ? late : error;
+}
+
+tft_error *tft_stream_run(tft_stream *stream)
+{
+    job_state *state = stream->job;
+    for (;;) {
+        tft_error *error = run_round(state);
+        if (!error && state->verdict == KEEP) return NULL;
+        if (!error && state->verdict == SHRINK) shrink(state, stream);
+        if (!error && state->verdict == GROW) grow(state);
+        TFT_TRY(shrink_past(state, error));
+        TFT_TRY(begin_round(state));
+    }
+}
+
+tft_error *tft_stream_open(tft_device *device, const tft_job *job, tft_stream **out_stream)
+{
+    *out_stream = NULL;
+    job_state *state = malloc(sizeof *state);
+    if (!state) return tft_error_no_memory();
+    tft_error *error = start_job(state, device, job);
+    state->stream.job = state;
+    if (!error) error = begin_round(state);
+    if (error) {
+        tft_stream_close(&state->stream);
+        return error;
+    }
+    *out_stream = &state->stream;
+    return NULL;
+}
+
+void tft_stream_close(tft_stream *stream)
+{
+    if (!stream) return;
+    stream_clear(stream);
+    free(stream->job);
+}
+
+/* A clock that stands still while plans are made and kernels are tuned. */
+static double working_seconds(tft_runtime *runtime)
+{
+    return tft_seconds() - *tft_runtime_counter(runtime, "setup_seconds") -
+           *tft_runtime_counter(runtime, "tuning_seconds");
 }
 
 /* Only a job that ran in one piece, at the tiling that it wanted, says how good that tiling is. */
-static void learn(const job_state *state, const tft_stream *stream, double seconds)
+static void learn(const job_state *state, double seconds)
 {
-    if (!state->kind[0] || !same_tiling(stream->tiling, state->wanted) || seconds <= 0) return;
+    bool is_whole = state->patience == FIRST_PATIENCE && same_tiling(state->stream.tiling, state->wanted);
+    if (!state->kind[0] || !is_whole || seconds <= 0) return;
     double work = state->job.work > 0 ? state->job.work : (double)state->job.items;
-    state->device->backend->learn_tiling(state->device->info.handle, state->kind, stream->tiling, work / seconds);
-}
-
-static tft_error *run_rounds(job_state *state, tft_stream *stream)
-{
-    for (tft_tiling previous = state->is_tile_given ? state->wanted : (tft_tiling){0};; stream_clear(stream)) {
-        bool is_first = state->patience == FIRST_PATIENCE;
-        TFT_TRY(prepare_round(state, stream));
-        count_round(state, stream, previous);
-        previous = stream->tiling;
-        double start = tft_seconds() - seconds_of_tuning(state);
-        tft_error *error = run_round(state, stream);
-        if (is_lack_of_memory(error) && state->is_dynamic && shrink(state, stream)) {
-            *tft_runtime_counter(state->runtime, "failed_allocations") += 1;
-            tft_log(state->runtime, TFT_LOG_DEBUG, "%s: %s", state->job.name, tft_error_message(error));
-            tft_error_destroy(error);
-            continue;
-        }
-        TFT_TRY(error);
-        if (state->verdict == SHRINK) shrink(state, stream);
-        if (state->verdict == GROW) grow(state);
-        if (state->verdict != KEEP) continue;
-        if (is_first) learn(state, stream, tft_seconds() - seconds_of_tuning(state) - start - stream->setup_seconds);
-        return NULL;
-    }
+    state->device->backend->learn_tiling(state->device->info.handle, state->kind, state->wanted, work / seconds);
 }
 
 tft_error *tft_job_run(tft_device *device, const tft_job *job)
 {
-    job_state state;
-    tft_stream stream = {0};
-    TFT_TRY(start_job(&state, device, job));
-    tft_error *error = run_rounds(&state, &stream);
-    stream_clear(&stream);
+    tft_stream *stream = NULL;
+    TFT_TRY(tft_stream_open(device, job, &stream));
+    double start = working_seconds(device->runtime);
+    tft_error *error = tft_stream_run(stream);
+    double seconds = working_seconds(device->runtime) - start;
+    *tft_runtime_counter(device->runtime, "job_seconds") += seconds;
+    if (!error) learn(stream->job, seconds);
+    tft_stream_close(stream);
     return error;
 }
 

@@ -12,6 +12,9 @@ typedef struct reserve {
 
 static void declare(tft_stream *stream, int64_t count, int64_t size_bytes)
 {
+    int64_t granule = stream->device->info.granule_bytes;
+    if (granule && size_bytes > granule / 2 && size_bytes < TFT_PLENTY_OF_BYTES)
+        size_bytes = tft_round_up(size_bytes, granule);
     bool is_vast = size_bytes > (2 * TFT_PLENTY_OF_BYTES - stream->declared_bytes) / count;
     stream->declared_bytes = is_vast ? 2 * TFT_PLENTY_OF_BYTES : stream->declared_bytes + count * size_bytes;
 }
@@ -26,7 +29,9 @@ tft_error *tft_stream_add_task(tft_stream *stream, const tft_task *task, int *ou
     if (added->most_slots < 1) return NULL;
     TFT_TRY(slot_create(stream->device, added, stream->tiling.tile, &added->model));
     TFT_TRY(slot_measure(added->model, &added->slot_bytes));
-    declare(stream, added->most_slots, added->slot_bytes);
+    int64_t plan_bytes = tft_plan_bytes(added->model->plan);
+    declare(stream, added->most_slots, plan_bytes);
+    declare(stream, added->most_slots, added->slot_bytes - plan_bytes);
     return NULL;
 }
 
@@ -41,7 +46,9 @@ tft_error *tft_stream_reserve(tft_stream *stream, const char *name, int64_t size
 
 int64_t tft_stream_spare_bytes(const tft_stream *stream)
 {
-    return stream->allowed_bytes - stream->declared_bytes;
+    int64_t granule = stream->device->info.granule_bytes;
+    int64_t spare = stream->allowed_bytes - stream->declared_bytes;
+    return granule && spare > granule / 2 ? tft_max(spare / granule * granule, granule / 2) : spare;
 }
 
 int tft_stream_width(const tft_stream *stream)
@@ -77,7 +84,7 @@ void stream_clear(tft_stream *stream)
     for (int i = 0; i < stream->reserves.count; i++)
         tft_device_release(device, ((reserve *)stream->reserves.items[i])->buffer);
     tft_arena_clear(&stream->arena);
-    *stream = (tft_stream){0};
+    *stream = (tft_stream){.job = stream->job};
 }
 
 static tft_error *collect_oldest(tft_stream *stream)
@@ -123,7 +130,7 @@ static tft_error *add_slot(tft_stream *stream, stream_task *task)
     }
     task->slots[task->slot_count++] = slot;
     stream->held_bytes += task->slot_bytes;
-    stream->setup_seconds += tft_seconds() - start;
+    *tft_runtime_counter(stream->device->runtime, "setup_seconds") += tft_seconds() - start;
     return NULL;
 }
 
@@ -173,7 +180,7 @@ tft_error *tft_stream_submit(tft_stream *stream, tft_block *block)
     bool is_first = !slot->plan;
     double start = tft_seconds();
     TFT_TRY(slot_place(slot));
-    if (is_first) stream->setup_seconds += tft_seconds() - start;
+    if (is_first) *tft_runtime_counter(stream->device->runtime, "setup_seconds") += tft_seconds() - start;
     TFT_TRY(stream->queues[index] ? launch_in_queue(stream, slot, stream->queues[index]) : slot_launch(slot));
     slot->is_busy = true;
     stream->under_way[index] = slot;

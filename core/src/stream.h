@@ -61,8 +61,7 @@ struct tft_stream {
     tft_slot *under_way[MOST_QUEUES];
     int64_t submitted, collected;
     tft_slot *filling;
-    bool is_broken;       /* a block was lost, so no later one may be collected */
-    double setup_seconds; /* spent on making slots and their plans */
+    bool is_broken; /* a block was lost, so no later one may be collected */
 
     struct job_state *job;
 };

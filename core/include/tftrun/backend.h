@@ -65,6 +65,8 @@ typedef struct tft_device_info {
     int64_t overlap_bytes;
     /* Mixed precision rounds only the operands of products, and tensors stay f32. `precision=auto` leaves it off. */
     bool mixed_keeps_f32;
+    /* Since 1.2. An allocation of more than half of this takes a whole multiple of it. 0 for no such rounding. */
+    int64_t granule_bytes;
 } tft_device_info;
 
 /* The prepared calls of a plan, in an order in which they may run. All of it outlives the program. */
@@ -89,11 +91,11 @@ typedef struct tft_tiling {
 /* Queues let the blocks of a job overlap (blocks.h). A queue holds one block at a time. Every function is required. */
 typedef struct tft_queues {
     uint32_t struct_size;
-    /* Waits for the work that the device has so far. */
     tft_error *(*create)(void *device, void **out_queue);
     /* Waits for the queue's work. */
     void (*destroy)(void *device, void *queue);
-    /* Between these two, all work for the device goes to `queue`. `end` is called even after a failure. */
+    /* Between these two, all work for the device goes to `queue`, and follows the earlier work that went to no queue.
+     * `end` is called even after a failure. */
     tft_error *(*begin)(void *device, void *queue);
     tft_error *(*end)(void *device, void *queue);
     /* Later work of the current queue waits, on the device, for what `other` had at its latest `end`. */

@@ -22,7 +22,7 @@
 
 #include <tftrun/run.h>
 
-/* One round of a job, at one tile. It owns its tasks and what was reserved. */
+/* A job under way. It runs in rounds, each at one tile, with tasks and reserved memory of its own. */
 typedef struct tft_stream tft_stream;
 /* One plan of a task, with its memory. A task has a slot for each of its blocks that is under way. */
 typedef struct tft_slot tft_slot;
@@ -96,6 +96,13 @@ TFT_API TFT_CHECKED tft_error *tft_job_run(tft_device *device, const tft_job *jo
 TFT_API TFT_CHECKED tft_error *tft_job_describe(tft_device *device, const tft_job *job, tft_run *run,
                                                 const tft_node *node);
 
+/* For work that arrives in parts, tft_job_run in three steps, so that plans and pinned memory serve every part. `job`
+ * is copied, and the stream is ready for tft_stream_next. tft_stream_run calls the job's `run`, in as many rounds as
+ * that takes, and may be called any number of times until it fails. Closing drops what was not collected. */
+TFT_API TFT_CHECKED tft_error *tft_stream_open(tft_device *device, const tft_job *job, tft_stream **out_stream);
+TFT_API TFT_CHECKED tft_error *tft_stream_run(tft_stream *stream);
+TFT_API void tft_stream_close(tft_stream *stream);
+
 /* For `prepare`. `task` is copied. */
 TFT_API TFT_CHECKED tft_error *tft_stream_add_task(tft_stream *stream, const tft_task *task, int *out_task);
 /* For `prepare`. Device memory for windows, which lasts for the round. *out_buffer is set just before `run`. */
@@ -112,7 +119,8 @@ TFT_API int tft_stream_width(const tft_stream *stream);
 TFT_API TFT_CHECKED tft_error *tft_stream_next(tft_stream *stream, int task, tft_block **out_block);
 /* For `run`. Queues the uploads, kernels and downloads of the block that tft_stream_next gave last. */
 TFT_API TFT_CHECKED tft_error *tft_stream_submit(tft_stream *stream, tft_block *block);
-/* For `run`. Collects all that was submitted. This happens anyway when `run` returns. */
+/* For `run`. Collects all that was submitted. This happens anyway when `run` returns. Blocks follow the device's
+ * earlier work, such as an ordinary plan's, but such work follows only the blocks that have been collected. */
 TFT_API TFT_CHECKED tft_error *tft_stream_drain(tft_stream *stream);
 /* For `run`, where work remains and a new round would repeat none. True when memory has become short, or when a tile
  * that shrank could grow again. `run` must then return NULL. */
