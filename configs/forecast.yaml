@@ -7,6 +7,7 @@ include: [shared/reading.yaml]
 
 params:
   data:        {type: path, optional: true, doc: "The table, with one row for each series and time"}
+  query:       {type: string, optional: true, needs: data, doc: "SQL whose result is used in place of the table, which it calls data"}
   future:      {type: path, optional: true, needs: data, doc: A table of the known inputs over the horizon}
   series:      {type: strings, optional: true, needs: data, doc: The columns that tell series apart}
   time:        {type: strings, optional: true, needs: data, doc: "The column of times, or two: a date and a time of day"}
@@ -17,6 +18,7 @@ params:
   categorical: {type: strings, optional: true, needs: data, doc: The inputs that are categories}
   wide:        {type: bool, optional: true, needs: data, doc: Make each target a series; by default when there are over 16 and no series column}
   out:         {type: path, default: result, doc: The directory for the results}
+  format:      {type: string, default: csv, choices: [csv, parquet], doc: The format of the tables in out}
 
   step:          {type: string, optional: true, needs: data, doc: "The time between rows, such as 15min, 1d, workday or 1month, or rows; inferred by default"}
   duplicates:    {type: string, optional: true, needs: data, choices: [error, first, last, mean, sum, min, max], doc: How to combine rows in one step; an error by default}
@@ -74,7 +76,7 @@ params:
   log_every:          {type: int, optional: true, min: 1, doc: "Steps between lines of log.jsonl; by default a hundredth of the steps, and at least 25"}
 
 nodes:
-  table: {op: read_table, path: $data}
+  table: {op: read_table, path: $data, query: $query}
   ahead: {op: read_table, path: $future}
   initial: {op: load_model, path: $init_model}
   series:
@@ -155,13 +157,13 @@ nodes:
   charts:   {op: chart_series, in: {forecast: forecast.forecasts, backtest: backtest.forecasts}}
 
   model_file:      {op: save_model, in: model, path: "${out}/model.safetensors"}
-  forecast_file:   {op: write_table, in: forecast, path: "${out}/forecast.csv"}
-  backtest_file:   {op: write_table, in: backtest, path: "${out}/backtest.csv"}
-  by_series_file:  {op: write_table, in: backtest.by_series, path: "${out}/scores_by_series.csv"}
-  by_horizon_file: {op: write_table, in: backtest.by_horizon, path: "${out}/scores_by_horizon.csv"}
-  importance_file: {op: write_table, in: explain.importance, path: "${out}/importance.csv"}
-  attention_file:  {op: write_table, in: explain.attention, path: "${out}/attention.csv"}
-  regimes_file:    {op: write_table, in: explain.regimes, path: "${out}/regimes.csv"}
+  forecast_file:   {op: write_table, in: forecast, path: "${out}/forecast.${format}"}
+  backtest_file:   {op: write_table, in: backtest, path: "${out}/backtest.${format}"}
+  by_series_file:  {op: write_table, in: backtest.by_series, path: "${out}/scores_by_series.${format}"}
+  by_horizon_file: {op: write_table, in: backtest.by_horizon, path: "${out}/scores_by_horizon.${format}"}
+  importance_file: {op: write_table, in: explain.importance, path: "${out}/importance.${format}"}
+  attention_file:  {op: write_table, in: explain.attention, path: "${out}/attention.${format}"}
+  regimes_file:    {op: write_table, in: explain.regimes, path: "${out}/regimes.${format}"}
   metrics_file:
     op: write_metrics
     in: [fitted.report, windows.report, model.report, backtest.report, forecast.report, explain.report]

@@ -7,10 +7,12 @@ include: [shared/reading.yaml]
 params:
   model:  {type: path, default: result/model.safetensors, doc: The saved model}
   data:   {type: path, optional: true, doc: "The table: each series' recent history, and its known inputs over the horizon"}
+  query:  {type: string, optional: true, needs: data, doc: "SQL whose result is used in place of the table, which it calls data"}
   future: {type: path, optional: true, needs: data, doc: A table of the known inputs over the horizon}
   as_of:  {type: string, optional: true, doc: "The time that series should reach, or now, today or yesterday; later targets are left out"}
   stale:  {type: string, default: warn, choices: [warn, skip, error], doc: "What to do with a series that ends before the others, or before as_of"}
   out:    {type: path, default: prediction, doc: The directory for the results}
+  format: {type: string, default: csv, choices: [csv, parquet], doc: The format of the tables in out}
 
   duplicates: {type: string, optional: true, choices: [error, first, last, mean, sum, min, max], doc: How to combine rows in one step; by default as in training}
 
@@ -19,10 +21,10 @@ params:
 
 nodes:
   model:    {op: load_model, path: $model}
-  table:    {op: read_table, path: $data, else: {op: example_sales}}
+  table:    {op: read_table, path: $data, query: $query, else: {op: example_sales}}
   ahead:    {op: read_table, path: $future}
   series:   {op: time_series, in: {table: table, future: ahead, like: model}, as_of: $as_of, duplicates: $duplicates}
   forecast: {op: forecast, in: [model, series], batch: $batch, precision: $precision, stale: $stale}
 
-  forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.csv"}
+  forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.${format}"}
   metrics_file:  {op: write_metrics, in: forecast.report, path: "${out}/metrics.json"}

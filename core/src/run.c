@@ -116,6 +116,15 @@ tft_error *tft_run_keep(tft_run *run, void *object, void (*destroy)(void *object
     return tft_error_no_memory();
 }
 
+void *tft_run_find_kept(const tft_run *run, void (*destroy)(void *object))
+{
+    for (int i = 0; i < run->objects.count; i++) {
+        const owned_object *owned = run->objects.items[i];
+        if (owned->destroy == destroy) return owned->object;
+    }
+    return NULL;
+}
+
 tft_error *tft_node_set_object(tft_node *node, const char *port, void *object, void (*destroy)(void *object))
 {
     tft_run *run = node->run;

@@ -46,6 +46,8 @@ TFT_API TFT_CHECKED tft_error *tft_node_set_object(tft_node *node, const char *p
 
 /* The same for an object that belongs to no port. */
 TFT_API TFT_CHECKED tft_error *tft_run_keep(tft_run *run, void *object, void (*destroy)(void *object));
+/* The first object that was kept with `destroy`, or NULL. So a plugin's nodes share a connection or the like. */
+TFT_API void *tft_run_find_kept(const tft_run *run, void (*destroy)(void *object));
 
 /* When true, an operator describes the plans that it would run, and leaves its outputs absent. */
 TFT_API bool tft_run_is_dry(const tft_run *run);

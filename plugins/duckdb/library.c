@@ -1,0 +1,89 @@
+/* Finds and opens libduckdb. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "duck.h"
+
+#define LIBRARY "libduckdb.so"
+#define INSTALL_COMMAND "conda install -c conda-forge libduckdb"
+
+static tft_error *open_library(const char *path, void **out_library)
+{
+    if (strchr(path, '/')) TFT_TRY(tft_error_context(tft_check_library_file(path), "%s", path));
+    *out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    return *out_library ? NULL : tft_bad_input("%s", dlerror());
+}
+
+/* *out_library stays NULL when there is none. */
+static tft_error *find_library(const tft_runtime *runtime, void **out_library)
+{
+    const char *given = tft_runtime_string(runtime, "duckdb");
+    if (given && *given) return tft_error_context(open_library(given, out_library), "TFTRUN_DUCKDB");
+    tft_error_destroy(open_library(LIBRARY, out_library));
+    const char *prefix = getenv("CONDA_PREFIX");
+    if (*out_library || !prefix || !*prefix) return NULL;
+    char path[4096];
+    snprintf(path, sizeof path, "%s/lib/" LIBRARY, prefix);
+    return access(path, F_OK) == 0 ? open_library(path, out_library) : NULL;
+}
+
+static tft_error *find_functions(void *library, duck_api *api)
+{
+#define DUCK_ENTRY(result, name, parameters) {"duckdb_" #name, offsetof(duck_api, name)},
+    static const struct {
+        const char *name;
+        size_t offset;
+    } functions[] = {DUCK_FUNCTIONS(DUCK_ENTRY)};
+    for (int i = 0; i < TFT_COUNT(functions); i++) {
+        void *address = dlsym(library, functions[i].name);
+        if (!address)
+            return tft_bad_input("the library has no %s, so it is not DuckDB 0.10 or later", functions[i].name);
+        memcpy((char *)api + functions[i].offset, (const void *)&address, sizeof address);
+    }
+    return NULL;
+}
+
+/* The library's absence is no error here. */
+static tft_error *try_library(const tft_runtime *runtime, duck_api *api)
+{
+    void *library = NULL;
+    *api = (duck_api){0};
+    TFT_TRY(find_library(runtime, &library));
+    return library ? find_functions(library, api) : NULL;
+}
+
+tft_error *library_load(const tft_runtime *runtime, duck_api *out_api)
+{
+    tft_error *cause = try_library(runtime, out_api);
+    if (!cause && out_api->library_version) return NULL;
+    tft_error *error = tft_bad_input(
+        "Parquet and SQL need DuckDB's library (%s); get it with \"" INSTALL_COMMAND "\", or unpack libduckdb from "
+        "duckdb.org and set TFTRUN_DUCKDB to its " LIBRARY,
+        cause ? tft_error_message(cause) : "no " LIBRARY " is on the loader's path or in the conda environment");
+    tft_error_destroy(cause);
+    return error;
+}
+
+static void examine(tft_examination *examination)
+{
+    duck_api api;
+    tft_error *error = try_library(examination->runtime, &api);
+    Dl_info place = {0};
+    if (error) {
+        TFT_FIND(examination, TFT_HEALTH_PROBLEM, "duckdb", tft_error_message(error), INSTALL_COMMAND);
+    } else if (!api.library_version) {
+        TFT_FIND(examination, TFT_HEALTH_NOTE, "duckdb", "no " LIBRARY " was found; only Parquet and SQL need it",
+                 INSTALL_COMMAND);
+    } else {
+        const char *path = dladdr((void *)api.library_version, &place) ? place.dli_fname : LIBRARY;
+        const char *text =
+            tft_arena_format(examination->arena, "%s, for Parquet and SQL: %s", api.library_version(), path);
+        TFT_FIND(examination, TFT_HEALTH_OK, "duckdb", text, NULL,
+                 TFT_FACTS("version", api.library_version(), "path", path));
+    }
+    tft_error_destroy(error);
+}
+
+const tft_examiner library_examiner = {sizeof library_examiner, examine};
