@@ -137,17 +137,24 @@ tft_error *tft_node_set_object(tft_node *node, const char *port, void *object, v
 
 static tft_error *add_values(tft_run *run, graph_edge edge, tft_list *values);
 
+static tft_node *node_of(tft_run *run, const graph_node *source)
+{
+    tft_node *node = node_create(&run->arena, source->op);
+    if (!node) return NULL;
+    node->source = source;
+    node->name = source->name;
+    node->settings = source->settings;
+    node->run = run;
+    return node;
+}
+
 /* The places in a node's own errors are those of its data, which say more than the place of the node. */
 static tft_error *run_node(tft_run *run, const graph_node *source)
 {
     if (run->visited[source->index]) return NULL;
     run->visited[source->index] = true;
-    tft_node *node = node_create(&run->arena, source->op);
+    tft_node *node = node_of(run, source);
     if (!node) return tft_error_no_memory();
-    node->source = source;
-    node->name = source->name;
-    node->settings = source->settings;
-    node->run = run;
     for (int port = 0; source->op->inputs[port].name; port++) {
         for (int i = 0; i < source->inputs[port].count; i++) {
             TFT_TRY(add_values(run, *(const graph_edge *)source->inputs[port].items[i], &node->inputs[port]));
@@ -198,7 +205,7 @@ static tft_error *check_not_an_input(const tft_graph *graph, const char *result)
     return NULL;
 }
 
-static tft_error *check_node(const tft_run *run, const graph_node *source)
+static tft_error *check_node(tft_run *run, const graph_node *source)
 {
     if (!source->op && !source->required) return NULL;
     if (!source->op || !source->op->run) {
@@ -211,7 +218,9 @@ static tft_error *check_node(const tft_run *run, const graph_node *source)
         TFT_TRY(tft_check_writable(result_path(source, i)));
         TFT_TRY(check_not_an_input(run->graph, result_path(source, i)));
     }
-    return NULL;
+    if (!source->op->check || tft_run_is_dry(run)) return NULL;
+    const tft_node *node = node_of(run, source);
+    return node ? source->op->check(node, run) : tft_error_no_memory();
 }
 
 static void describe_node(tft_run *run, const graph_node *source)

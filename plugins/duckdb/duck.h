@@ -10,6 +10,9 @@
 
 /* The library stays loaded, as its threads and allocator cannot be taken back. */
 tft_error *library_load(const tft_runtime *runtime, duck_api *out_api);
+/* Loads it before any node runs. It must come before NVRTC, which brings in the system's C++ library, since conda's
+ * DuckDB needs the newer one that lies beside it. */
+tft_error *library_check(tft_run *run);
 extern const tft_examiner library_examiner;
 
 typedef struct session {

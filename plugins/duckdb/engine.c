@@ -163,4 +163,4 @@ static tft_error *run_query(tft_run *run, const tft_query *query, const tft_tabl
     return error;
 }
 
-const tft_query_engine duck_engine = {sizeof duck_engine, run_query, relation_also_gives};
+const tft_query_engine duck_engine = {sizeof duck_engine, run_query, relation_also_gives, library_check};

@@ -9,24 +9,26 @@
 #define LIBRARY "libduckdb.so"
 #define INSTALL_COMMAND "conda install -c conda-forge libduckdb"
 
-static tft_error *open_library(const char *path, void **out_library)
+/* `apart` allows a second try with copies of its own of the libraries that it needs. That is only fit for a look. */
+static tft_error *open_library(const char *path, bool apart, void **out_library)
 {
     if (strchr(path, '/')) TFT_TRY(tft_error_context(tft_check_library_file(path), "%s", path));
     *out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!*out_library && apart) *out_library = dlmopen(LM_ID_NEWLM, path, RTLD_NOW | RTLD_LOCAL);
     return *out_library ? NULL : tft_bad_input("%s", dlerror());
 }
 
 /* *out_library stays NULL when there is none. */
-static tft_error *find_library(const tft_runtime *runtime, void **out_library)
+static tft_error *find_library(const tft_runtime *runtime, bool apart, void **out_library)
 {
     const char *given = tft_runtime_string(runtime, "duckdb");
-    if (given && *given) return tft_error_context(open_library(given, out_library), "TFTRUN_DUCKDB");
-    tft_error_destroy(open_library(LIBRARY, out_library));
+    if (given && *given) return tft_error_context(open_library(given, apart, out_library), "TFTRUN_DUCKDB");
+    tft_error_destroy(open_library(LIBRARY, apart, out_library));
     const char *prefix = getenv("CONDA_PREFIX");
     if (*out_library || !prefix || !*prefix) return NULL;
     char path[4096];
     snprintf(path, sizeof path, "%s/lib/" LIBRARY, prefix);
-    return access(path, F_OK) == 0 ? open_library(path, out_library) : NULL;
+    return access(path, F_OK) == 0 ? open_library(path, apart, out_library) : NULL;
 }
 
 static tft_error *find_functions(void *library, duck_api *api)
@@ -46,17 +48,17 @@ static tft_error *find_functions(void *library, duck_api *api)
 }
 
 /* The library's absence is no error here. */
-static tft_error *try_library(const tft_runtime *runtime, duck_api *api)
+static tft_error *try_library(const tft_runtime *runtime, bool apart, duck_api *api)
 {
     void *library = NULL;
     *api = (duck_api){0};
-    TFT_TRY(find_library(runtime, &library));
+    TFT_TRY(find_library(runtime, apart, &library));
     return library ? find_functions(library, api) : NULL;
 }
 
 tft_error *library_load(const tft_runtime *runtime, duck_api *out_api)
 {
-    tft_error *cause = try_library(runtime, out_api);
+    tft_error *cause = try_library(runtime, false, out_api);
     if (!cause && out_api->library_version) return NULL;
     tft_error *error = tft_bad_input(
         "Parquet and SQL need DuckDB's library (%s); get it with \"" INSTALL_COMMAND "\", or unpack libduckdb from "
@@ -66,10 +68,17 @@ tft_error *library_load(const tft_runtime *runtime, duck_api *out_api)
     return error;
 }
 
+tft_error *library_check(tft_run *run)
+{
+    duck_api api;
+    return library_load(tft_run_runtime(run), &api);
+}
+
 static void examine(tft_examination *examination)
 {
     duck_api api;
-    tft_error *error = try_library(examination->runtime, &api);
+    /* NVRTC may have been examined already: see library_check. */
+    tft_error *error = try_library(examination->runtime, true, &api);
     Dl_info place = {0};
     if (error) {
         TFT_FIND(examination, TFT_HEALTH_PROBLEM, "duckdb", tft_error_message(error), INSTALL_COMMAND);

@@ -54,6 +54,11 @@ static tft_error *open_parquet(tft_run *run, const char *path, const tft_table *
     return NULL;
 }
 
+static tft_error *check(tft_run *run, const char *path, TFT_UNUSED bool is_written)
+{
+    return tft_error_context(library_check(run), "%s", path);
+}
+
 const tft_table_format parquet_format = {
     sizeof parquet_format,
     "Parquet",
@@ -61,4 +66,5 @@ const tft_table_format parquet_format = {
     .open = open_parquet,
     .also_gives = relation_also_gives,
     .write = parquet_write,
+    .check = check,
 };

@@ -115,6 +115,8 @@ void file_close(csv_file *file);
 /* Both give NULL for CSV. */
 const tft_table_format *format_of(const tft_run *run, const char *path);
 const tft_table_format *format_by_prefix(const tft_run *run, const char *path);
+/* `path` may be NULL. */
+tft_error *format_check(tft_run *run, const char *path, bool is_written);
 tft_error *format_write(const tft_table_format *format, tft_run *run, const tft_table *table, const char *path);
 tft_error *file_open_in_format(csv_table *table, csv_file *file);
 tft_error *file_take_opened(csv_table *table, csv_file *file, const tft_table *opened);
@@ -123,6 +125,7 @@ tft_error *file_take_opened(csv_table *table, csv_file *file, const tft_table *o
 tft_error *view_with_types(const csv_table *table, const conventions *given, const tft_table **out_table);
 tft_error *find_types(tft_run *run, const tft_table *table, const tft_table **out_table);
 
+tft_error *query_check(const tft_node *node, tft_run *run);
 /* Makes `result` what the query gives, in which `source` is called data. */
 tft_error *query_open(csv_table *result, const csv_table *source, const char *text);
 /* Runs the query again if a model remembers settings that it has not had. */

@@ -35,9 +35,16 @@ const tft_table_format *format_of(const tft_run *run, const char *path)
     return format;
 }
 
+tft_error *format_check(tft_run *run, const char *path, bool is_written)
+{
+    const tft_table_format *format = path ? format_of(run, path) : NULL;
+    if (format && is_written && !format->write)
+        return tft_bad_input("%s: the format %s can be read, but not written", path, format->name);
+    return format && format->check ? format->check(run, path, is_written) : NULL;
+}
+
 tft_error *format_write(const tft_table_format *format, tft_run *run, const tft_table *table, const char *path)
 {
-    if (!format->write) return tft_bad_input("%s: the format %s can be read, but not written", path, format->name);
     TFT_TRY(find_types(run, table, &table));
     return format->write(run, table, path);
 }

@@ -63,6 +63,14 @@ static tft_error *find_engine(const tft_run *run, const tft_query_engine **out_e
                        : tft_bad_input("a query needs the plugin duckdb, which is not loaded; see tftrun doctor");
 }
 
+tft_error *query_check(const tft_node *node, tft_run *run)
+{
+    const tft_query_engine *engine = NULL;
+    if (!tft_node_has(node, "query")) return NULL;
+    TFT_TRY(find_engine(run, &engine));
+    return engine->check ? engine->check(run) : NULL;
+}
+
 static tft_error *run_over_source(csv_table *result, const conventions *given, const tft_table **out_opened)
 {
     const tft_query_engine *engine = NULL;
@@ -152,4 +160,5 @@ const tft_op sql_op = {
               {"timezone", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
                .doc = "The zone of the result, and of the days of zoned times; by default the tables' own, else UTC"}),
     .run = run_sql,
+    .check = query_check,
 };

@@ -208,6 +208,12 @@ static tft_error *run_read(tft_node *node, tft_run *run)
     return tft_node_set_object(node, NULL, table, NULL);
 }
 
+static tft_error *check_read(const tft_node *node, tft_run *run)
+{
+    TFT_TRY(format_check(run, tft_node_string(node, "path"), false));
+    return query_check(node, run);
+}
+
 const tft_op read_table_op = {
     sizeof(tft_op),
     0,
@@ -243,4 +249,5 @@ const tft_op read_table_op = {
         {"query", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,
          .doc = "SQL whose result is given in place of the table, which it calls data"}),
     .run = run_read,
+    .check = check_read,
 };

@@ -7,6 +7,11 @@
 
 #include "csv.h"
 
+static tft_error *check_write_table(const tft_node *node, tft_run *run)
+{
+    return format_check(run, tft_node_string(node, "path"), true);
+}
+
 static tft_error *run_write_table(tft_node *node, tft_run *run)
 {
     const tft_table *table = tft_node_object(node, "table");
@@ -57,6 +62,7 @@ const tft_op write_table_op = {
               {"nan", TFT_ATTR_BOOL, .fallback = "false",
                .doc = "In CSV, write a missing number as NaN, not as an empty cell"}),
     .run = run_write_table,
+    .check = check_write_table,
 };
 
 const tft_op write_metrics_op = {

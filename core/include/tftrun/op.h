@@ -96,6 +96,9 @@ typedef struct tft_op {
     tft_error *(*run)(tft_node *node, tft_run *run);
     /* For profiles: the multiplications and additions of a node's products, padding left out. NULL for none. */
     double (*flops)(const tft_node *node);
+    /* For a pipeline operator: called before any node runs, so that a missing library does not end a run only after its
+     * long work. The node has no inputs yet, and may lack any attribute and so turn out absent. May be NULL. */
+    tft_error *(*check)(const tft_node *node, tft_run *run);
 } tft_op;
 
 /* Another way to compute one operator, tried before its kernel and its decomposition. */

@@ -31,6 +31,8 @@ typedef struct tft_query_engine {
      */
     tft_error *(*run)(tft_run *run, const tft_query *query, const tft_table **out_table);
     bool (*also_gives)(const tft_table *table, int index, tft_column_type type);
+    /* As tft_table_format.check. */
+    tft_error *(*check)(tft_run *run);
 } tft_query_engine;
 
 #endif

@@ -32,6 +32,10 @@ typedef struct tft_table_format {
     /* Scans `table`, each column as its own type, and writes batch by batch to the file that tft_run_stage opens for
      * `path`. NULL for a format that is only read. */
     tft_error *(*write)(tft_run *run, const tft_table *table, const char *path);
+
+    /* Called before any node runs, for each path that shows this format. Fails if a library or the like is missing.
+     * May be NULL. */
+    tft_error *(*check)(tft_run *run, const char *path, bool is_written);
 } tft_table_format;
 
 #define TFT_EXTENSIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
