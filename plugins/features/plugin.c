@@ -1,8 +1,8 @@
 #include "extractor.h"
 
-static tft_error *load(tft_registry *registry TFT_UNUSED)
+static tft_error *load(tft_registry *registry)
 {
-    return NULL;
+    return register_series_features(registry);
 }
 
 TFT_PLUGIN("features", load);

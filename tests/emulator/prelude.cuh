@@ -26,6 +26,7 @@ float expf(float), logf(float), sqrtf(float), tanhf(float), sinf(float), cosf(fl
 float fmaxf(float, float), fminf(float, float), fmaf(float, float, float);
 float exp2f(float), log2f(float), fabsf(float), rintf(float), copysignf(float, float);
 double sqrt(double), exp(double), exp2(double), expm1(double), log(double), log2(double), sin(double), cos(double);
+double atan2(double, double), erfc(double), ceil(double);
 double fabs(double), fmax(double, double), fmin(double, double), fma(double, double, double);
 }
 
@@ -39,6 +40,8 @@ double fabs(double), fmax(double, double), fmin(double, double), fma(double, dou
 #define __ldg(address) (*(address))
 #define __builtin_assume(fact) ((fact) ? (void)0 : __builtin_trap())
 #define __ffs __builtin_ffs
+#define __dmul_rn(a, b) ((double)(a) * (double)(b))
+#define __longlong_as_double(x) __builtin_bit_cast(double, (long long)(x))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
 #define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
 #define __syncthreads() emulated_barrier(EMULATED_BLOCK)
@@ -73,6 +76,19 @@ inline unsigned __ballot_sync(unsigned, bool vote)
 inline void atomicMax(unsigned long long *address, unsigned long long value)
 {
     if (value > *address) *address = value;
+}
+
+inline int __popcll(unsigned long long bits)
+{
+    int count = 0;
+    for (; bits; bits &= bits - 1) count++;
+    return count;
+}
+
+inline int atomicAdd(int *address, int value)
+{
+    *address += value;
+    return *address - value;
 }
 
 inline unsigned atomicInc(unsigned *address, unsigned most)

@@ -36,6 +36,7 @@ enum {
     WORK_ENERGY,
     WORK_LEMPEL_ZIV,
     WORK_PERMUTATIONS,
+    WORK_COUNT,
 };
 
 /* Each calculator in tsfresh's order, with its number of columns and its work. */
