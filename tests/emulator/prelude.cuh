@@ -14,6 +14,9 @@ struct alignas(8) float2 {
 struct alignas(16) float4 {
     float x, y, z, w;
 };
+struct alignas(16) double2 {
+    double x, y;
+};
 struct alignas(8) uint2 {
     unsigned x, y;
 };
@@ -35,6 +38,8 @@ double fabs(double), fmax(double, double), fmin(double, double), fma(double, dou
 #define __cosf cosf
 #define sinpi(x) sin(3.141592653589793 * (x))
 #define cospi(x) cos(3.141592653589793 * (x))
+#define sincospi(x, sine, cosine) (*(sine) = sinpi(x), *(cosine) = cospi(x))
+#define rint __builtin_rint
 #define __fdividef(a, b) ((a) / (b))
 #define rsqrtf(x) (1 / sqrtf(x))
 #define __ldg(address) (*(address))
@@ -109,6 +114,7 @@ inline unsigned atomicInc(unsigned *address, unsigned most)
 #define rough_sqrt sqrtf
 #define cluster_barrier() emulated_barrier(EMULATED_CLUSTER)
 #define tensor_step emulated_tensor_step<GENERATION >= 80>
+#define f16_step emulated_tensor_step<false>
 
 inline unsigned f16_pair(float low, float high)
 {
@@ -166,6 +172,18 @@ void emulated_tensor_step(float2 &upper, float2 &lower, uint4 a, unsigned b_low,
     emulated_multiply(sums, operands, IS_BF16);
     upper = {sums[0], sums[1]};
     lower = {sums[2], sums[3]};
+}
+
+inline void f64_step(double2 &upper, double2 &lower, double a_upper, double a_lower, double b)
+{
+    const double own[3] = {a_upper, a_lower, b};
+    const auto *lanes = (const double(*)[3])emulated_gather(__builtin_bit_cast(emulated_share, own));
+    const double(*a)[3] = lanes + threadIdx.x % 32 / 4 * 4, (*left)[3] = lanes + threadIdx.x % 4 * 8,
+          (*right)[3] = left + 4;
+    for (int k = 0; k < 4; k++) {
+        upper = {upper.x + a[k][0] * left[k][2], upper.y + a[k][0] * right[k][2]};
+        lower = {lower.x + a[k][1] * left[k][2], lower.y + a[k][1] * right[k][2]};
+    }
 }
 
 struct emulated_mailbox {

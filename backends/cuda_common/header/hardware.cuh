@@ -118,6 +118,51 @@ DEVICE float rough_sqrt(float x)
     return result;
 }
 
+#if GENERATION >= 75
+
+/* One m16n8k16 step on f16. Lane 4 g + t holds columns 2 t and 2 t + 1 of row g in `upper` and of row g + 8 in `lower`.
+ * Its words of A are of the rows g, g + 8, g and g + 8, and the last two go with `b_high`. */
+DEVICE void f16_step(float2 &upper, float2 &lower, uint4 a, uint32_t b_low, uint32_t b_high)
+{
+#if GENERATION >= 80
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, "
+        "%2, %3};"
+        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
+#else
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
+        : "r"(a.x), "r"(a.y), "r"(b_low));
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
+        : "r"(a.z), "r"(a.w), "r"(b_high));
+#endif
+}
+
+#endif
+
+#if GENERATION >= 80
+
+/* One m16n8k4 step on f64, with sums as above. Lane 4 g + t gives element t of A's rows g and g + 8, and of B's column
+ * g. */
+DEVICE void f64_step(double2 &upper, double2 &lower, double a_upper, double a_lower, double b)
+{
+#if GENERATION >= 90
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+d"(upper.x), "+d"(upper.y), "+d"(lower.x), "+d"(lower.y)
+        : "d"(a_upper), "d"(a_lower), "d"(b));
+#else
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+d"(upper.x), "+d"(upper.y)
+        : "d"(a_upper), "d"(b));
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+d"(lower.x), "+d"(lower.y)
+        : "d"(a_lower), "d"(b));
+#endif
+}
+
+#endif
+
 #if MIXED
 
 /* Good to 11 bits, which is more than a 16-bit result keeps. */
@@ -144,7 +189,7 @@ template <bool TRANSPOSE> DEVICE uint4 load_matrices(const void *row)
     return m;
 }
 
-/* One m16n8k16 step. Lane 4 g + t holds columns 2 t and 2 t + 1 of row g in `upper` and of row g + 8 in `lower`. */
+/* As f16_step, on the compute type. */
 DEVICE void tensor_step(float2 &upper, float2 &lower, uint4 a, uint32_t b_low, uint32_t b_high)
 {
 #if GENERATION >= 80
@@ -153,12 +198,7 @@ DEVICE void tensor_step(float2 &upper, float2 &lower, uint4 a, uint32_t b_low, u
         : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
 #else
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
-        : "r"(a.x), "r"(a.y), "r"(b_low));
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+f"(upper.x), "+f"(upper.y), "+f"(lower.x), "+f"(lower.y)
-        : "r"(a.z), "r"(a.w), "r"(b_high));
+    f16_step(upper, lower, a, b_low, b_high);
 #endif
 }
 
