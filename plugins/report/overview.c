@@ -10,7 +10,8 @@ void put_title(page *p)
     bool is_forecast = found_at(p->facts, "series_forecast") != NULL;
     bool is_trained = found_at(p->facts, "losses") != NULL;
     PUT(p, "%s",
-        is_forecast                    ? "Forecast"
+        is_classifier(p)               ? "Classifier"
+        : is_forecast                  ? "Forecast"
         : found_at(p->facts, "scores") ? "Evaluation"
         : is_trained                   ? "Model"
                                        : "Report");
@@ -36,6 +37,12 @@ void put_subtitle(page *p)
             horizon == 1 ? "" : "s");
         put_text(p, text_at(p->facts, "subject/step"), NAME_BYTES);
         PUT(p, " ahead</span> ");
+    }
+    if (is_classifier(p)) {
+        PUT(p, "<span>%zu classes</span> <span>support vector machine</span> <span>",
+            json_array_size(found_at(p->facts, "classes")));
+        put_text(p, text_at(p->facts, "kernel_family"), NAME_BYTES);
+        PUT(p, " kernel</span>");
     }
     if (text_at(p->facts, "trained_until")) {
         PUT(p, "<span>trained on data up to ");
@@ -113,7 +120,7 @@ static void put_cards(page *p)
     PUT(p, "</div>\n");
 }
 
-static void put_notices(page *p)
+void put_notices(page *p)
 {
     int count = 0;
     while (tft_run_get_notice(p->run, count)) count++;

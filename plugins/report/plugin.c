@@ -13,6 +13,10 @@ static bool take_facts(page *p, const char *text)
 
 static void put_sections(page *p)
 {
+    if (is_classifier(p)) {
+        put_classification(p);
+        return;
+    }
     put_overview(p);
     put_series(p);
     put_accuracy(p);
@@ -74,8 +78,8 @@ static const tft_op op = {
     sizeof op,
     TFT_OP_EFFECT,
     "write_report",
-    "Writes reports and the run's notices so far as one HTML file\nIt draws what train, backtest, explain and "
-    "chart_series report. Of two facts with one name, the first is kept.",
+    "Writes reports and the run's notices so far as one HTML file\nIt draws what train, backtest, explain, "
+    "chart_series, fit_svm and classify report. Of two facts with one name, the first is kept.",
     TFT_PORTS({"reports", TFT_PORT_LIST, .kind = TFT_KIND_REPORT}),
     NULL,
     TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}),

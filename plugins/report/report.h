@@ -109,6 +109,15 @@ void put_attention(page *p);
 void put_regimes(page *p);
 void put_training(page *p);
 
+/* A classifier's page has these in their place. */
+void put_classification(page *p);
+void put_notices(page *p);
+
+static inline bool is_classifier(const page *p)
+{
+    return found_at(p->facts, "support_vectors") != NULL;
+}
+
 /* The share of values that should lie between the lowest and the highest quantile. */
 static inline double band_share(const page *p)
 {
