@@ -1,0 +1,11 @@
+find_path(LIBSVM_INCLUDE_DIR svm.h PATH_SUFFIXES libsvm)
+find_library(LIBSVM_LIBRARY svm)
+if(NOT LIBSVM_INCLUDE_DIR OR NOT LIBSVM_LIBRARY)
+    message(STATUS "The svm plugin is left out: it needs libsvm (the package libsvm-dev)")
+    return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+tftrun_plugin(svm ${sources})
+target_include_directories(svm SYSTEM PRIVATE ${LIBSVM_INCLUDE_DIR})
+target_link_libraries(svm PRIVATE PkgConfig::JANSSON ${LIBSVM_LIBRARY})

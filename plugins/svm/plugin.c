@@ -1,0 +1,10 @@
+#include "classifier.h"
+
+static tft_error *load(tft_registry *registry)
+{
+    const tft_op ops[] = {samples_op, fit_op, classify_op, save_op, load_op, example_op};
+    TFT_TRY(TFT_REGISTRY_ADD_OPS(registry, ops));
+    return tft_registry_add_contract(registry, TFT_CONTRACT_SIMILARITY_FAMILY, &rbf_family);
+}
+
+TFT_PLUGIN("svm", load);
