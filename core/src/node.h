@@ -30,6 +30,7 @@ struct tft_value {
 
     const char *weight_name;
     tft_weight_start start;
+    tft_value *next; /* of a statistic */
     bool tracked;
     tft_value *gradient;
 

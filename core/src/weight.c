@@ -18,6 +18,16 @@ const char *tft_weight_name(const tft_value *weight)
     return weight->weight_name;
 }
 
+void tft_weight_set_next(tft_value *weight, tft_value *next)
+{
+    if (weight) weight->next = next;
+}
+
+tft_value *tft_weight_next(const tft_value *weight)
+{
+    return weight->next;
+}
+
 void tft_weight_fill(const tft_value *weight, uint64_t seed, float *out_values)
 {
     uint64_t name = tft_hash(TFT_HASH_START, weight->weight_name, strlen(weight->weight_name));

@@ -98,6 +98,39 @@ static void store_gradients(trainer *t, tft_value *const *loss)
     }
 }
 
+/* All ranks keep the mean of their statistics. A batch that overflows in 16 bits leaves them as they were. */
+static void store_statistics(const trainer *t)
+{
+    tft_builder *builder = t->training.builder;
+    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
+        tft_value *weight = tft_builder_weight(builder, i);
+        if (!tft_weight_next(weight)) continue;
+        tft_value *next = tft_reshape_like(builder, tft_weight_next(weight), weight);
+        if (t->recipe->collective)
+            next = tft_scale(builder, sum_over_ranks(t, builder, next), 1.0 / recipe_ranks(t->recipe));
+        tft_value *is_finite = tft_unary(builder, "is_finite", next);
+        tft_builder_store(builder, tft_ternary(builder, "select", is_finite, next, weight), weight);
+    }
+}
+
+/* A statistic has no gradient, so of an update only weight decay would move it. */
+static tft_value *spare_statistics(const trainer *t, tft_builder *builder, tft_value *updated)
+{
+    float *is_statistic = NULL;
+    int64_t offset = 0;
+    for (int i = 0; tft_node_float(t->node, "weight_decay") > 0 && offset < t->floats; i++) {
+        const tft_value *weight = tft_builder_weight(t->training.builder, i);
+        if (tft_weight_next(weight) && !is_statistic)
+            is_statistic = tft_builder_alloc(builder, t->floats, sizeof(float));
+        for (int64_t k = 0; is_statistic && tft_weight_next(weight) && k < weight_floats(weight); k++)
+            is_statistic[offset + k] = 1;
+        offset += weight_floats(weight);
+    }
+    if (!is_statistic) return updated;
+    tft_value *mask = tft_builder_constant(builder, TFT_TENSOR(TFT_F32, t->floats), is_statistic);
+    return tft_ternary(builder, "select", mask, t->weights, updated);
+}
+
 static tft_error *emit_optimiser(trainer *t, trainer_pass *pass)
 {
     tft_builder *builder = pass->builder;
@@ -116,7 +149,7 @@ static tft_error *emit_optimiser(trainer *t, trainer_pass *pass)
     tft_node *update =
         TFT_EMIT(builder, "adamw_update", TFT_IN("factors", tft_node_output(control, "factors")),
                  TFT_IN("gradients", t->whole_gradients), TFT_IN("weights", t->weights), TFT_IN("moments", t->moments));
-    tft_builder_store(builder, tft_node_output(update, "next_weights"), t->weights);
+    tft_builder_store(builder, spare_statistics(t, builder, tft_node_output(update, "next_weights")), t->weights);
     tft_builder_store(builder, tft_node_output(update, "next_moments"), t->moments);
     return tft_builder_error(builder);
 }
@@ -149,6 +182,7 @@ static tft_error *emit_training(trainer *t, tft_split split)
     t->loss_scales[0] = scalar_input(builder);
     tft_builder_differentiate(builder, loss[0], t->loss_scales[0]);
     store_gradients(t, loss);
+    store_statistics(t);
     return t->accumulate > 1 ? emit_accumulation(t) : emit_optimiser(t, &t->training);
 }
 
@@ -238,7 +272,8 @@ tft_error *trainer_open(trainer *t, const recipe *settings, tft_run *run, tft_so
     if (!tft_run_is_dry(run)) {
         if (source->validation_count && split == TFT_SPLIT_TRAINING) TFT_TRY(emit_validation(t));
         lay_out(t);
-        TFT_TRY(tft_device_allocate(t->device, t->buffer_floats * (int64_t)sizeof(float), &t->buffer));
+        TFT_TRY(tft_device_allocate_named(t->device, "weights_and_optimiser", t->buffer_floats * (int64_t)sizeof(float),
+                                          &t->buffer));
         lay_out(t);
     }
     int64_t steps = tft_min(tft_node_int(node, "steps") * settings->members, INT32_MAX);

@@ -71,6 +71,11 @@ TFT_API tft_value *tft_builder_weight(const tft_builder *builder, int index);
 TFT_API const char *tft_weight_name(const tft_value *weight);
 /* Writes a weight's starting values, which follow from `seed` and its name alone. */
 TFT_API void tft_weight_fill(const tft_value *weight, uint64_t seed, float *out_values);
+/* Since 1.2. For rules. Makes a weight a statistic, such as a running mean: no gradient trains it, and whoever trains
+ * gives it the value `next` after each batch. */
+TFT_API void tft_weight_set_next(tft_value *weight, tft_value *next);
+/* NULL for a weight that is no statistic. */
+TFT_API tft_value *tft_weight_next(const tft_value *weight);
 
 /* One input or attribute of an emitted node. What it points to is copied. This struct never grows. */
 typedef struct tft_arg {
