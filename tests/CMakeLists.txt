@@ -5,7 +5,7 @@ file(MAKE_DIRECTORY ${TFTRUN_TEST_CACHE}/kernels)
 
 # Stand-ins for the CUDA driver and NVRTC. Their fibers switch stacks behind the sanitizers' backs.
 set(emulator ${CMAKE_CURRENT_BINARY_DIR}/emulator)
-add_library(emulated_cuda SHARED emulator/driver.c emulator/machine.c emulator/fibers.c emulator/arithmetic.c)
+add_library(emulated_cuda SHARED emulator/driver.c emulator/streams.c emulator/machine.c emulator/fibers.c emulator/arithmetic.c)
 add_library(emulated_nvrtc SHARED emulator/nvrtc.c)
 tftrun_embed(emulated_nvrtc prelude_source emulator/emulator.h emulator/prelude.cuh)
 set_source_files_properties(emulator/fibers.c emulator/arithmetic.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -9,6 +9,7 @@
 
 #include "emulator.h"
 #include "machine.h"
+#include "streams.h"
 
 enum {
     INVALID_VALUE = 1,
@@ -17,12 +18,19 @@ enum {
     INVALID_DEVICE = 101,
     INVALID_IMAGE = 200,
     INVALID_CONTEXT = 201,
+    NOT_READY = 600,
     LAUNCH_TIMEOUT = 702,
     LAUNCH_FAILED = 719,
     CAPTURE_UNSUPPORTED = 900,
 };
 enum { MOST_ALLOCATIONS = 1024, MOST_ARGUMENT_BYTES = 512 };
-enum { MOST_CARDS = 8, MULTIPROCESSORS = 16, SHARED_LIMIT = 97, FIRST_VERSION_WITH_PRIORITIES = 11070 };
+enum {
+    MOST_CARDS = 8,
+    LOCAL_BYTES = 3,
+    MULTIPROCESSORS = 16,
+    SHARED_LIMIT = 97,
+    FIRST_VERSION_WITH_PRIORITIES = 11070
+};
 
 typedef struct module {
     void *library;
@@ -49,9 +57,9 @@ static struct {
     graph *capturing;
     void *addresses[MOST_ALLOCATIONS];
     size_t sizes[MOST_ALLOCATIONS];
-    size_t used_bytes;
-    double added_seconds; /* by which the watchdog's clock is ahead */
-    int objects;          /* that were made and not yet destroyed */
+    size_t used_bytes, peak_bytes;
+    int64_t launches;
+    int objects; /* that were made and not yet destroyed */
 } card;
 
 /* A context is the address of its card's entry here. */
@@ -100,6 +108,22 @@ static size_t memory_bytes(void)
     return (size_t)machine_number("EMULATED_MEMORY", INT64_C(2) << 30);
 }
 
+static size_t held_bytes(void)
+{
+    return card.used_bytes + (size_t)machine_number("EMULATED_CONTEXT", 0);
+}
+
+static size_t free_bytes(void)
+{
+    return (size_t)tft_max((int64_t)memory_bytes() - (int64_t)held_bytes() - machine_neighbour_bytes(card.launches), 0);
+}
+
+/* For tests: the most that the process has held. */
+TFT_API int64_t emulated_peak_bytes(void)
+{
+    return (int64_t)card.peak_bytes;
+}
+
 static int driver_version(void)
 {
     return (int)machine_number("EMULATED_DRIVER", 13000);
@@ -118,22 +142,35 @@ SIMPLE(cuDeviceTotalMem_v2, (size_t * total_bytes, int device TFT_UNUSED), *tota
 SIMPLE(cuDevicePrimaryCtxRetain, (void **context, int device), *context = &contexts[device]; card.objects++)
 DESTROYER(cuDevicePrimaryCtxRelease_v2, (int device TFT_UNUSED), (void)0)
 SIMPLE(cuCtxSetCurrent, (char *context), current_context = context)
-SIMPLE(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes), IN_CONTEXT(); *total_bytes = memory_bytes();
-       *free_bytes = *total_bytes - card.used_bytes)
-SIMPLE(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
-       memcpy(to, from, size))
-SIMPLE(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
-       memcpy(to, from, size))
-SIMPLE(cuMemsetD8Async, (void *to, unsigned char value, size_t size, void *stream TFT_UNUSED), OUTSIDE_CAPTURE();
-       memset(to, value, size))
-SIMPLE(cuStreamCreate, (void **stream, unsigned flags TFT_UNUSED), IN_CONTEXT(); *stream = &card; card.objects++)
-DESTROYER(cuStreamDestroy_v2, (void *stream TFT_UNUSED), (void)0)
-SIMPLE(cuStreamSynchronize, (void *stream TFT_UNUSED), OUTSIDE_CAPTURE())
-SIMPLE(cuEventCreate, (double **event, unsigned flags TFT_UNUSED), *event = malloc(sizeof **event); card.objects++)
-DESTROYER(cuEventDestroy_v2, (double *event), free(event))
-SIMPLE(cuEventRecord, (double *event, void *stream TFT_UNUSED), *event = tft_seconds() + card.added_seconds)
-SIMPLE(cuEventElapsedTime, (float *milliseconds, const double *start, const double *end),
-       *milliseconds = (float)(1e3 * (*end - *start)))
+SIMPLE(cuCtxSynchronize, (void), OUTSIDE_CAPTURE(); return stream_wait(NULL))
+SIMPLE(cuMemGetInfo_v2, (size_t * unused_bytes, size_t *total_bytes), IN_CONTEXT(); *total_bytes = memory_bytes();
+       *unused_bytes = free_bytes())
+SIMPLE(cuMemHostAlloc, (void **data, size_t size, unsigned flags TFT_UNUSED), OUTSIDE_CAPTURE(); IN_CONTEXT();
+       if (posix_memalign(data, 256, size) != 0) return OUT_OF_MEMORY; memset(*data, 0xFF, size); card.objects++)
+DESTROYER(cuMemFreeHost, (void *data), free(data))
+SIMPLE(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size, emulated_stream *stream), OUTSIDE_CAPTURE();
+       return stream_copy(stream, to, from, 0, size))
+SIMPLE(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size, emulated_stream *stream), OUTSIDE_CAPTURE();
+       return stream_copy(stream, to, from, 0, size))
+SIMPLE(cuMemsetD8Async, (void *to, unsigned char value, size_t size, emulated_stream *stream), OUTSIDE_CAPTURE();
+       return stream_copy(stream, to, NULL, value, size))
+SIMPLE(cuStreamCreate, (emulated_stream * *stream, unsigned flags TFT_UNUSED), IN_CONTEXT(); *stream = stream_create();
+       card.objects++)
+DESTROYER(cuStreamDestroy_v2, (emulated_stream * stream), stream_destroy(stream))
+SIMPLE(cuStreamWaitEvent, (emulated_stream * stream, const emulated_event *event, unsigned flags TFT_UNUSED),
+       OUTSIDE_CAPTURE();
+       stream_follow(stream, event))
+SIMPLE(cuEventCreate, (emulated_event * *event, unsigned flags TFT_UNUSED), *event = calloc(1, sizeof **event);
+       card.objects++)
+DESTROYER(cuEventDestroy_v2, (emulated_event * event), event_wait(event); free(event))
+SIMPLE(cuEventRecord, (emulated_event * event, emulated_stream *stream), event_record(event, stream))
+SIMPLE(cuEventSynchronize, (const emulated_event *event), OUTSIDE_CAPTURE(); return event_wait(event))
+SIMPLE(cuEventElapsedTime, (float *milliseconds, const emulated_event *start, const emulated_event *end),
+       if (start->seconds == 0 || end->seconds == 0) return NOT_READY;
+       *milliseconds = (float)(1e3 * (end->seconds - start->seconds)))
+SIMPLE(cuFuncGetAttribute, (int *value, int attribute, const module *function TFT_UNUSED),
+       if (attribute != LOCAL_BYTES) return INVALID_VALUE;
+       *value = (int)machine_number("EMULATED_STACK", 0))
 SIMPLE(cuStreamBeginCapture_v2, (void *stream TFT_UNUSED, int mode TFT_UNUSED), OUTSIDE_CAPTURE();
        card.capturing = calloc(1, sizeof(graph)))
 SIMPLE(cuGraphInstantiateWithFlags, (graph * *executable, graph *recorded, unsigned long long flags),
@@ -143,6 +180,14 @@ SIMPLE(cuGraphKernelNodeSetAttribute, (void *node TFT_UNUSED, int attribute TFT_
        if (driver_version() < FIRST_VERSION_WITH_PRIORITIES) return INVALID_VALUE)
 DESTROYER(cuGraphExecDestroy, (graph * executable TFT_UNUSED), (void)0)
 DESTROYER(cuGraphDestroy, (graph * recorded), tft_arena_clear(&recorded->arena); free(recorded))
+
+/* Even a wait that fails leaves no work behind, as a real failure ends the context. */
+TFT_API int cuStreamSynchronize(emulated_stream *stream)
+{
+    OUTSIDE_CAPTURE();
+    int status = stream_wait(stream);
+    return status ? status : machine_failure(__func__);
+}
 
 /* Kernels find this library's functions in the global scope. */
 TFT_API int cuInit(unsigned flags TFT_UNUSED)
@@ -166,11 +211,12 @@ TFT_API int cuMemAlloc_v2(void **address, size_t size_bytes)
     IN_CONTEXT();
     int slot = allocation_at(NULL);
     size_t rounded = (size_t)tft_round_up((int64_t)size_bytes, 256);
-    if (slot == MOST_ALLOCATIONS || rounded > memory_bytes() - card.used_bytes) return OUT_OF_MEMORY;
+    if (slot == MOST_ALLOCATIONS || rounded > free_bytes()) return OUT_OF_MEMORY;
     *address = card.addresses[slot] = guarded_allocate(rounded, 256);
     if (!*address) return OUT_OF_MEMORY;
     card.sizes[slot] = rounded;
     card.used_bytes += rounded;
+    if (held_bytes() > card.peak_bytes) card.peak_bytes = held_bytes();
     card.objects++;
     return 0;
 }
@@ -253,10 +299,12 @@ static double pretended_seconds(const graph_node *launch)
     return 1e-3 * (double)(waves * machine_number("EMULATED_WATCHDOG", 0));
 }
 
-static int execute(const graph_node *launch)
+static int execute(const void *work)
 {
+    const graph_node *launch = work;
+    card.launches++;
     if (!launch->function->kernel) return 0;
-    card.added_seconds += pretended_seconds(launch);
+    streams_skip_time(pretended_seconds(launch));
     if (pretended_seconds(launch) > 0.5) return LAUNCH_TIMEOUT;
     const char *problem =
         emulated_launch(launch->function->kernel, launch->arguments, launch->blocks, launch->shared_bytes);
@@ -265,7 +313,7 @@ static int execute(const graph_node *launch)
 }
 
 TFT_API int cuLaunchKernel(const module *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                           unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream TFT_UNUSED,
+                           unsigned block_y, unsigned block_z, unsigned shared_bytes, emulated_stream *stream,
                            void **parameters, void **extra TFT_UNUSED)
 {
     MAY_FAIL();
@@ -278,7 +326,7 @@ TFT_API int cuLaunchKernel(const module *function, unsigned grid_x, unsigned gri
     graph_node launch = {function, grid_x, shared_bytes};
     if (kernel) memcpy(launch.arguments, parameters[0], (size_t)kernel->argument_bytes);
     graph *recording = card.capturing;
-    if (!recording) return execute(&launch);
+    if (!recording) return stream_queue(stream, execute, &launch, sizeof launch);
     launch.waits = recording->tail;
     graph_node *node = tft_arena_copy(&recording->arena, &launch, 1, sizeof launch);
     recording->tail = (tft_list){0};
@@ -307,8 +355,9 @@ TFT_API int cuStreamUpdateCaptureDependencies(void *stream TFT_UNUSED, void **no
 }
 
 /* Runs the latest node that is ready each time: the order that differs most from the recorded one. */
-static int run_graph(const graph *recorded)
+static int run_graph(const void *work)
 {
+    const graph *recorded = work;
     graph_node **nodes = (graph_node **)recorded->nodes.items;
     for (int i = 0; i < recorded->nodes.count; i++) nodes[i]->done = false;
     for (int i = recorded->nodes.count - 1; i >= 0; i--) {
@@ -337,10 +386,29 @@ TFT_API int cuStreamEndCapture(void *stream TFT_UNUSED, graph **out_graph)
     return status;
 }
 
-TFT_API int cuGraphLaunch(const graph *executable, void *stream TFT_UNUSED)
+TFT_API int cuGraphLaunch(const graph *executable, emulated_stream *stream)
 {
     MAY_FAIL();
-    return run_graph(executable);
+    return stream_queue(stream, run_graph, executable, sizeof *executable);
+}
+
+typedef struct kernel_node {
+    const module *function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters;
+} kernel_node;
+
+TFT_API int cuGraphExecKernelNodeSetParams(const graph *executable, graph_node *node, const kernel_node *given)
+{
+    MAY_FAIL();
+    bool is_member = false;
+    for (int i = 0; i < executable->nodes.count; i++) is_member |= executable->nodes.items[i] == node;
+    if (!is_member || given->function != node->function) return INVALID_VALUE;
+    const emulated_kernel *kernel = node->function->kernel;
+    node->blocks = given->grid[0];
+    node->shared_bytes = given->shared_bytes;
+    if (kernel) memcpy(node->arguments, given->parameters[0], (size_t)kernel->argument_bytes);
+    return !kernel || (int)given->block[0] == kernel->threads ? 0 : INVALID_VALUE;
 }
 
 /* A real NVRTC asks the driver for this, and does without when it is refused. */

@@ -30,6 +30,13 @@ int64_t machine_number(const char *variable, int64_t fallback)
     return list_item(variable, 0, fallback);
 }
 
+int64_t machine_neighbour_bytes(int64_t launches)
+{
+    int64_t items[MOST_CARDS] = {0, 0, INT64_MAX};
+    read_list(getenv("EMULATED_NEIGHBOUR"), items);
+    return launches >= items[1] && launches < items[2] ? items[0] : 0;
+}
+
 int machine_card_count(void)
 {
     int64_t items[MOST_CARDS];
@@ -70,6 +77,8 @@ int machine_attribute(int device, int attribute)
         return card_number("EMULATED_MULTIPROCESSORS", device, 8);
     case 17:
         return getenv("EMULATED_WATCHDOG") != NULL;
+    case 39:
+        return 2048;
     case 75:
         return machine_compute(device) / 10;
     case 76:
@@ -90,8 +99,10 @@ int machine_failure(const char *function)
     if (*failing != '*' && (strlen(function) != length || strncmp(failing, function, length) != 0)) return 0;
     char *rest = NULL;
     int status = failing[length] ? (int)strtol(failing + length + 1, &rest, 10) : UNKNOWN;
-    int64_t skipped = rest && *rest ? strtoll(rest + 1, NULL, 10) : 0;
-    return calls++ < skipped ? 0 : status;
+    int64_t skipped = rest && *rest ? strtoll(rest + 1, &rest, 10) : 0;
+    int64_t failures = rest && *rest ? strtoll(rest + 1, NULL, 10) : INT64_MAX;
+    int64_t index = calls++ - skipped;
+    return index >= 0 && index < failures ? status : 0;
 }
 
 static bool is_cubin(const char *image)

@@ -6,14 +6,18 @@
  *   EMULATED_WATCHDOG         if set, the cards drive a display, and each wave of blocks seems to take this many
  *                             milliseconds. A launch fails at half a second, well below a real watchdog's limit
  *   EMULATED_DRIVER           the driver's version; 13000 by default
- *   EMULATED_FAIL             NAME[:STATUS[:SKIPPED]]. After SKIPPED calls that function fails, with 999 by default.
- *                             The name * stands for every function */
+ *   EMULATED_CONTEXT          the bytes that a context takes; 0 by default
+ *   EMULATED_STACK            the local memory that every kernel claims for a thread; 0 by default
+ *   EMULATED_NEIGHBOUR        BYTES[,FROM[,UNTIL]]. Another program holds so much, between those counts of launches
+ *   EMULATED_FAIL             NAME[:STATUS[:SKIPPED[:TIMES]]]. After SKIPPED calls that function fails, with 999 by
+ *                             default, so many times or for good. The name * stands for every function */
 #ifndef EMULATOR_MACHINE_H
 #define EMULATOR_MACHINE_H
 
 #include <tftrun/support.h>
 
 int64_t machine_number(const char *variable, int64_t fallback);
+int64_t machine_neighbour_bytes(int64_t launches);
 int machine_card_count(void);
 int machine_compute(int device);
 /* -1 for an attribute that the stand-in does not know. */
