@@ -8,7 +8,7 @@ write_small_training
 # train [VARIABLE=VALUE ...]. The profile is on, so that its driver calls are made too.
 train() {
     rm -f metrics.json
-    emulated EMULATED_COMPUTE=61 TFTRUN_BACKEND=cuda_sm52 "$@" "$tftrun" line.yaml --no-autotune --verbose-profile
+    emulated EMULATED_COMPUTE=61 TFTRUN_BACKEND=cuda_sm52 "$@" "$tftrun" line.yaml --no-autotune --profile-memory
 }
 
 same_result() {
@@ -23,12 +23,15 @@ expect 0 'step 5/5' train LD_LIBRARY_PATH="$emulator/11.4" EMULATED_DRIVER=11040
 same_result 'a driver of CUDA 11.4'
 
 expect 0 'no mixed precision here, so training runs in fp32' \
-    emulated EMULATED_COMPUTE=61 "$tftrun" line.yaml precision=mixed --no-autotune --verbose-profile
+    emulated EMULATED_COMPUTE=61 "$tftrun" line.yaml precision=mixed --no-autotune --profile-memory
 same_result 'precision=mixed'
 
 # A run does without these: they give things back, explain another failure, or only hurry a kernel.
 needless='Destroy|Release|Free|Unload|cuGetErrorString|cuMemGetInfo|cuGraphKernelNodeSetAttribute'
-functions=$(sed -n 's/^ *make(\(cu[A-Za-z0-9_]*\),.*/\1/p' "$tests/../backends/cuda_common/driver.h")
+# Only a job in blocks calls these, and switches.sh has them fail.
+for_blocks='cuCtxSynchronize|cuStreamWaitEvent|cuGraphExecKernelNodeSetParams'
+functions=$(sed -n 's/^ *make(\(cu[A-Za-z0-9_]*\),.*/\1/p' "$tests/../backends/cuda_common/driver.h" |
+    grep -vE "$for_blocks")
 [ "$(echo "$functions" | wc -l)" -gt 30 ] || fail 'the list of driver functions was not found'
 for function in $functions; do
     for skipped in 0 2 7; do

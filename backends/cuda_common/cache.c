@@ -80,6 +80,14 @@ bool cache_read(const char *kind, cache_key key, tft_text *content)
     return found;
 }
 
+bool cache_has(const char *kind, cache_key key)
+{
+    tft_text path = {0};
+    bool exists = find_path(kind, key, &path) && access(path.data, F_OK) == 0;
+    tft_text_clear(&path);
+    return exists;
+}
+
 void cache_write(const char *kind, cache_key key, const void *content, size_t size_bytes)
 {
     tft_text path = {0};

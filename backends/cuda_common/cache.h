@@ -12,6 +12,8 @@ cache_key cache_key_add(cache_key key, const char *text);
 
 /* `kind` names a directory. Both are safe to call from several threads and processes. */
 bool cache_read(const char *kind, cache_key key, tft_text *content);
+/* Whether there is a file, whole or not. */
+bool cache_has(const char *kind, cache_key key);
 void cache_write(const char *kind, cache_key key, const void *content, size_t size_bytes);
 
 typedef struct cache_usage {

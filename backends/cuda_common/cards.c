@@ -15,6 +15,7 @@ tft_error *card_read(const cuda_driver *driver, int index, cuda_card *out_card)
         {CUDA_COMPUTE_MAJOR, &major},
         {CUDA_COMPUTE_MINOR, &minor},
         {CUDA_MULTIPROCESSOR_COUNT, &out_card->multiprocessors},
+        {CUDA_THREADS_PER_MULTIPROCESSOR, &out_card->threads_per_multiprocessor},
         {CUDA_CLOCK_KILOHERTZ, &out_card->kilohertz},
         {CUDA_SHARED_BYTES_OPT_IN, &out_card->shared_limit_bytes},
         {CUDA_HAS_WATCHDOG, &out_card->has_watchdog},

@@ -29,6 +29,7 @@ typedef struct cuda_card {
     char name[96];
     int compute;
     int multiprocessors;
+    int threads_per_multiprocessor;
     int kilohertz;
     int shared_limit_bytes;
     int has_watchdog;

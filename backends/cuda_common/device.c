@@ -44,6 +44,31 @@ tft_error *cuda_timer_stop(const cuda_device *device, double *out_seconds)
     return NULL;
 }
 
+void cuda_count(const cuda_device *device, const char *counter, double amount)
+{
+    *tft_runtime_counter(device->runtime, counter) += amount;
+}
+
+void cuda_raise(const cuda_device *device, const char *counter, double least)
+{
+    double *value = tft_runtime_counter(device->runtime, counter);
+    if (*value < least) *value = least;
+}
+
+static void start_counters(cuda_device *device)
+{
+    tft_runtime *runtime = device->runtime;
+    cuda_counters *counters = &device->counters;
+    cuda_raise(device, "streams", 1);
+    counters->kernel_launches = tft_runtime_counter(runtime, "kernel_launches");
+    cuda_count(device, "graph_captures", 0);
+    counters->graph_replays = tft_runtime_counter(runtime, "graph_replays");
+    counters->graph_updates = tft_runtime_counter(runtime, "graph_updates");
+    cuda_count(device, "kernels_tuned", 0);
+    counters->uploaded_bytes = tft_runtime_counter(runtime, "uploaded_bytes");
+    counters->downloaded_bytes = tft_runtime_counter(runtime, "downloaded_bytes");
+}
+
 static void close_device(void *handle)
 {
     cuda_device *device = handle;
@@ -51,6 +76,7 @@ static void close_device(void *handle)
     if (device->context) driver->cuCtxSetCurrent(device->context);
     if (device->stream) driver->cuStreamSynchronize(device->stream);
     modules_unload(device);
+    memory_stop(device);
     for (int i = 0; i < TFT_COUNT(device->events); i++) {
         if (device->events[i]) driver->cuEventDestroy_v2(device->events[i]);
     }
@@ -134,8 +160,11 @@ static tft_error *start(cuda_device *device)
     TFT_TRY(DRIVER_CALL(driver, cuDevicePrimaryCtxRetain, &device->context, device->ordinal));
     TFT_TRY(cuda_enter(device));
     TFT_TRY(DRIVER_CALL(driver, cuStreamCreate, &device->stream, CUDA_STREAM_NON_BLOCKING));
+    device->main_stream = device->stream;
     for (int i = 0; i < TFT_COUNT(device->events); i++)
         TFT_TRY(DRIVER_CALL(driver, cuEventCreate, &device->events[i], 0));
+    memory_start(device, &chosen.card);
+    start_counters(device);
     return NULL;
 }
 
@@ -146,7 +175,8 @@ static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
     cuda_device *device = calloc(1, sizeof *device);
     if (!device) return tft_error_no_memory();
     device->runtime = runtime;
-    device->profiling = tft_runtime_number(runtime, "verbose-profile", 0) != 0;
+    device->profiles_memory = tft_runtime_number(runtime, "profile-memory", 0) != 0;
+    device->profiling = device->profiles_memory || tft_runtime_number(runtime, "verbose-profile", 0) != 0;
     tft_error *error = start(device);
     if (error) {
         close_device(device);
@@ -159,49 +189,8 @@ static tft_error *open_device(tft_runtime *runtime, tft_device_info *out_info)
     out_info->features = features;
     out_info->mixed_type = features & TFT_CUDA_BF16 ? TFT_BF16 : features & TFT_CUDA_TENSOR_CORES ? TFT_F16 : 0;
     out_info->overlap_bytes = OVERLAP_BYTES;
+    out_info->granule_bytes = GRANULE_BYTES;
     return NULL;
-}
-
-static tft_error *allocate(void *handle, int64_t size_bytes, void **out_buffer)
-{
-    const cuda_device *device = handle;
-    TFT_TRY(cuda_enter(device));
-    int status = device->driver.cuMemAlloc_v2(out_buffer, (size_t)size_bytes);
-    if (status != CUDA_OUT_OF_MEMORY) return driver_error(&device->driver, "cuMemAlloc", status);
-    size_t free_bytes = 0;
-    size_t total_bytes = 0;
-    device->driver.cuMemGetInfo_v2(&free_bytes, &total_bytes);
-    return tft_error_new(
-        TFT_ERROR_NO_MEMORY,
-        "%s is out of memory: %lld bytes (%.1f MB) are needed, and %zu bytes (%.1f MB) are free; lower "
-        "the parameter batch, or else the size of the model or of the data",
-        device->name, (long long)size_bytes, 1e-6 * (double)size_bytes, free_bytes, 1e-6 * (double)free_bytes);
-}
-
-static void release(void *handle, void *buffer)
-{
-    const cuda_device *device = handle;
-    device->driver.cuCtxSetCurrent(device->context);
-    device->driver.cuStreamSynchronize(device->stream);
-    device->driver.cuMemFree_v2(buffer);
-}
-
-static tft_error *upload(void *handle, void *buffer, int64_t offset_bytes, const void *data, int64_t size_bytes)
-{
-    const cuda_device *device = handle;
-    TFT_TRY(cuda_enter(device));
-    TFT_TRY(DRIVER_CALL(&device->driver, cuMemcpyHtoDAsync_v2, (char *)buffer + offset_bytes, data, (size_t)size_bytes,
-                        device->stream));
-    return DRIVER_CALL(&device->driver, cuStreamSynchronize, device->stream);
-}
-
-tft_error *cuda_download(void *handle, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes)
-{
-    const cuda_device *device = handle;
-    TFT_TRY(cuda_enter(device));
-    TFT_TRY(DRIVER_CALL(&device->driver, cuMemcpyDtoHAsync_v2, out_data, (char *)buffer + offset_bytes,
-                        (size_t)size_bytes, device->stream));
-    return DRIVER_CALL(&device->driver, cuStreamSynchronize, device->stream);
 }
 
 void device_fill_backend(tft_backend *backend)
@@ -210,8 +199,4 @@ void device_fill_backend(tft_backend *backend)
     backend->device_count = count_cards;
     backend->open = open_device;
     backend->close = close_device;
-    backend->allocate = allocate;
-    backend->release = release;
-    backend->upload = upload;
-    backend->download = cuda_download;
 }

@@ -10,6 +10,8 @@
 #include "cards.h"
 
 enum { MAX_ARGUMENTS = 40 };
+/* The driver maps memory in pages of this size, and packs allocations of up to half a page. */
+enum { GRANULE_BYTES = 2 << 20 };
 
 /* One compiled kernel. Calls with the same text share it. */
 typedef struct cuda_module {
@@ -23,6 +25,24 @@ typedef struct cuda_module {
     tft_error *error;
 } cuda_module;
 
+/* What a run holds on the card, and what it may. memory.c tells how each part is known. */
+typedef struct cuda_memory {
+    int64_t cap_bytes;
+    int64_t margin_bytes;
+    int64_t context_bytes;
+    int64_t held_bytes;
+    int64_t resident_threads;
+    int64_t stack_bytes; /* of each of those */
+    struct allocation *buffers;
+    struct allocation *staging;
+} cuda_memory;
+
+/* Counters that are touched too often to be looked up by name. */
+typedef struct cuda_counters {
+    double *kernel_launches, *graph_replays, *graph_updates;
+    double *uploaded_bytes, *downloaded_bytes;
+} cuda_counters;
+
 typedef struct cuda_device {
     tft_cuda_services services;
     tft_runtime *runtime;
@@ -34,9 +54,18 @@ typedef struct cuda_device {
     char description[192]; /* the same for cards of one kind, which share their tuning */
     char summary[256];     /* for the user */
     void *context;
-    void *stream;
+    void *stream; /* where work goes: the main stream, or that of the current queue */
+    void *main_stream;
+    struct cuda_queue *queue;
+    int used_queues;
     void *events[2];
-    bool profiling;
+    cuda_memory memory;
+    cuda_counters counters;
+    tft_list choices;     /* the tuning of this run, which holds even where the cache cannot be written */
+    bool profiles_memory; /* copies and kernels are timed, and added up in counters */
+    bool profiling;       /* kernels record their times */
+    bool notes_nodes;     /* a capture is under way whose launches may be changed later */
+    bool has_warned_of_history;
     bool has_watchdog; /* the card drives a display, and a launch of seconds would be stopped */
     tft_list modules;
     int loaded_count; /* the modules before this one are loaded */
@@ -58,6 +87,7 @@ typedef struct cuda_launch {
     int64_t blocks, shared_bytes;
     int threads, cluster;
     cuda_module *module;
+    void *node; /* in the graph of a program that runs blocks */
 } cuda_launch;
 
 struct tft_cuda_recipe {
@@ -88,7 +118,31 @@ tft_error *cuda_enter(const cuda_device *device);
 /* Time the work that is queued between them, and wait for it. */
 tft_error *cuda_timer_start(const cuda_device *device);
 tft_error *cuda_timer_stop(const cuda_device *device, double *out_seconds);
-tft_error *cuda_download(void *handle, void *buffer, int64_t offset_bytes, void *out_data, int64_t size_bytes);
+void cuda_count(const cuda_device *device, const char *counter, double amount);
+void cuda_raise(const cuda_device *device, const char *counter, double least);
+
+/* memory.c */
+void memory_fill_backend(tft_backend *backend);
+void memory_start(cuda_device *device, const cuda_card *card);
+void memory_stop(cuda_device *device);
+tft_error *cuda_allocate(void *handle, int64_t size_bytes, void **out_buffer);
+void cuda_release(void *handle, void *buffer);
+/* For what the driver allocates on our behalf. Fails if that would pass the cap. */
+tft_error *memory_charge(cuda_device *device, const char *what, int64_t size_bytes);
+void memory_refund(cuda_device *device, int64_t size_bytes);
+/* Charges for the stacks that a kernel's launch makes the driver enlarge. */
+tft_error *memory_charge_stacks(cuda_device *device, int64_t local_bytes);
+tft_error *staging_allocate(void *handle, int64_t size_bytes, void **out_data);
+void staging_release(void *handle, void *data);
+
+/* queues.c */
+void queues_fill_backend(tft_backend *backend);
+/* Waits for the copy, which no counter sees. */
+tft_error *cuda_fetch(const cuda_device *device, const void *from, void *out_data, int64_t size_bytes);
+
+/* history.c */
+bool history_best(void *handle, const char *kind, tft_tiling *tiling);
+void history_learn(void *handle, const char *kind, tft_tiling tiling, double work_per_second);
 
 /* recipe.c */
 void recipe_fill_services(tft_cuda_services *services);
@@ -102,6 +156,8 @@ cache_key recipe_key(const tft_cuda_recipe *recipe);
 
 /* launch.c */
 tft_error *recipe_launch(const tft_cuda_recipe *recipe);
+/* Takes the addresses that its call's tensors have now, and gives them to `executable` too unless that is NULL. */
+tft_error *recipe_move(tft_cuda_recipe *recipe, int variant, void *executable);
 /* A recipe that runs in slices waits for each, and so cannot be recorded. */
 bool recipe_is_sliced(const tft_cuda_recipe *recipe);
 
@@ -123,6 +179,8 @@ int call_variant_count(const tft_call *call);
 int tuner_recall(const tft_call *call, cache_key key);
 /* After a call has run: decides whether tuning would pay, and if so queues its variants. */
 tft_error *tuner_consider(const tft_call *call, int64_t expected_runs);
+/* Both steps at once, for a call of a block that has just run in `seconds`. The job's other blocks follow it. */
+tft_error *tuner_settle(const tft_call *call, int64_t expected_runs, double seconds);
 /* After a call has run and its variants are loaded: keeps the fastest that gives the same result. */
 tft_error *tuner_choose(const tft_call *call);
 

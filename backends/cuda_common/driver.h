@@ -5,6 +5,13 @@
 
 #include <tftrun/support.h>
 
+/* CUDA_KERNEL_NODE_PARAMS_v1. */
+typedef struct cuda_kernel_node {
+    void *function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters, **extra;
+} cuda_kernel_node;
+
 /* Device addresses are 64-bit integers to the driver, and are passed as pointers are. */
 /* clang-format off */
 #define DRIVER_FUNCTIONS(make) \
@@ -19,22 +26,28 @@
     make(cuDevicePrimaryCtxRetain, (void **context, int device)) \
     make(cuDevicePrimaryCtxRelease_v2, (int device)) \
     make(cuCtxSetCurrent, (void *context)) \
+    make(cuCtxSynchronize, (void)) \
     make(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total_bytes)) \
     make(cuMemAlloc_v2, (void **address, size_t size_bytes)) \
     make(cuMemFree_v2, (void *address)) \
+    make(cuMemHostAlloc, (void **data, size_t size_bytes, unsigned flags)) \
+    make(cuMemFreeHost, (void *data)) \
     make(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size_bytes, void *stream)) \
     make(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size_bytes, void *stream)) \
     make(cuMemsetD8Async, (void *to, unsigned char value, size_t size_bytes, void *stream)) \
     make(cuStreamCreate, (void **stream, unsigned flags)) \
     make(cuStreamDestroy_v2, (void *stream)) \
     make(cuStreamSynchronize, (void *stream)) \
+    make(cuStreamWaitEvent, (void *stream, void *event, unsigned flags)) \
     make(cuEventCreate, (void **event, unsigned flags)) \
     make(cuEventDestroy_v2, (void *event)) \
     make(cuEventRecord, (void *event, void *stream)) \
+    make(cuEventSynchronize, (void *event)) \
     make(cuEventElapsedTime, (float *milliseconds, void *start, void *end)) \
     make(cuModuleLoadData, (void **module, const void *image)) \
     make(cuModuleUnload, (void *module)) \
     make(cuModuleGetFunction, (void **function, void *module, const char *name)) \
+    make(cuFuncGetAttribute, (int *value, int attribute, void *function)) \
     make(cuFuncSetAttribute, (void *function, int attribute, int value)) \
     make(cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
          unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **parameters, void **extra)) \
@@ -45,6 +58,7 @@
     make(cuStreamUpdateCaptureDependencies, (void *stream, void **nodes, size_t count, unsigned flags)) \
     make(cuGraphInstantiateWithFlags, (void **executable, void *graph, unsigned long long flags)) \
     make(cuGraphKernelNodeSetAttribute, (void *node, int attribute, const void *value)) \
+    make(cuGraphExecKernelNodeSetParams, (void *executable, void *node, const cuda_kernel_node *parameters)) \
     make(cuGraphLaunch, (void *executable, void *stream)) \
     make(cuGraphExecDestroy, (void *executable)) \
     make(cuGraphDestroy, (void *graph))
@@ -66,6 +80,9 @@ enum {
     CUDA_COMPUTE_MAJOR = 75,
     CUDA_COMPUTE_MINOR = 76,
     CUDA_SHARED_BYTES_OPT_IN = 97,
+    CUDA_THREADS_PER_MULTIPROCESSOR = 39,
+    CUDA_FUNCTION_LOCAL_BYTES = 3,
+    CUDA_EVENT_WITHOUT_TIME = 2,
     CUDA_FUNCTION_DYNAMIC_SHARED_BYTES = 8,
     CUDA_STREAM_NON_BLOCKING = 1,
     CUDA_CAPTURE_THREAD_LOCAL = 1,

@@ -69,7 +69,7 @@ static double lane_end(const layout *l, int lane)
  * free. */
 static int choose_lane(const layout *l, int index, double ready)
 {
-    if (l->calls[index].critical) return 0;
+    if (l->calls[index].critical || l->lane_count == 1) return 0;
     int best = 1;
     for (int lane = 2; lane < l->lane_count; lane++) {
         if (lane_end(l, best) != ready && (lane_end(l, lane) == ready || lane_end(l, lane) < lane_end(l, best)))

@@ -86,16 +86,29 @@ static tft_error *compile_missing(cuda_device *device, tft_list *modules)
         if (!error) error = module->error;
         module->error = NULL;
     }
+    cuda_count(device, "kernels_compiled", missing);
     tft_log(device->runtime, TFT_LOG_DEBUG, "compiling took %.2f s", tft_seconds() - start);
     return error;
 }
 
-static tft_error *load(const cuda_driver *driver, cuda_module *module)
+static tft_error *load_image(cuda_device *device, cuda_module *module)
 {
-    if (!module->handle) TFT_TRY(DRIVER_CALL(driver, cuModuleLoadData, &module->handle, module->cubin.data));
+    TFT_TRY(memory_charge(device, "its code", (int64_t)module->cubin.size));
+    tft_error *error = DRIVER_CALL(&device->driver, cuModuleLoadData, &module->handle, module->cubin.data);
+    if (error) memory_refund(device, (int64_t)module->cubin.size);
+    return error;
+}
+
+static tft_error *load(cuda_device *device, cuda_module *module)
+{
+    const cuda_driver *driver = &device->driver;
+    int local_bytes = 0;
+    if (!module->handle) TFT_TRY(load_image(device, module));
     TFT_TRY(DRIVER_CALL(driver, cuModuleGetFunction, &module->function, module->handle, module->name));
     TFT_TRY(DRIVER_CALL(driver, cuFuncSetAttribute, module->function, CUDA_FUNCTION_DYNAMIC_SHARED_BYTES,
                         module->shared_bytes));
+    TFT_TRY(DRIVER_CALL(driver, cuFuncGetAttribute, &local_bytes, CUDA_FUNCTION_LOCAL_BYTES, module->function));
+    TFT_TRY(memory_charge_stacks(device, local_bytes));
     tft_text_clear(&module->source);
     tft_text_clear(&module->cubin);
     return NULL;
@@ -119,13 +132,16 @@ static tft_error *find_or_compile(cuda_device *device)
 tft_error *modules_commit(void *handle)
 {
     cuda_device *device = handle;
+    if (device->loaded_count == device->modules.count) return NULL;
+    double start = tft_seconds();
     TFT_TRY(find_or_compile(device));
     TFT_TRY(cuda_enter(device));
     for (; device->loaded_count < device->modules.count; device->loaded_count++) {
         cuda_module *module = device->modules.items[device->loaded_count];
-        TFT_TRY(tft_error_context(load(&device->driver, module), "kernel %s for %s, driver of CUDA %d.%d", module->name,
+        TFT_TRY(tft_error_context(load(device, module), "kernel %s for %s, driver of CUDA %d.%d", module->name,
                                   device->summary, device->driver.version / 1000, device->driver.version % 1000 / 10));
     }
+    cuda_count(device, "compile_seconds", tft_seconds() - start);
     return NULL;
 }
 

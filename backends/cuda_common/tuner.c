@@ -10,14 +10,34 @@
 #define USUAL_GAIN 0.15
 #define COMPILE_SECONDS 1.0
 
+typedef struct choice {
+    cache_key key;
+    int variant;
+} choice;
+
+/* With no memory for this, the call is only considered again. */
+static void keep_for_this_run(cuda_device *device, cache_key key, int variant)
+{
+    choice kept = {key, variant};
+    (void)!tft_list_push(&device->arena, &device->choices, tft_arena_copy(&device->arena, &kept, 1, sizeof kept));
+}
+
 int tuner_recall(const tft_call *call, cache_key key)
 {
+    cuda_device *device = call->device;
+    for (int i = 0; i < device->choices.count; i++) {
+        const choice *kept = device->choices.items[i];
+        if (memcmp(&kept->key, &key, sizeof key) == 0) return kept->variant;
+    }
     tft_text content = {0};
     int32_t variant = -1;
     if (cache_read("tuning", key, &content) && content.size == sizeof variant)
         memcpy(&variant, content.data, sizeof variant);
     tft_text_clear(&content);
-    return variant < call_variant_count(call) ? variant : -1;
+    if (variant < 0 || variant >= call_variant_count(call)) return -1;
+    cuda_count(device, "tunings_recalled", 1);
+    keep_for_this_run(device, key, variant);
+    return variant;
 }
 
 static tft_error *time_recipe(const tft_cuda_recipe *recipe, int repeats, double *out_seconds)
@@ -31,24 +51,38 @@ static tft_error *time_recipe(const tft_cuda_recipe *recipe, int repeats, double
     return NULL;
 }
 
-tft_error *tuner_consider(const tft_call *call, int64_t expected_runs)
+static bool tunes_all(const cuda_device *device)
+{
+    return tft_runtime_number(device->runtime, "autotune", 0) != 0;
+}
+
+static bool tuning_pays(const tft_call *call, double seconds)
 {
     const cuda_device *device = call->device;
-    cuda_call *state = call_state(call);
-    if (!state || !state->may_tune) return NULL;
-    if (tft_runtime_number(device->runtime, "autotune", 0) == 0) {
-        double seconds = 0;
-        TFT_TRY(time_recipe(&state->recipe, 1, &seconds));
-        double cost = COMPILE_SECONDS * call_variant_count(call) / tft_runtime_threads(device->runtime);
-        state->may_tune = USUAL_GAIN * seconds * (double)expected_runs > cost;
-    }
+    return USUAL_GAIN * seconds > COMPILE_SECONDS * call_variant_count(call) / tft_runtime_threads(device->runtime);
+}
+
+static tft_error *request_variants(const tft_call *call)
+{
     tft_error *error = NULL;
-    for (int variant = 0; state->may_tune && !error && variant < call_variant_count(call); variant++) {
+    for (int variant = 0; !error && variant < call_variant_count(call); variant++) {
         tft_cuda_recipe recipe;
         if (recipe_describe(call, variant, &recipe)) error = recipe_request(&recipe);
         recipe_clear(&recipe);
     }
     return error;
+}
+
+tft_error *tuner_consider(const tft_call *call, int64_t expected_runs)
+{
+    cuda_call *state = call_state(call);
+    if (!state || !state->may_tune) return NULL;
+    if (!tunes_all(call->device)) {
+        double seconds = 0;
+        TFT_TRY(time_recipe(&state->recipe, 1, &seconds));
+        state->may_tune = tuning_pays(call, seconds * (double)expected_runs);
+    }
+    return state->may_tune ? request_variants(call) : NULL;
 }
 
 static float half_value(uint16_t bits)
@@ -83,7 +117,9 @@ static bool agrees(const tft_call *call, const tft_tensor *tensor, const void *e
         size += wanted * wanted;
         difference += error * error;
     }
-    return sqrt(difference) <= (tft_node_compute_type(call->node) == TFT_F32 ? 1e-5 : 1e-2) * sqrt(size);
+    bool is_double = tensor->dtype == TFT_F64 || tensor->dtype == TFT_C128;
+    double tolerance = tft_node_compute_type(call->node) != TFT_F32 ? 1e-2 : is_double ? 1e-12 : 1e-5;
+    return sqrt(difference) <= tolerance * sqrt(size);
 }
 
 typedef struct trial {
@@ -96,8 +132,7 @@ typedef struct trial {
 
 static tft_error *download(const trial *t, const tft_tensor *tensor, void *out_data)
 {
-    return cuda_download(t->call->device, tensor->buffer, tensor->offset_bytes, out_data,
-                         tft_tensor_span_bytes(tensor));
+    return cuda_fetch(t->call->device, tft_tensor_data(tensor), out_data, tft_tensor_span_bytes(tensor));
 }
 
 static tft_error *record_expected(trial *t)
@@ -146,6 +181,7 @@ static tft_error *find_fastest(const trial *t, cuda_call *state)
         bool fits = recipe_describe(t->call, variant, &recipe);
         tft_error *error = fits ? try_variant(t, &recipe, &seconds) : NULL;
         if (fits && !error) {
+            cuda_count(device, isfinite(seconds) ? "variants_timed" : "variants_refused", 1);
             tft_log(device->runtime, TFT_LOG_DEBUG, "tuning %s of node \"%s\" on %s: variant %d %s %.1f us",
                     t->call->kernel->op, tft_node_name(t->call->node),
                     tft_tensor_text(tft_input_tensor(t->call->node, NULL)).text, variant,
@@ -177,11 +213,30 @@ tft_error *tuner_choose(const tft_call *call)
                                                                 : tft_error_no_memory());
         return recipe_launch(&state->recipe);
     }
+    double start = tft_seconds();
     trial t = {call};
     tft_error *error = record_expected(&t);
     if (!error) error = find_fastest(&t, state);
     tft_arena_clear(&t.arena);
     TFT_TRY(error);
+    cuda_count(call->device, "kernels_tuned", 1);
+    cuda_count(call->device, "tuning_seconds", tft_seconds() - start);
+    keep_for_this_run(call->device, state->tuning_key, state->variant);
     cache_write("tuning", state->tuning_key, &(int32_t){state->variant}, sizeof(int32_t));
     return recipe_launch(&state->recipe);
+}
+
+tft_error *tuner_settle(const tft_call *call, int64_t expected_runs, double seconds)
+{
+    cuda_device *device = call->device;
+    cuda_call *state = call_state(call);
+    if (!state || !state->may_tune) return NULL;
+    state->may_tune = tunes_all(device) || tuning_pays(call, seconds * (double)expected_runs);
+    if (!state->may_tune) {
+        keep_for_this_run(call->device, state->tuning_key, state->variant);
+        return NULL;
+    }
+    TFT_TRY(request_variants(call));
+    TFT_TRY(modules_commit(device));
+    return tuner_choose(call);
 }

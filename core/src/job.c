@@ -30,16 +30,21 @@ typedef struct job_state {
     enum { KEEP, SHRINK, GROW } verdict;
 } job_state;
 
+static tft_tiling within_bounds(const job_state *state, int64_t tile, int64_t width)
+{
+    int64_t most_width = state->device->backend->queues ? MOST_QUEUES : 1;
+    return (tft_tiling){tft_max(tft_min(tile, state->job.items), 1), tft_max(tft_min(width, most_width), 1)};
+}
+
 /* Sizes within a factor of two count as similar. */
 static void take_learnt_tiling(job_state *state, bool is_width_given)
 {
     const tft_backend *backend = state->device->backend;
     if (!state->job.kind || !backend->best_tiling || !backend->learn_tiling) return;
     snprintf(state->kind, sizeof state->kind, "%s, 2^%d items", state->job.kind, ilogb((double)state->job.items));
-    tft_tiling best = {0};
+    tft_tiling best = state->wanted;
     if (state->is_tile_given || !backend->best_tiling(state->device->info.handle, state->kind, &best)) return;
-    state->wanted.tile = best.tile;
-    if (!is_width_given) state->wanted.width = best.width;
+    state->wanted = within_bounds(state, best.tile, is_width_given ? state->wanted.width : best.width);
     *tft_runtime_counter(state->runtime, "learnt_tilings") += 1;
 }
 
@@ -54,10 +59,8 @@ static tft_error *start_job(job_state *state, tft_device *device, const tft_job 
     if (tile == 0) return tft_bad_input("--state-tile is 0; it must be positive, or -1 to derive it from the memory");
     state->is_dynamic = tft_runtime_number(runtime, "dynamic-batch", 1) != 0;
     state->is_tile_given = tile > 0;
-    state->wanted = (tft_tiling){tile > 0 ? (int64_t)tile : state->job.usual_tile, width ? width : USUAL_WIDTH};
+    state->wanted = within_bounds(state, tile > 0 ? (int64_t)tile : state->job.usual_tile, width ? width : USUAL_WIDTH);
     take_learnt_tiling(state, width > 0);
-    state->wanted.tile = tft_max(tft_min(state->wanted.tile, state->job.items), 1);
-    state->wanted.width = tft_max(tft_min(state->wanted.width, device->backend->queues ? MOST_QUEUES : 1), 1);
     state->ceiling = state->wanted;
     if (state->is_tile_given) state->latest = state->wanted;
     state->patience = FIRST_PATIENCE;
@@ -87,13 +90,15 @@ static bool same_tiling(tft_tiling a, tft_tiling b)
 
 static tft_error *does_not_fit(const job_state *state, tft_tiling tiling, int64_t needed_bytes, int64_t left_bytes)
 {
-    const char *advice = tiling.tile > 1 ? "; lower --state-tile, or leave --dynamic-batch on" : "";
+    bool is_capped = !(state->device->backend->flags & TFT_BACKEND_HOST_MEMORY);
+    const char *advice = is_capped ? " under --vram-fraction" : "";
+    const char *more_advice = tiling.tile > 1 ? "; lower --state-tile, or leave --dynamic-batch on" : "";
     return tft_error_new(TFT_ERROR_NO_MEMORY,
                          "%s does not fit in memory: with a tile of %lld it needs %lld bytes (%.1f MB), and %lld bytes "
-                         "(%.1f MB) are left on %s%s",
+                         "(%.1f MB) are left on %s%s%s",
                          state->job.name, (long long)tiling.tile, (long long)needed_bytes, 1e-6 * (double)needed_bytes,
                          (long long)left_bytes, 1e-6 * (double)left_bytes, tft_device_backend_name(state->device),
-                         advice);
+                         advice, more_advice);
 }
 
 /* Prepares the largest tiling that fits. The caller clears the stream, even on failure. */
@@ -184,6 +189,7 @@ static tft_error *shrink_past(job_state *state, tft_error *error)
 static tft_error *begin_round(job_state *state)
 {
     for (;;) {
+        double start = working_seconds(state->runtime);
         stream_clear(&state->stream);
         TFT_TRY(prepare_round(state, &state->stream));
         count_round(state);
@@ -191,6 +197,7 @@ static tft_error *begin_round(job_state *state)
         state->looked_at_block = 0;
         state->looked_at_seconds = tft_seconds();
         tft_error *error = stream_start(&state->stream);
+        count_setup(state->runtime, start);
         if (!error) return NULL;
         TFT_TRY(shrink_past(state, error));
     }
@@ -238,15 +245,11 @@ tft_error *tft_stream_open(tft_device *device, const tft_job *job, tft_stream **
 void tft_stream_close(tft_stream *stream)
 {
     if (!stream) return;
+    job_state *state = stream->job;
+    double start = working_seconds(state->runtime);
     stream_clear(stream);
-    free(stream->job);
-}
-
-/* A clock that stands still while plans are made and kernels are tuned. */
-static double working_seconds(tft_runtime *runtime)
-{
-    return tft_seconds() - *tft_runtime_counter(runtime, "setup_seconds") -
-           *tft_runtime_counter(runtime, "tuning_seconds");
+    count_setup(state->runtime, start);
+    free(state);
 }
 
 /* Only a job that ran in one piece, at the tiling that it wanted, says how good that tiling is. */
@@ -258,16 +261,16 @@ static void learn(const job_state *state, double seconds)
     state->device->backend->learn_tiling(state->device->info.handle, state->kind, state->wanted, work / seconds);
 }
 
+/* A tiling is judged with the making of its plans and buffers, which every run pays for. */
 tft_error *tft_job_run(tft_device *device, const tft_job *job)
 {
     tft_stream *stream = NULL;
-    TFT_TRY(tft_stream_open(device, job, &stream));
     double start = working_seconds(device->runtime);
+    TFT_TRY(tft_stream_open(device, job, &stream));
     tft_error *error = tft_stream_run(stream);
-    double seconds = working_seconds(device->runtime) - start;
-    *tft_runtime_counter(device->runtime, "job_seconds") += seconds;
-    if (!error) learn(stream->job, seconds);
+    if (!error) learn(stream->job, working_seconds(device->runtime) - start);
     tft_stream_close(stream);
+    *tft_runtime_counter(device->runtime, "job_seconds") += working_seconds(device->runtime) - start;
     return error;
 }
 

@@ -10,6 +10,17 @@ typedef struct reserve {
     void *buffer;
 } reserve;
 
+double working_seconds(tft_runtime *runtime)
+{
+    return tft_seconds() - *tft_runtime_counter(runtime, "compile_seconds") -
+           *tft_runtime_counter(runtime, "tuning_seconds");
+}
+
+void count_setup(tft_runtime *runtime, double start)
+{
+    *tft_runtime_counter(runtime, "setup_seconds") += working_seconds(runtime) - start;
+}
+
 static void declare(tft_stream *stream, int64_t count, int64_t size_bytes)
 {
     int64_t granule = stream->device->info.granule_bytes;
@@ -117,7 +128,7 @@ static tft_slot *idle_slot(const stream_task *task)
 
 static tft_error *add_slot(tft_stream *stream, stream_task *task)
 {
-    double start = tft_seconds();
+    double start = working_seconds(stream->device->runtime);
     char counter[96];
     snprintf(counter, sizeof counter, "%s_blocks", task->task.name);
     task->blocks = tft_runtime_counter(stream->device->runtime, counter);
@@ -130,7 +141,7 @@ static tft_error *add_slot(tft_stream *stream, stream_task *task)
     }
     task->slots[task->slot_count++] = slot;
     stream->held_bytes += task->slot_bytes;
-    *tft_runtime_counter(stream->device->runtime, "setup_seconds") += tft_seconds() - start;
+    count_setup(stream->device->runtime, start);
     return NULL;
 }
 
@@ -178,9 +189,9 @@ tft_error *tft_stream_submit(tft_stream *stream, tft_block *block)
     stream->filling = NULL;
     int64_t index = stream->submitted % stream->tiling.width;
     bool is_first = !slot->plan;
-    double start = tft_seconds();
+    double start = is_first ? working_seconds(stream->device->runtime) : 0;
     TFT_TRY(slot_place(slot));
-    if (is_first) *tft_runtime_counter(stream->device->runtime, "setup_seconds") += tft_seconds() - start;
+    if (is_first) count_setup(stream->device->runtime, start);
     TFT_TRY(stream->queues[index] ? launch_in_queue(stream, slot, stream->queues[index]) : slot_launch(slot));
     slot->is_busy = true;
     stream->under_way[index] = slot;

@@ -99,7 +99,7 @@ static tft_error *measure(tft_arena *arena, tft_node *node, tft_run *run, const 
     const window_list *list = source_validation(source);
     calibrator c = {.windows = list->count, .horizon = data->fit->horizon, .targets = data->target_count};
     const tft_model *validated = model->before_refit ? model->before_refit : model;
-    TFT_TRY(predict(arena, node, run, pass_of(node, validated, data, list), true, &c.scaled));
+    TFT_TRY(predict(arena, node, run, pass_of(node, run, validated, data, list), true, &c.scaled));
     if (!c.scaled.values) return NULL;
     c.errors = tft_arena_array(arena, c.windows * c.horizon, sizeof *c.errors);
     if (!c.errors) return tft_error_no_memory();

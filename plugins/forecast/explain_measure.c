@@ -95,7 +95,8 @@ static tft_error *emit_gathering(round_of_work *r)
         const aspect *own = &r->made->aspects[kind];
         portion *part = &r->portions[kind];
         if (!part->count) continue;
-        TFT_TRY(tft_device_allocate(pass->data->device, tft_tensor_span_bytes(&part->store), &part->store.buffer));
+        TFT_TRY(tft_device_allocate_named(pass->data->device, "results", tft_tensor_span_bytes(&part->store),
+                                          &part->store.buffer));
         emit_gather(pass, TFT_RESHAPE(pass->builder, r->outputs[kind].value, pass->batch, own->rows, own->slots),
                     kind == ASPECT_PAST && pass->list->padded ? pass->valid : NULL, part->first,
                     pass->model->member_count, part->store);
@@ -178,7 +179,7 @@ tft_error *measure_explanation(explanation *made, const tft_node *node, tft_run 
 {
     int64_t done[ASPECT_COUNT] = {0};
     for (bool is_first = true, unfinished = true; unfinished; is_first = false) {
-        round_of_work r = {made, pass_of(node, tft_node_object(node, "model"), data, list)};
+        round_of_work r = {made, pass_of(node, run, tft_node_object(node, "model"), data, list)};
         tft_error *error = run_round(&r, node, run, is_first, done);
         tft_plan_destroy(r.plan);
         tft_builder_destroy(r.reducer);

@@ -111,7 +111,8 @@ static tft_error *fill(forecasts *made, share *part, const tft_node *node, tft_r
     part->fit = made->fit;
     if (model != tft_node_object(node, "model")) TFT_TRY(fitting_of_model(&part->arena, model, &part->fit));
     TFT_TRY(encode_origins(&part->origins, made->set, &part->fit, run, &part->data, &part->list));
-    TFT_TRY(predict(&part->arena, node, run, pass_of(node, model, &part->data, &part->list), false, &part->scaled));
+    TFT_TRY(
+        predict(&part->arena, node, run, pass_of(node, run, model, &part->data, &part->list), false, &part->scaled));
     if (!part->scaled.values) return NULL;
     TFT_TRY(apply_calibration(model, &part->data, part->list.count, &part->scaled));
     return take_values(made, part, first);

@@ -1,4 +1,5 @@
 /* Runs a model over a list of windows. An ensemble's members take turns in one plan. */
+#include <math.h>
 #include <tftrun/emit.h>
 
 #include "results.h"
@@ -28,21 +29,29 @@ static int64_t usual_plan_bytes(const tft_model *model, const encoded_series *da
     return bytes;
 }
 
-static int64_t large_batch(const tft_model *model, const encoded_series *data, const window_list *list)
+/* Half of the memory that is left is for the weights, the results and the kernels. */
+static int64_t batch_that_fits(const tft_runtime *runtime, const tft_model *model, const encoded_series *data,
+                               const window_list *list, bool may_grow)
 {
-    int64_t usual_bytes = usual_plan_bytes(model, data, list);
-    int64_t batch = LARGE_BATCH;
-    while (batch > USUAL_BATCH && batch / USUAL_BATCH * usual_bytes > MOST_LARGE_BATCH_BYTES) batch /= 2;
+    double tile = fmin(tft_runtime_number(runtime, "state-tile", -1), (double)list->count);
+    int64_t batch = tile > 0 ? (int64_t)tile : may_grow ? LARGE_BATCH : USUAL_BATCH;
+    int64_t room_bytes = tft_device_memory_left(data->device) / 2;
+    if (tile > 0 && tft_runtime_number(runtime, "dynamic-batch", 1) == 0) return batch;
+    if (batch <= USUAL_BATCH && room_bytes >= MOST_LARGE_BATCH_BYTES) return batch;
+    int64_t window_bytes = usual_plan_bytes(model, data, list) / USUAL_BATCH;
+    while (tile <= 0 && batch > USUAL_BATCH && batch * window_bytes > MOST_LARGE_BATCH_BYTES) batch /= 2;
+    while (batch > 1 && batch * window_bytes > room_bytes) batch /= 2;
     return batch;
 }
 
 /* A device that runs steps side by side takes little longer over a full batch, and one size lets forecasts,
  * backtests and explanations share their compiled kernels. */
-model_pass pass_of(const tft_node *node, const tft_model *model, const encoded_series *data, const window_list *list)
+model_pass pass_of(const tft_node *node, const tft_run *run, const tft_model *model, const encoded_series *data,
+                   const window_list *list)
 {
     const fitting *fit = data->fit;
     bool is_wide = tft_device_get_info(data->device)->overlap_bytes > 0;
-    int64_t batch = is_wide && list->count >= MANY_WINDOWS ? large_batch(model, data, list) : USUAL_BATCH;
+    int64_t batch = batch_that_fits(tft_run_runtime(run), model, data, list, is_wide && list->count >= MANY_WINDOWS);
     batch = tft_min(batch, tft_max(MOST_BATCH_CELLS / (fit->horizon * (fit->lookback + fit->horizon)), 1));
     if (tft_node_has(node, "batch")) batch = tft_node_int(node, "batch");
     if (!is_wide || tft_node_has(node, "batch")) batch = tft_min(batch, list->count);
@@ -81,7 +90,8 @@ tft_error *pass_deliver(model_pass *pass, tft_value *value, float *out_values)
         parcel->kept = tft_builder_keep(pass->builder, value);
         return NULL;
     }
-    TFT_TRY(tft_device_allocate(pass->data->device, tft_tensor_span_bytes(&parcel->held), &parcel->held.buffer));
+    TFT_TRY(tft_device_allocate_named(pass->data->device, "results", tft_tensor_span_bytes(&parcel->held),
+                                      &parcel->held.buffer));
     tft_builder_label(pass->builder, "results");
     emit_gather(pass, TFT_RESHAPE(pass->builder, value, pass->batch, floats, 1), NULL, 0, 1, parcel->held);
     return NULL;

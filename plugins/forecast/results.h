@@ -37,7 +37,8 @@ typedef struct model_pass {
 } model_pass;
 
 /* Takes the node's attribute `batch`. Call pass_clear whatever happens afterwards. */
-model_pass pass_of(const tft_node *node, const tft_model *model, const encoded_series *data, const window_list *list);
+model_pass pass_of(const tft_node *node, const tft_run *run, const tft_model *model, const encoded_series *data,
+                   const window_list *list);
 /* Emits the windows and the named outputs of the graph. The caller may then emit more. */
 tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_binding *outputs, int output_count);
 /* Has each member's run leave every window's `value` in `out_values`. */

@@ -8,7 +8,7 @@ tft_error *upload_begin(uploader *out, tft_device *device, tft_tensor *tensor)
 {
     int64_t width = tensor->shape[1];
     *out = (uploader){device, tensor, .capacity = tft_max(tft_min(CHUNK_FLOATS / width, tensor->shape[0]), 1)};
-    TFT_TRY(tft_device_allocate(device, tft_tensor_span_bytes(tensor), &tensor->buffer));
+    TFT_TRY(tft_device_allocate_named(device, "series", tft_tensor_span_bytes(tensor), &tensor->buffer));
     out->rows = calloc((size_t)(out->capacity * width), sizeof *out->rows);
     return out->rows ? NULL : tft_error_no_memory();
 }

@@ -66,7 +66,8 @@ static tft_error *bind_member(const tft_model *public, int member, tft_builder *
     *out_buffer = NULL;
     TFT_TRY(tft_builder_error(builder));
     TFT_TRY(check_model_weights(public, member, builder));
-    TFT_TRY(tft_device_allocate(device, total_weight_floats(builder) * (int64_t)sizeof(float), out_buffer));
+    TFT_TRY(tft_device_allocate_named(device, "weights", total_weight_floats(builder) * (int64_t)sizeof(float),
+                                      out_buffer));
     bind_weights(builder, *out_buffer);
     for (int i = 0; i < tft_builder_weight_count(builder); i++) {
         const tft_value *weight = tft_builder_weight(builder, i);

@@ -158,7 +158,7 @@ typedef struct tft_backend {
     /* The tensors of a program's calls have other addresses now, aligned as before, and its latest run has ended.
      * Without this, such calls are prepared again and launched one by one. */
     tft_error *(*program_moved)(void *program);
-    /* The history of jobs of one kind. `best_tiling` is false when there is none. */
+    /* The history of jobs of one kind. `best_tiling` puts the fastest in the place of one that it has measured too. */
     bool (*best_tiling)(void *device, const char *kind, tft_tiling *out_tiling);
     void (*learn_tiling)(void *device, const char *kind, tft_tiling tiling, double work_per_second);
 } tft_backend;
