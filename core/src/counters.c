@@ -39,6 +39,42 @@ void counter_raise(tft_runtime *runtime, const char *name, double least)
     if (*value < least) *value = least;
 }
 
+static void describe_counter(const counter *shown, const char *label, tft_text *text)
+{
+    tft_text_format(text, "  %-32s ", label);
+    if (strstr(shown->name, "bytes_per_second")) {
+        tft_text_format(text, "%12.2f GB/s\n", 1e-9 * shown->value);
+    } else if (strstr(shown->name, "bytes")) {
+        tft_text_format(text, "%12.3f MB\n", 1e-6 * shown->value);
+    } else if (strstr(shown->name, "seconds")) {
+        tft_text_format(text, "%12.3f ms\n", 1e3 * shown->value);
+    } else {
+        tft_text_format(text, "%12.0f\n", shown->value);
+    }
+}
+
+/* The group "" has the counters that belong to no other. */
+static void describe_group(const tft_runtime *runtime, const char *group, const char *title, tft_text *text)
+{
+    for (int i = 0; i < runtime->counters.count; i++) {
+        const counter *shown = runtime->counters.items[i];
+        const char *dot = strchr(shown->name, '.');
+        size_t length = dot ? (size_t)(dot - shown->name) : 0;
+        if (length != strlen(group) || strncmp(shown->name, group, length) != 0) continue;
+        if (title) tft_text_format(text, "\n%s\n", title);
+        title = NULL;
+        describe_counter(shown, dot ? dot + 1 : shown->name, text);
+    }
+}
+
+void counters_describe(const tft_runtime *runtime, tft_text *text)
+{
+    if (tft_runtime_number(runtime, "profile-memory", 0) == 0) return;
+    describe_group(runtime, "peak_bytes", "Peak memory by buffer", text);
+    describe_group(runtime, "kernel_seconds", "Kernels, timed on the device", text);
+    describe_group(runtime, "", "Counters", text);
+}
+
 /* Nodes that fall back to the host are no part of the chosen device's profile. */
 void profile_allocation(tft_device *device, const char *name, void *buffer, int64_t size_bytes)
 {

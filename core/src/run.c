@@ -4,6 +4,7 @@
 
 #include "node.h"
 #include "results.h"
+#include "runtime.h"
 
 typedef struct owned_object {
     void *object;
@@ -281,6 +282,7 @@ tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
     }
     TFT_TRY(run_nodes(run));
     if (run->mode == TFT_RUN_DRAW) tft_text_format(&run->text, "}\n");
+    if (!tft_run_is_dry(run)) counters_describe(run->runtime, &run->text);
     if (run->text.failed) return tft_error_no_memory();
     return tft_run_is_dry(run) ? NULL : commit_results(run);
 }

@@ -33,6 +33,8 @@ void device_close(tft_device *device);
 
 /* counters.c */
 void counter_raise(tft_runtime *runtime, const char *name, double least);
+/* Appends them as a table, under the option profile-memory. */
+void counters_describe(const tft_runtime *runtime, tft_text *text);
 /* These keep the counters peak_bytes.NAME, under the option profile-memory. */
 void profile_allocation(tft_device *device, const char *name, void *buffer, int64_t size_bytes);
 void profile_release(tft_device *device, const void *buffer);

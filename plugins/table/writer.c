@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/contracts/report.h>
+#include <tftrun/contracts/switches.h>
 #include <tftrun/contracts/time.h>
 
 #include "csv.h"
@@ -30,6 +31,12 @@ static bool add_notices(json_t *metrics, const tft_run *run)
     return whole;
 }
 
+static bool add_switches(json_t *metrics, tft_runtime *runtime)
+{
+    return json_object_set_new(metrics, "switches", tft_switches_json(runtime)) == 0 &&
+           json_object_set_new(metrics, "counters", tft_counters_json(runtime)) == 0;
+}
+
 static tft_error *run_write_metrics(tft_node *node, tft_run *run)
 {
     int count = 0;
@@ -41,8 +48,8 @@ static tft_error *run_write_metrics(tft_node *node, tft_run *run)
         whole = json_object_update_missing(metrics, facts) == 0;
         json_decref(facts);
     }
-    char *text =
-        whole && add_notices(metrics, run) ? json_dumps(metrics, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) : NULL;
+    whole = whole && add_switches(metrics, tft_run_runtime(run)) && add_notices(metrics, run);
+    char *text = whole ? json_dumps(metrics, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) : NULL;
     json_decref(metrics);
     FILE *file = NULL;
     tft_error *error = text ? tft_run_stage(run, tft_node_string(node, "path"), &file) : tft_error_no_memory();
@@ -69,7 +76,8 @@ const tft_op write_metrics_op = {
     sizeof(tft_op),
     TFT_OP_EFFECT,
     "write_metrics",
-    "Writes reports and the run's notices so far as one JSON object\nOf two facts with one name, the first is kept.",
+    "Writes reports as one JSON object, with the run's switches and its counters and notices so far\n"
+    "Of two facts with one name, the first is kept.",
     TFT_PORTS({"reports", TFT_PORT_LIST, .kind = TFT_KIND_REPORT}),
     NULL,
     TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}),

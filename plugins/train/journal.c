@@ -26,10 +26,11 @@ static void append_line(tft_text *lines, const json_t *record)
     free(line);
 }
 
-/* Each real of `values` but the time is a scalar, and an object within it is a group of them. */
+/* Each real of `values` but the time is a scalar, as is each counter, and an object within it is a group of them. */
 static void append_scalars(tft_text *events, const json_t *record, const char *group, json_t *values)
 {
     int64_t step = integer_at(record, json_object_get(record, "trial") ? "trial" : "step");
+    bool are_counters = strcmp(json_string_value(json_object_get(record, "stage")), "counters") == 0;
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(values, key, value)
@@ -37,8 +38,8 @@ static void append_scalars(tft_text *events, const json_t *record, const char *g
         char tag[512];
         snprintf(tag, sizeof tag, "%s/%s", group, key);
         if (json_is_object(value)) append_scalars(events, record, tag, value);
-        if (json_is_real(value) && strcmp(key, "time") != 0)
-            tensorboard_scalar(events, number_at(record, "time"), step, tag, json_real_value(value));
+        if ((are_counters ? json_is_number(value) : json_is_real(value)) && strcmp(key, "time") != 0)
+            tensorboard_scalar(events, number_at(record, "time"), step, tag, json_number_value(value));
     }
 }
 

@@ -1,6 +1,7 @@
 /* What other plugins may use of this one: its files of tensors, and its log. */
 #include <stdlib.h>
 #include <tftrun/contracts/journal.h>
+#include <tftrun/contracts/switches.h>
 #include <tftrun/contracts/tensor_file.h>
 
 #include "journal.h"
@@ -70,14 +71,26 @@ static const tft_tensor_files files = {sizeof files, write_file, read_file};
 typedef struct offered_journal {
     tft_journal public;
     journal log;
+    tft_runtime *runtime;
 } offered_journal;
+
+static bool add_runtime_facts(json_t *record, tft_runtime *runtime)
+{
+    const char *stage = json_string_value(json_object_get(record, "stage"));
+    if (stage && strcmp(stage, "settings") == 0)
+        return json_object_set_new(record, "switches", tft_switches_json(runtime)) == 0;
+    if (stage && strcmp(stage, "counters") == 0) return json_object_update_new(record, tft_counters_json(runtime)) == 0;
+    return true;
+}
 
 static tft_error *add_record(tft_journal *public, const char *json)
 {
+    offered_journal *offered = (offered_journal *)public;
     json_t *record = json_loads(json, 0, NULL);
-    if (json_is_object(record)) return journal_add(&((offered_journal *)public)->log, record);
+    bool is_object = json_is_object(record);
+    if (is_object && add_runtime_facts(record, offered->runtime)) return journal_add(&offered->log, record);
     json_decref(record);
-    return tft_failure("a line of the log is no JSON object");
+    return is_object ? tft_error_no_memory() : tft_failure("a line of the log is no JSON object");
 }
 
 static void close_journal(void *object)
@@ -91,6 +104,7 @@ static tft_error *run_journal(tft_node *node, tft_run *run)
     offered_journal *made = tft_node_alloc(node, 1, sizeof *made);
     if (!made) return tft_error_no_memory();
     made->public = (tft_journal){sizeof made->public, add_record};
+    made->runtime = tft_run_runtime(run);
     made->log = (journal){json_array(), tft_node_string(node, "log"), tft_node_string(node, "tensorboard")};
     return tft_node_set_object(node, NULL, made, close_journal);
 }

@@ -11,7 +11,8 @@ typedef struct tft_journal {
     uint32_t struct_size;
     /* Adds one JSON object, with the time. Each number in it that has a decimal point becomes the scalar STAGE/NAME at
      * its `step`, where STAGE is its `stage`, followed by _N for the `fold` N. All that a record of the stage
-     * "settings" holds is also given as text. */
+     * "settings" holds is also given as text, and such a record gains the run's `switches`. A record of the stage
+     * "counters" gains the run's counters so far. */
     tft_error *(*add)(struct tft_journal *journal, const char *json);
 } tft_journal;
 
