@@ -17,6 +17,11 @@ typedef struct result {
     bool placed;
 } result;
 
+typedef struct claim {
+    const char *path;
+    tft_error *(*commit)(tft_run *run);
+} claim;
+
 bool is_same_file(const char *first, const char *second)
 {
     struct stat a;
@@ -81,8 +86,24 @@ tft_error *results_stage(results *set, const char *path, FILE **out_file)
     return NULL;
 }
 
+bool results_is_claimed(const results *set, const char *path)
+{
+    for (int i = 0; i < set->claims.count; i++) {
+        if (strcmp(((const claim *)set->claims.items[i])->path, path) == 0) return true;
+    }
+    return false;
+}
+
+tft_error *results_claim(results *set, const char *path, tft_error *(*commit)(tft_run *run))
+{
+    claim added = {tft_arena_format(&set->arena, "%s", path), commit};
+    const claim *kept = added.path ? tft_arena_copy(&set->arena, &added, 1, sizeof added) : NULL;
+    return tft_list_push(&set->arena, &set->claims, kept) ? NULL : tft_error_no_memory();
+}
+
 tft_error *results_retire(results *set, const char *path)
 {
+    if (results_is_claimed(set, path)) return NULL;
     for (int i = 0; i < set->files.count; i++) {
         if (strcmp(((const result *)set->files.items[i])->path, path) == 0) return NULL;
     }
@@ -116,12 +137,13 @@ static tft_error *swap_files(result **files, int count)
     return NULL;
 }
 
-tft_error *results_commit(results *set)
+tft_error *results_commit(results *set, tft_run *run)
 {
     result **files = (result **)set->files.items;
     for (int i = 0; i < set->files.count; i++) {
         if (files[i]->file) TFT_TRY(finish_file(files[i]));
     }
+    for (int i = 0; i < set->claims.count; i++) TFT_TRY(((const claim *)set->claims.items[i])->commit(run));
     tft_error *error = swap_files(files, set->files.count);
     for (int i = 0; i < set->files.count; i++) {
         if (error && files[i]->placed) unlink(files[i]->path);
@@ -160,5 +182,5 @@ void results_clear(results *set)
         if (staged->temporary && !staged->placed) unlink(staged->temporary);
     }
     tft_arena_clear(&set->arena);
-    set->files = (tft_list){0};
+    *set = (results){0};
 }

@@ -3,18 +3,21 @@
 #define CORE_RESULTS_H
 
 #include <stdio.h>
-#include <tftrun/support.h>
+#include <tftrun/run.h>
 
 typedef struct results {
     tft_arena arena;
     tft_list files;
+    tft_list claims; /* the results that are no files */
 } results;
 
 bool is_same_file(const char *first, const char *second);
 tft_error *results_stage(results *set, const char *path, FILE **out_file);
 /* An earlier run's file at `path` is removed when the others are put in place. */
 tft_error *results_retire(results *set, const char *path);
-tft_error *results_commit(results *set);
+tft_error *results_claim(results *set, const char *path, tft_error *(*commit)(tft_run *run));
+bool results_is_claimed(const results *set, const char *path);
+tft_error *results_commit(results *set, tft_run *run);
 void results_clear(results *set);
 
 #endif

@@ -86,6 +86,11 @@ tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file)
     return results_stage(&run->results, path, out_file);
 }
 
+tft_error *tft_run_claim_result(tft_run *run, const char *path, tft_error *(*commit)(tft_run *run))
+{
+    return results_claim(&run->results, path, commit);
+}
+
 void tft_run_notice(tft_run *run, const char *format, ...)
 {
     char *notice = NULL;
@@ -214,14 +219,17 @@ static tft_error *check_node(tft_run *run, const graph_node *source)
                                                   "import it into a pipeline and pass it to a node that trains it",
                                                   source->name));
     }
+    if (tft_run_is_dry(run)) return NULL;
+    if (source->op->check) {
+        const tft_node *node = node_of(run, source);
+        TFT_TRY(node ? source->op->check(node, run) : tft_error_no_memory());
+    }
     for (int i = 0; source->op->attrs[i].name; i++) {
-        if (!result_path(source, i) || tft_run_is_dry(run)) continue;
+        if (!result_path(source, i) || results_is_claimed(&run->results, result_path(source, i))) continue;
         TFT_TRY(tft_check_writable(result_path(source, i)));
         TFT_TRY(check_not_an_input(run->graph, result_path(source, i)));
     }
-    if (!source->op->check || tft_run_is_dry(run)) return NULL;
-    const tft_node *node = node_of(run, source);
-    return node ? source->op->check(node, run) : tft_error_no_memory();
+    return NULL;
 }
 
 static void describe_node(tft_run *run, const graph_node *source)
@@ -264,7 +272,7 @@ static tft_error *commit_results(tft_run *run)
             if (result_path(source, attr)) TFT_TRY(results_retire(&run->results, result_path(source, attr)));
         }
     }
-    return results_commit(&run->results);
+    return results_commit(&run->results, run);
 }
 
 tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)

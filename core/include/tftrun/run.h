@@ -57,6 +57,10 @@ TFT_API void tft_run_describe(tft_run *run, const tft_node *node, const tft_plan
  * reports any error in writing it. */
 TFT_API TFT_CHECKED tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file);
 
+/* Since 1.2. For an operator's `check`: its result `path` is no file, but a table of a database or the like. `commit`
+ * is called when the whole run has succeeded, just before the files are put in place. */
+TFT_API TFT_CHECKED tft_error *tft_run_claim_result(tft_run *run, const char *path, tft_error *(*commit)(tft_run *run));
+
 /* For a file that must outlast a failed run, such as a checkpoint. At any moment `path` is whole, old or new. */
 TFT_API TFT_CHECKED tft_error *tft_replace_file(const char *path, const tft_text *content);
 /* Bad input if no file could be written at `path`. It creates nothing. */
