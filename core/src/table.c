@@ -184,7 +184,8 @@ tft_error *tft_table_find_column(const tft_table *table, const char *name, int *
     tft_error *error = position && !*end
                            ? tft_bad_input("unknown column \"%s\"; there are %d", name, table->column_count)
                            : unknown_column(table, name);
-    return tft_error_context(error, "%s", tft_table_place(table, tft_max(table->header_line, 1)).text);
+    if (!table->header_line) return tft_error_context(error, "%s", table->name);
+    return tft_error_context(error, "%s", tft_table_place(table, table->header_line).text);
 }
 
 bool tft_table_is_pattern(const tft_table *table, const char *name)
