@@ -19,6 +19,7 @@ params:
   wide:        {type: bool, optional: true, needs: data, doc: Make each target a series; by default when there are over 16 and no series column}
   out:         {type: path, default: result, doc: The directory for the results}
   format:      {type: string, default: csv, choices: [csv, parquet], doc: The format of the tables in out}
+  forecast_table: {type: path, optional: true, doc: "One more place for the forecast, such as postgres:forecasts:append"}
 
   step:          {type: string, optional: true, needs: data, doc: "The time between rows, such as 15min, 1d, workday or 1month, or rows; inferred by default"}
   duplicates:    {type: string, optional: true, needs: data, choices: [error, first, last, mean, sum, min, max], doc: How to combine rows in one step; an error by default}
@@ -158,6 +159,7 @@ nodes:
 
   model_file:      {op: save_model, in: model, path: "${out}/model.safetensors"}
   forecast_file:   {op: write_table, in: forecast, path: "${out}/forecast.${format}"}
+  forecast_copy:   {op: write_table, in: forecast, path: $forecast_table}
   backtest_file:   {op: write_table, in: backtest, path: "${out}/backtest.${format}"}
   by_series_file:  {op: write_table, in: backtest.by_series, path: "${out}/scores_by_series.${format}"}
   by_horizon_file: {op: write_table, in: backtest.by_horizon, path: "${out}/scores_by_horizon.${format}"}

@@ -14,6 +14,8 @@ params:
   out:    {type: path, default: prediction, doc: The directory for the results}
   format: {type: string, default: csv, choices: [csv, parquet], doc: The format of the tables in out}
 
+  forecast_table: {type: path, optional: true, doc: "One more place for the forecast, such as postgres:forecasts:append"}
+
   duplicates: {type: string, optional: true, choices: [error, first, last, mean, sum, min, max], doc: How to combine rows in one step; by default as in training}
 
   batch:     {type: int, optional: true, min: 1, doc: Windows to run at once; it changes no result beyond rounding}
@@ -27,4 +29,5 @@ nodes:
   forecast: {op: forecast, in: [model, series], batch: $batch, precision: $precision, stale: $stale}
 
   forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.${format}"}
+  forecast_copy: {op: write_table, in: forecast, path: $forecast_table}
   metrics_file:  {op: write_metrics, in: forecast.report, path: "${out}/metrics.json"}

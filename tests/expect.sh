@@ -31,6 +31,23 @@ expect() {
     fi
 }
 
+succeed() {
+    "$@" >said 2>&1 || fail "$* gave status $?"
+}
+
+# same FILE FILE
+same() {
+    diff "$1" "$2" >said 2>&1 || fail "$1 and $2 differ"
+}
+
+# holds FILE LINE...
+holds() {
+    file=$1
+    shift
+    printf '%s\n' "$@" >expected
+    same expected "$file"
+}
+
 # These two look further at what the latest command said.
 also() {
     grep -qF -- "$1" said || fail "expected also \"$1\""

@@ -30,7 +30,7 @@ typedef struct tft_table_format {
     bool (*also_gives)(const tft_table *table, int index, tft_column_type type);
 
     /* Scans `table`, each column as its own type, and writes batch by batch to the file that tft_run_stage opens for
-     * `path`. NULL for a format that is only read. */
+     * `path`, or to what `check` has claimed with tft_run_claim_result. NULL for a format that is only read. */
     tft_error *(*write)(tft_run *run, const tft_table *table, const char *path);
 
     /* Called before any node runs, for each path that shows this format. Fails if a library or the like is missing.
@@ -43,6 +43,8 @@ typedef struct tft_table_format {
 /* The name in the registry of the tft_table_services, which the table plugin offers. */
 #define TFT_CONTRACT_TABLE_SERVICES "table_services/1"
 
+enum { TFT_NUMBER_TEXT_BYTES = 48 };
+
 /* What these make belongs to the run. */
 typedef struct tft_table_services {
     uint32_t struct_size;
@@ -53,6 +55,8 @@ typedef struct tft_table_services {
     /* A CSV file's columns are all held as text. This reads it through, and gives a view in which each column of
      * numbers or of times is held as such. Any other table comes back as it is. `write` is given such a view. */
     tft_error *(*find_types)(tft_run *run, const tft_table *table, const tft_table **out_table);
+    /* The fewest digits that read back the same, as in a CSV file, with no zero after them. Returns their length. */
+    size_t (*format_number)(double value, bool single, char text[TFT_NUMBER_TEXT_BYTES]);
 } tft_table_services;
 
 #endif
