@@ -7,6 +7,7 @@ include: [shared/quantum_map.yaml, shared/reading.yaml]
 params:
   data:    {type: path, optional: true, doc: "The samples X: a table or a .npy file"}
   against: {type: path, optional: true, needs: data, doc: "Samples Y for the matrix's columns; by default X"}
+  query:   {type: string, optional: true, needs: data, doc: "SQL whose result is used in place of each of those tables, which it calls data"}
   columns: {type: strings, optional: true, needs: data, doc: "The features, as names or patterns; by default all columns"}
   exclude: {type: strings, optional: true, needs: data, doc: "Columns that are no features, such as a label"}
   center:  {type: bool, default: false, doc: "Centre the matrix in feature space, on the mean of Y"}
@@ -20,11 +21,11 @@ params:
 nodes:
   x:
     op: table_to_array
-    in: {op: read_table, path: $data}
+    in: {op: read_table, path: $data, query: $query}
     columns: $columns
     exclude: $exclude
     else: {op: example_angles, samples: $samples, qubits: $qubits}
-  y:       {op: table_to_array, in: {op: read_table, path: $against}, columns: $columns, exclude: $exclude}
+  y:       {op: table_to_array, in: {op: read_table, path: $against, query: $query}, columns: $columns, exclude: $exclude}
   weights: {op: table_to_array, in: {op: read_table, path: $weights}}
   kernel:  {op: quantum_map, in: weights, repeats: $repeats}
   gram:    {op: gram_matrix, in: [kernel, x, y], center: $center}

@@ -7,6 +7,7 @@ include: [shared/reading.yaml]
 params:
   model:   {type: path, default: classifier/model.safetensors, doc: The saved model}
   data:    {type: path, optional: true, doc: "The table, CSV or .npy, with the columns that training used"}
+  query:   {type: string, optional: true, needs: data, doc: "SQL whose result is used in place of the table, which it calls data"}
   label:   {type: string, optional: true, doc: "The column of true labels, if it is not called as in training"}
   labels:  {type: path, optional: true, needs: data, doc: The true labels if they are in a file of their own}
   exclude: {type: strings, optional: true, doc: Further columns that the training table did not have}
@@ -17,7 +18,7 @@ nodes:
   samples:
     op: svm_samples
     in:
-      table: {op: read_table, path: $data, else: {op: example_rings, in: model, seed: 1}}
+      table: {op: read_table, path: $data, query: $query, else: {op: example_rings, in: model, seed: 1}}
       labels: {op: read_table, path: $labels}
       model: model
     label: $label

@@ -7,6 +7,7 @@ include: [shared/reading.yaml, shared/quantum_map.yaml]
 params:
   train:        {type: path, optional: true, doc: "The training table, CSV or .npy, with a row for each sample"}
   test:         {type: path, optional: true, needs: train, doc: "The table to predict, and to score if it has labels"}
+  query:        {type: string, optional: true, needs: train, doc: "SQL whose result is used in place of each of those tables, which it calls data"}
   label:        {type: string, optional: true, doc: "The column of labels; by default label, or else the last"}
   train_labels: {type: path, optional: true, needs: train, doc: The training labels if they are in a file of their own}
   test_labels:  {type: path, optional: true, needs: test, doc: The test labels if they are in a file of their own}
@@ -30,7 +31,7 @@ nodes:
   training:
     op: svm_samples
     in:
-      table: {op: read_table, path: $train, else: {op: example_rings, inputs: $qubits, seed: 0}}
+      table: {op: read_table, path: $train, query: $query, else: {op: example_rings, inputs: $qubits, seed: 0}}
       labels: {op: read_table, path: $train_labels}
     label: $label
     columns: $columns
@@ -38,7 +39,7 @@ nodes:
   testing:
     op: svm_samples
     in:
-      table: {op: read_table, path: $test, else: {op: example_rings, inputs: $qubits, seed: 1, unless: $train}}
+      table: {op: read_table, path: $test, query: $query, else: {op: example_rings, inputs: $qubits, seed: 1, unless: $train}}
       labels: {op: read_table, path: $test_labels}
       like: training
     need_labels: true
