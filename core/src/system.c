@@ -1,9 +1,12 @@
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <tftrun/support.h>
 #include <time.h>
+#include <unistd.h>
 
 double tft_seconds(void)
 {
@@ -26,4 +29,14 @@ tft_error *tft_make_parents(const char *path)
     }
     free(copy);
     return error;
+}
+
+int tft_open_scratch_file(void)
+{
+    const char *directory = getenv("TMPDIR");
+    char path[4096];
+    snprintf(path, sizeof path, "%s/tftrun-XXXXXX", directory && *directory ? directory : "/tmp");
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0) unlink(path);
+    return descriptor;
 }

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c pipeline/*.c)
 tftrun_plugin(features ${sources})
 
 # The calculators are one text, compiled once for each instruction set and embedded for cards. No product is fused

@@ -11,16 +11,6 @@
 
 #include "csv.h"
 
-static int open_scratch_file(void)
-{
-    const char *directory = getenv("TMPDIR");
-    char path[4096];
-    snprintf(path, sizeof path, "%s/tftrun-XXXXXX", directory && *directory ? directory : "/tmp");
-    int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor >= 0) unlink(path);
-    return descriptor;
-}
-
 static bool write_whole(int descriptor, const char *bytes, ssize_t count)
 {
     for (ssize_t written = 0; count > 0; count -= written, bytes += written) {
@@ -33,7 +23,7 @@ static bool write_whole(int descriptor, const char *bytes, ssize_t count)
 /* A pipe can be read only once, so it is kept in a temporary file. */
 static tft_error *keep_copy(const csv_table *table, csv_file *file, int source)
 {
-    file->kept = open_scratch_file();
+    file->kept = tft_open_scratch_file();
     while (file->kept >= 0) {
         char block[1 << 16];
         ssize_t count = read(source, block, sizeof block);

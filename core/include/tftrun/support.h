@@ -97,5 +97,7 @@ TFT_API double tft_seconds(void);
 
 /* Creates the directories that lead to the file `path`. */
 TFT_API TFT_CHECKED tft_error *tft_make_parents(const char *path);
+/* Since 1.2. The descriptor of a new file in $TMPDIR or /tmp, which goes when it is closed. -1 and errno on failure. */
+TFT_API int tft_open_scratch_file(void);
 
 #endif

@@ -1,0 +1,206 @@
+#include "batch.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tftrun/dialects/cpu.h>
+
+#include "../extractor.h"
+
+enum {
+    MEGABYTE = 1000000,
+    /* The CPU gains nothing from more, while a card takes all that batch_mb allows. */
+    BYTES_FOR_THREAD = 8 * MEGABYTE,
+    /* Segments that overlap hold more rows than their memory shows. This bounds the wait for an interruption. */
+    ROWS_BETWEEN_POLLS = 1 << 20,
+};
+
+struct segment_batch {
+    const feature_layout *layout;
+    tft_runtime *runtime;
+    tft_time_kind kind;
+    batch_reader *read;
+    void *reader;
+    tft_arena arena;
+    const tft_device_info *host;
+    feature_extractor *extractor;
+    int64_t *rolling_widths;
+    greenhouse_scratch *scratch; /* for each thread */
+    int64_t half_bytes;          /* for the rows, and again for the features */
+
+    segment *segments;
+    int64_t count, capacity;
+    tft_arena keys;
+    feature_series *series;
+    double *features;
+};
+
+static const tft_cpu_services *pool_of(const segment_batch *batch)
+{
+    return batch->host->services;
+}
+
+static tft_error *choose_size(segment_batch *batch)
+{
+    const feature_layout *layout = batch->layout;
+    tft_device *device = NULL;
+    tft_device *host = NULL;
+    TFT_TRY(tft_runtime_device(batch->runtime, &device));
+    TFT_TRY(tft_runtime_host_device(batch->runtime, &host));
+    batch->host = tft_device_get_info(host);
+    int64_t bytes = (int64_t)(tft_node_float(layout->settings->node, "batch_mb") * MEGABYTE);
+    if (device == host) bytes = tft_min(bytes, (int64_t)pool_of(batch)->thread_count * BYTES_FOR_THREAD);
+    batch->half_bytes = bytes / 2;
+    size_t segment_bytes = sizeof(segment) + (size_t)layout->described_count * sizeof(feature_series) +
+                           (size_t)layout->feature_count * sizeof(double);
+    batch->capacity = tft_max(batch->half_bytes / (int64_t)segment_bytes, 1);
+    return NULL;
+}
+
+static tft_error *prepare(segment_batch *batch)
+{
+    const feature_layout *layout = batch->layout;
+    const feature_settings *settings = layout->settings;
+    tft_arena *arena = &batch->arena;
+    TFT_TRY(choose_size(batch));
+    batch->rolling_widths = tft_arena_array(arena, settings->rolling_count, sizeof *batch->rolling_widths);
+    batch->scratch = tft_arena_array(arena, pool_of(batch)->thread_count, sizeof *batch->scratch);
+    batch->segments = tft_arena_array(arena, batch->capacity, sizeof *batch->segments);
+    batch->series = tft_arena_array(arena, batch->capacity * layout->described_count, sizeof *batch->series);
+    batch->features = tft_arena_array(arena, batch->capacity * layout->feature_count, sizeof *batch->features);
+    if (!batch->rolling_widths || !batch->scratch || !batch->segments || !batch->series || !batch->features)
+        return tft_error_no_memory();
+    for (int i = 0; i < settings->rolling_count; i++)
+        TFT_TRY(clock_length_ticks(&settings->rolling_widths[i], batch->kind, &batch->rolling_widths[i]));
+    return feature_extractor_create(settings->run, settings->node, &settings->choice, &batch->extractor);
+}
+
+tft_error *segment_batch_create(const feature_layout *layout, tft_time_kind kind, batch_reader *read, void *reader,
+                                segment_batch **out_batch)
+{
+    *out_batch = NULL;
+    segment_batch *batch = calloc(1, sizeof *batch);
+    if (!batch) return tft_error_no_memory();
+    *batch = (segment_batch){layout, tft_run_runtime(layout->settings->run), kind, read, reader};
+    tft_error *error = prepare(batch);
+    if (error) {
+        segment_batch_destroy(batch);
+        return error;
+    }
+    *out_batch = batch;
+    return NULL;
+}
+
+void segment_batch_destroy(segment_batch *batch)
+{
+    if (!batch) return;
+    for (int i = 0; batch->scratch && i < pool_of(batch)->thread_count; i++)
+        greenhouse_scratch_clear(&batch->scratch[i]);
+    feature_extractor_destroy(batch->extractor);
+    tft_arena_clear(&batch->keys);
+    tft_arena_clear(&batch->arena);
+    free(batch);
+}
+
+int64_t segment_batch_row_bytes(const segment_batch *batch)
+{
+    return batch->half_bytes;
+}
+
+static double *features_of(const segment_batch *batch, int64_t index, int sensor)
+{
+    return batch->features + index * batch->layout->feature_count + sensor * batch->layout->features_per_sensor;
+}
+
+static tft_error *compute_tsfresh(segment_batch *batch)
+{
+    feature_series *next = batch->series;
+    for (int64_t i = 0; i < batch->count; i++) {
+        const segment *rows = &batch->segments[i];
+        for (int sensor = 0; sensor < batch->layout->described_count; sensor++)
+            *next++ = (feature_series){segment_sensor(rows, sensor), rows->row_count, features_of(batch, i, sensor)};
+    }
+    return feature_extractor_run(batch->extractor, batch->series, next - batch->series);
+}
+
+static bool compute_rolling(const segment_batch *batch, int64_t index, int sensor, greenhouse_scratch *scratch)
+{
+    const feature_settings *settings = batch->layout->settings;
+    double *features = features_of(batch, index, sensor) + settings->choice.count;
+    for (int i = 0; i < settings->rolling_count; i++, features += ROLLING_SUMMARIES) {
+        if (!rolling_summarise(&batch->segments[index], sensor, batch->rolling_widths[i], scratch, features))
+            return false;
+    }
+    return true;
+}
+
+static bool compute_measures(const segment_batch *batch, int64_t index, greenhouse_scratch *scratch)
+{
+    const feature_layout *layout = batch->layout;
+    double *features = features_of(batch, index, layout->described_count);
+    for (int i = 0; i < layout->measure_count; i++) {
+        if (!measure_compute(&layout->measures[i], &layout->settings->thresholds, &batch->segments[index], batch->kind,
+                             scratch, &features[i]))
+            return false;
+    }
+    return true;
+}
+
+typedef struct greenhouse_work {
+    const segment_batch *batch;
+    int64_t first;
+    atomic_bool *lacks_memory;
+} greenhouse_work;
+
+/* A segment has an item for each described sensor, and one for its measures. */
+static void compute_greenhouse_item(const void *argument, int64_t item, int worker)
+{
+    const greenhouse_work *work = argument;
+    const segment_batch *batch = work->batch;
+    int described_count = batch->layout->described_count;
+    int64_t index = work->first + item / (described_count + 1);
+    int sensor = (int)(item % (described_count + 1));
+    /* The window changes with every row, so it must not share a cache line with another thread's. */
+    greenhouse_scratch scratch = batch->scratch[worker];
+    bool is_done = sensor < described_count ? compute_rolling(batch, index, sensor, &scratch)
+                                            : compute_measures(batch, index, &scratch);
+    batch->scratch[worker] = scratch;
+    if (!is_done) *work->lacks_memory = true;
+}
+
+static tft_error *compute_greenhouse(const segment_batch *batch)
+{
+    atomic_bool lacks_memory = false;
+    for (int64_t first = 0, end = 0; first < batch->count; first = end) {
+        for (int64_t room = ROWS_BETWEEN_POLLS; end < batch->count && room > 0; end++)
+            room -= batch->segments[end].row_count;
+        TFT_TRY(tft_runtime_poll(batch->runtime));
+        pool_of(batch)->parallel(batch->host->handle, (end - first) * (batch->layout->described_count + 1),
+                                 compute_greenhouse_item, &(greenhouse_work){batch, first, &lacks_memory});
+    }
+    return lacks_memory ? tft_error_no_memory() : NULL;
+}
+
+tft_error *segment_batch_flush(segment_batch *batch)
+{
+    if (!batch->count) return NULL;
+    tft_error *error = compute_tsfresh(batch);
+    if (!error && batch->layout->settings->has_greenhouse) error = compute_greenhouse(batch);
+    if (!error) error = batch->read(batch->reader, batch->segments, batch->count, batch->features);
+    batch->count = 0;
+    tft_arena_clear(&batch->keys);
+    return error;
+}
+
+tft_error *segment_batch_add(segment_batch *batch, const segment *added)
+{
+    segment *kept = &batch->segments[batch->count];
+    *kept = *added;
+    if (added->key) {
+        bool repeats = batch->count && strcmp(kept[-1].key, added->key) == 0;
+        kept->key =
+            repeats ? kept[-1].key : tft_arena_copy(&batch->keys, added->key, (int64_t)strlen(added->key) + 1, 1);
+        if (!kept->key) return tft_error_no_memory();
+    }
+    return ++batch->count == batch->capacity ? segment_batch_flush(batch) : NULL;
+}
