@@ -26,6 +26,48 @@ also '  batch                      800'
 grep -qE '^ +[0-9]+ +[0-9.]+ +[0-9.]+ +3  head$' said || fail 'the profile does not give the head its 2.8 MFLOP'
 never 'small infer'
 
+gram() {
+    "$tftrun" bench quantum qubits=3 samples=40 --repeats 1 --log error "$@"
+}
+
+# cells STUDY COLUMN, from the latest results. No cell before the last two holds a comma but a quoted setting.
+cells() {
+    sed 's/"[^"]*"/quoted/' bench_quantum/results.csv | awk -F, -v study="$1" -v name="$2" '
+        NR == 1 { for (i = 1; i <= NF; i++) if ($i == name) column = i }
+        $1 == study { printf "%s%s", gap, $column; gap = " " }'
+}
+
+# has_cells STUDY COLUMN CELLS
+has_cells() {
+    [ "$(cells "$1" "$2")" = "$3" ] || fail "the study $1 has \"$(cells "$1" "$2")\" as its $2, and not \"$3\""
+}
+
+expect 0 'quantum: ablation' gram --state-tile 10
+also 'states_prepared from 40 to 60'
+never 'quantum: streams'
+has_cells qubits qubits '1 3 5 7'
+has_cells samples pairs '3 15 55 210 820 3240'
+has_cells tile blocks '820 210 36 10 3 1'
+grep -q 'Time by qubits' bench_quantum/report.html || fail 'the report has no chart'
+expect 0 '"million_pairs_per_second": ' gram studies=tile tiles=7 map=angle --json
+also '"method": "closed form"'
+expect 2 'the study vram needs a GPU' gram studies=vram
+expect 2 'must be one of qubits|samples' gram studies=heatmpa
+
+# These are the kernels of switches.sh.
+expect 0 'quantum: heatmap' emulated EMULATED_COMPUTE=75 "$tftrun" bench quantum qubits=3 samples=70 precision=fp64 \
+    studies=vram,heatmap,ablation tiles=16,4 streams=1,3 fractions=0.001,0.5 repeats=1 --state-tile 16 --no-learn-tiles
+also 'streams from 4 to 1'
+also 'tuned_kernels from 1 to 0'
+never leaked
+grep -qE 'graph_replays from [1-9][0-9]* to 0' said || fail 'the ablation did not turn graphs off'
+has_cells heatmap streams '1 3 1 3'
+has_cells heatmap state_tile '16 16 4 4'
+has_cells vram effect 'does not fit '
+has_cells vram memory_cap_bytes ' 1073741824'
+[ "$(grep -o -- '--shade:' bench_quantum/report.html | wc -l)" -eq 4 ] || fail 'the heat map lacks cells'
+[ "$(grep -c '"study"' bench_quantum/results.json)" -eq 18 ] || fail 'the JSON lacks points'
+
 expect 2 'the nearest is "tft"' "$tftrun" bench tf
 expect 2 'the nearest is "wide"' "$tftrun" bench tft --shapes small,wid
 expect 2 'the nearest is "infer"' "$tftrun" bench tft --tasks infr
@@ -33,4 +75,5 @@ expect 2 'the nearest is "hidden"' small hiden=8
 expect 2 'no use for "side=3"' "$tftrun" bench limits side=3
 expect 0 'limits: ' "$tftrun" bench --help
 also 'tft: '
+also 'quantum: '
 finish

@@ -67,6 +67,14 @@ also 'Peak memory by buffer'
 also 'held_states'
 also 'state_overlaps'
 holds download_bytes_per_second '>' 0
+in_blocks --verbose-profile
+also 'A block of the task "gram"'
+also 'Profile of the latest run'
+
+# A card that drives a display has each launch measured first.
+export EMULATED_WATCHDOG=200
+in_blocks
+unset EMULATED_WATCHDOG
 
 in_blocks --autotune
 holds kernels_tuned == 1
@@ -90,6 +98,7 @@ in_blocks
 holds failed_allocations == 1
 also 'the Gram matrix shrinks to'
 expect 1 'is out of memory' gram --state-tile 16 --no-dynamic-batch
+also 'the Gram matrix may not shrink under --no-dynamic-batch'
 for function in cuCtxSynchronize cuStreamWaitEvent cuGraphExecKernelNodeSetParams cuGraphLaunch cuEventRecord; do
     EMULATED_FAIL=$function
     rm -rf cache/tuning

@@ -268,7 +268,7 @@ END_TEST
 START_TEST(memory_that_never_comes_back_ends_the_job)
 {
     setenv("EMULATED_FAIL", "cuMemAlloc_v2:2:3", 1);
-    must_fail(try_job(&(squares){0}, ""), TFT_ERROR_NO_MEMORY, "is out of memory");
+    must_fail(try_job(&(squares){0}, ""), TFT_ERROR_NO_MEMORY, "the squares, even with a tile of 1");
 }
 END_TEST
 

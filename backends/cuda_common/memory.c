@@ -50,6 +50,7 @@ void memory_start(cuda_device *device, const cuda_card *card)
     memory->context_bytes = tft_min(used_bytes, CONTEXT_BYTES + memory->resident_threads * memory->stack_bytes);
     cuda_raise(device, "memory_cap_bytes", (double)memory->cap_bytes);
     cuda_raise(device, "context_bytes", (double)memory->context_bytes);
+    cuda_raise(device, "margin_bytes", 2 * (double)memory->margin_bytes);
     add_held(device, memory->context_bytes);
 }
 

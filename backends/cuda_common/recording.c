@@ -78,7 +78,7 @@ static tft_error *capture_calls(capture *c)
         TFT_TRY(capture_call(c, order[i]));
         lanes_used += order[i].after < 0;
     }
-    cuda_raise(c->p->device, "streams", tft_min(lanes_used, c->lane_count));
+    cuda_raise(c->p->device, "streams", fmin(lanes_used, c->lane_count));
     /* A capture may end only when every branch has been joined. */
     tft_list leaves = {0};
     for (int i = 0; i < schedule->count; i++) {

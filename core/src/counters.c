@@ -54,10 +54,10 @@ static void describe_counter(const counter *shown, const char *label, tft_text *
 }
 
 /* The group "" has the counters that belong to no other. */
-static void describe_group(const tft_runtime *runtime, const char *group, const char *title, tft_text *text)
+static void describe_group(const tft_list *counters, const char *group, const char *title, tft_text *text)
 {
-    for (int i = 0; i < runtime->counters.count; i++) {
-        const counter *shown = runtime->counters.items[i];
+    for (int i = 0; i < counters->count; i++) {
+        const counter *shown = counters->items[i];
         const char *dot = strchr(shown->name, '.');
         size_t length = dot ? (size_t)(dot - shown->name) : 0;
         if (length != strlen(group) || strncmp(shown->name, group, length) != 0) continue;
@@ -67,12 +67,22 @@ static void describe_group(const tft_runtime *runtime, const char *group, const 
     }
 }
 
-void counters_describe(const tft_runtime *runtime, tft_text *text)
+static int by_name(const void *first, const void *second)
 {
-    if (tft_runtime_number(runtime, "profile-memory", 0) == 0) return;
-    describe_group(runtime, "peak_bytes", "Peak memory by buffer", text);
-    describe_group(runtime, "kernel_seconds", "Kernels, timed on the device", text);
-    describe_group(runtime, "", "Counters", text);
+    return strcmp((*(const counter *const *)first)->name, (*(const counter *const *)second)->name);
+}
+
+void counters_describe(tft_runtime *runtime, tft_text *text)
+{
+    tft_list sorted = runtime->counters;
+    if (tft_runtime_number(runtime, "profile-memory", 0) == 0 || !sorted.count) return;
+    sorted.items = tft_arena_copy(&runtime->arena, sorted.items, sorted.count, sizeof *sorted.items);
+    text->failed |= !sorted.items;
+    if (!sorted.items) return;
+    qsort(sorted.items, (size_t)sorted.count, sizeof *sorted.items, by_name);
+    describe_group(&sorted, "peak_bytes", "Peak memory by buffer", text);
+    describe_group(&sorted, "kernel_seconds", "Kernels, timed on the device", text);
+    describe_group(&sorted, "", "Counters", text);
 }
 
 /* Nodes that fall back to the host are no part of the chosen device's profile. */

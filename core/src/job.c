@@ -179,7 +179,10 @@ static void grow(job_state *state)
 /* Takes a lack of memory that a smaller tile may get past, and returns any other error. */
 static tft_error *shrink_past(job_state *state, tft_error *error)
 {
-    if (!is_lack_of_memory(error) || !state->is_dynamic || !shrink(state, &state->stream)) return error;
+    if (!is_lack_of_memory(error)) return error;
+    if (!state->is_dynamic)
+        return tft_error_context(error, "%s may not shrink under --no-dynamic-batch", state->job.name);
+    if (!shrink(state, &state->stream)) return tft_error_context(error, "%s, even with a tile of 1", state->job.name);
     *tft_runtime_counter(state->runtime, "failed_allocations") += 1;
     tft_log(state->runtime, TFT_LOG_DEBUG, "%s: %s", state->job.name, tft_error_message(error));
     tft_error_destroy(error);
@@ -218,7 +221,8 @@ tft_error *tft_stream_run(tft_stream *stream)
     job_state *state = stream->job;
     for (;;) {
         tft_error *error = run_round(state);
-        if (!error && state->verdict == KEEP) return NULL;
+        tft_text *profiles = &state->runtime->block_profiles;
+        if (!error && state->verdict == KEEP) return profiles->size ? NULL : stream_profile(stream, profiles);
         if (!error && state->verdict == SHRINK) shrink(state, stream);
         if (!error && state->verdict == GROW) grow(state);
         TFT_TRY(shrink_past(state, error));

@@ -275,6 +275,15 @@ static tft_error *commit_results(tft_run *run)
     return results_commit(&run->results, run);
 }
 
+static void add_profiles(tft_run *run)
+{
+    tft_text *of_blocks = &run->runtime->block_profiles;
+    if (of_blocks->size) tft_text_append(&run->text, of_blocks->data, of_blocks->size);
+    run->text.failed |= of_blocks->failed;
+    tft_text_clear(of_blocks);
+    counters_describe(run->runtime, &run->text);
+}
+
 tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
 {
     if (run->graph) return tft_failure("a run executes one graph");
@@ -290,7 +299,7 @@ tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
     }
     TFT_TRY(run_nodes(run));
     if (run->mode == TFT_RUN_DRAW) tft_text_format(&run->text, "}\n");
-    if (!tft_run_is_dry(run)) counters_describe(run->runtime, &run->text);
+    if (!tft_run_is_dry(run)) add_profiles(run);
     if (run->text.failed) return tft_error_no_memory();
     return tft_run_is_dry(run) ? NULL : commit_results(run);
 }

@@ -119,6 +119,7 @@ void tft_runtime_destroy(tft_runtime *runtime)
     if (!runtime) return;
     device_close(&runtime->device);
     device_close(&runtime->host);
+    tft_text_clear(&runtime->block_profiles);
     tft_arena_clear(&runtime->arena);
     free(runtime);
 }

@@ -23,7 +23,8 @@ struct tft_runtime {
     tft_device device;
     tft_device host;
     tft_list counters;
-    double lost_counter; /* stands in when there is no memory for another */
+    tft_text block_profiles; /* of a run's first job, under the option verbose-profile, until the run takes them */
+    double lost_counter;     /* stands in when there is no memory for another */
 };
 
 /* The device for nodes that the chosen one cannot run. It is the chosen one if that has host memory. */
@@ -34,7 +35,7 @@ void device_close(tft_device *device);
 /* counters.c */
 void counter_raise(tft_runtime *runtime, const char *name, double least);
 /* Appends them as a table, under the option profile-memory. */
-void counters_describe(const tft_runtime *runtime, tft_text *text);
+void counters_describe(tft_runtime *runtime, tft_text *text);
 /* These keep the counters peak_bytes.NAME, under the option profile-memory. */
 void profile_allocation(tft_device *device, const char *name, void *buffer, int64_t size_bytes);
 void profile_release(tft_device *device, const void *buffer);

@@ -92,8 +92,9 @@ static tft_error *make_plan(tft_slot *slot, bool describe_only)
 {
     const stream_task *owner = slot->owner;
     tft_plan_options options = {sizeof options, describe_only, owner->task.expected_blocks};
-    return plan_create(slot->builder, &options, &(block_traits){owner->task.name, slot->windows.count > 0},
-                       &slot->plan);
+    block_traits traits = {tft_arena_format(&slot->builder->arena, "%s_plans", owner->task.name),
+                           slot->windows.count > 0};
+    return traits.name ? plan_create(slot->builder, &options, &traits, &slot->plan) : tft_error_no_memory();
 }
 
 tft_error *slot_measure(tft_slot *slot, int64_t *out_bytes)

@@ -98,6 +98,18 @@ void stream_clear(tft_stream *stream)
     *stream = (tft_stream){.job = stream->job};
 }
 
+tft_error *stream_profile(const tft_stream *stream, tft_text *text)
+{
+    for (int i = 0; i < stream->tasks.count; i++) {
+        const stream_task *task = stream->tasks.items[i];
+        tft_plan *plan = task->slot_count ? task->slots[0]->plan : NULL;
+        if (!plan || !plan->profiling) continue;
+        tft_text_format(text, "\nA block of the task \"%s\"\n", task->task.name);
+        TFT_TRY(tft_plan_profile(plan, text));
+    }
+    return NULL;
+}
+
 static tft_error *collect_oldest(tft_stream *stream)
 {
     const tft_device *device = stream->device;

@@ -69,6 +69,8 @@ struct tft_stream {
 /* stream.c. A stream starts zeroed, but for its device, its tiling, its allowed bytes and its job. */
 tft_error *stream_start(tft_stream *stream);
 void stream_clear(tft_stream *stream);
+/* Under the option verbose-profile, appends that of a block of each task. All blocks must have been collected. */
+tft_error *stream_profile(const tft_stream *stream, tft_text *text);
 /* A clock that stands still while kernels are compiled and tuned, as that is done once and then cached. */
 double working_seconds(tft_runtime *runtime);
 /* For the time since `start` on that clock, in which plans and buffers were made or given back. */

@@ -1,4 +1,4 @@
-/* The benchmarks of the device and of the Temporal Fusion Transformer. */
+/* The benchmarks of the device, of the Temporal Fusion Transformer and of Gram matrices. */
 #ifndef BENCH_H
 #define BENCH_H
 
@@ -46,5 +46,9 @@ bool add_shape_parameters(const model_shape *shape, tft_arena *arena, tft_list *
 
 /* tft.c */
 extern const tft_benchmark tft_model_benchmark;
+
+/* quantum.c, and sweeps.c */
+extern const tft_benchmark quantum_benchmark;
+extern const tft_op gram_sweeps_op;
 
 #endif

@@ -45,7 +45,9 @@ static tft_error *load(tft_registry *registry)
     };
     for (int i = 0; i < TFT_COUNT(options); i++) TFT_TRY(tft_registry_add_option(registry, &options[i]));
     TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_BENCHMARK, &limits_benchmark));
-    return tft_registry_add_contract(registry, TFT_CONTRACT_BENCHMARK, &tft_model_benchmark);
+    TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_BENCHMARK, &tft_model_benchmark));
+    TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_BENCHMARK, &quantum_benchmark));
+    return tft_registry_add_op(registry, &gram_sweeps_op);
 }
 
 TFT_PLUGIN("bench", load);

@@ -38,6 +38,7 @@ static double share_of(range bounds, double value)
 static figure tick_text(double value, double step, const char *unit)
 {
     static const char *const suffixes[] = {"", "k", "M", "bn"};
+    if (strcmp(unit, POWERS_OF_TEN) == 0) return to_step(pow(10, value), pow(10, value));
     if (strcmp(unit, "%") == 0) {
         value *= 100;
         step *= 100;
@@ -53,7 +54,7 @@ static figure tick_text(double value, double step, const char *unit)
 chart chart_start(page *p, const char *description, range x, range y, const char *y_unit)
 {
     y = with_extent(y);
-    double step = tick_step(y);
+    double step = strcmp(y_unit, POWERS_OF_TEN) == 0 ? ceil(tick_step(y)) : tick_step(y);
     double first = floor(y.low / step + 1e-9);
     int ticks = (int)fmin(ceil(y.high / step - 1e-9) - first, MOST_TICKS);
     chart c = {p, x.high > x.low ? x : (range){x.low - 1, x.low + 1}, {first * step, (first + ticks) * step}};
@@ -164,6 +165,13 @@ void chart_label(const chart *c, double x, const char *text)
 {
     start_label(c, x);
     PUT(c->page, "%s</em>", text);
+}
+
+void chart_text_label(const chart *c, double x, const char *text)
+{
+    start_label(c, x);
+    put_text(c->page, text, NAME_BYTES);
+    PUT(c->page, "</em>");
 }
 
 void chart_number_labels(const chart *c, double least_step, const char *unit)

@@ -5,6 +5,10 @@ enum { MOST_TARGETS_NAMED = 4, MOST_NOTICES = 50, NOTICES_SHOWN_OPEN = 5 };
 
 void put_title(page *p)
 {
+    if (has_sweeps(p)) {
+        PUT(p, "Benchmark of Gram matrices");
+        return;
+    }
     const json_t *targets = found_at(p->facts, "subject/targets");
     size_t count = json_array_size(targets);
     bool is_forecast = found_at(p->facts, "series_forecast") != NULL;
@@ -25,6 +29,7 @@ void put_title(page *p)
 void put_subtitle(page *p)
 {
     PUT(p, "<p class=\"subtitle\">");
+    if (has_sweeps(p)) put_sweeps_subtitle(p);
     if (text_at(p->facts, "subject/table")) {
         PUT(p, "<span>");
         put_text(p, text_at(p->facts, "subject/table"), NAME_BYTES);
@@ -141,6 +146,8 @@ void put_overview(page *p)
     if (number_at(p->facts, "values_scored") > 0) {
         put_verdict(p);
         put_cards(p);
+    } else if (has_sweeps(p)) {
+        put_sweeps_overview(p);
     } else {
         PUT(p, "<div class=\"verdict\"><h2>The model has not been tested</h2><p>No past values were kept back to score "
                "it on. Run with <code>holdout=N</code> to compare it with a naive forecast on the last N steps of each "

@@ -25,6 +25,7 @@ static void put_sections(page *p)
     put_attention(p);
     put_regimes(p);
     put_training(p);
+    put_sweeps(p);
 }
 
 /* Users' text is escaped, and the policy is a second line of defence: nothing may run or be fetched. */
@@ -79,7 +80,7 @@ static const tft_op op = {
     TFT_OP_EFFECT,
     "write_report",
     "Writes reports and the run's notices so far as one HTML file\nIt draws what train, backtest, explain, "
-    "chart_series, fit_svm and classify report. Of two facts with one name, the first is kept.",
+    "chart_series, fit_svm, classify and gram_sweeps report. Of two facts with one name, the first is kept.",
     TFT_PORTS({"reports", TFT_PORT_LIST, .kind = TFT_KIND_REPORT}),
     NULL,
     TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}),

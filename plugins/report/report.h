@@ -77,6 +77,9 @@ typedef struct line {
     const json_t *places;
 } line;
 
+/* The unit of a y axis whose values are logarithms to the base 10. */
+#define POWERS_OF_TEN "10^"
+
 /* Draws the grid and the labels of the y axis, to whose ticks it widens `y`. Shapes follow, then chart_end_shapes,
  * then the labels of the x axis, then chart_end. `kind` is a class of style.css. */
 chart chart_start(page *p, const char *description, range x, range y, const char *y_unit);
@@ -90,6 +93,8 @@ void chart_number_labels(const chart *c, double least_step, const char *unit);
 /* The first, the middle and the last of `times`, which stand at 0, 1 and so on. */
 void chart_time_labels(const chart *c, const json_t *times);
 void chart_label(const chart *c, double x, const char *text);
+/* For text from outside. */
+void chart_text_label(const chart *c, double x, const char *text);
 /* `x_title` may be NULL. */
 void chart_end(const chart *c, const char *x_title);
 
@@ -108,6 +113,12 @@ void put_importance(page *p);
 void put_attention(page *p);
 void put_regimes(page *p);
 void put_training(page *p);
+void put_sweeps(page *p);
+
+/* A benchmark's page has a top of its own. */
+bool has_sweeps(const page *p);
+void put_sweeps_subtitle(page *p);
+void put_sweeps_overview(page *p);
 
 /* A classifier's page has these in their place. */
 void put_classification(page *p);

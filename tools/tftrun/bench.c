@@ -16,6 +16,46 @@ static const tft_benchmark *workload_at(const tft_runtime *runtime, int index)
     return tft_registry_contract(tft_runtime_registry(runtime), TFT_CONTRACT_BENCHMARK, index);
 }
 
+/* As printf takes it: negative for texts, which stand to the left, and 0 for a column that is empty. */
+static int column_width(const json_t *rows, const char *name)
+{
+    enum { NUMBER_WIDTH = 8 };
+    int64_t width = 0;
+    bool has_text = false;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *cell = json_object_get(json_array_get(rows, i), name);
+        width = tft_max(width, json_is_number(cell) ? NUMBER_WIDTH : (int64_t)json_string_length(cell));
+        has_text |= json_is_string(cell);
+    }
+    if (width) width = tft_max(width, (int64_t)strlen(name));
+    return (int)(has_text ? -width : width);
+}
+
+static void print_cell(const json_t *cell, int width)
+{
+    double number = json_number_value(cell);
+    if (json_is_number(cell)) {
+        printf(fabs(number) < 999.5 ? "  %*.3g" : "  %*.0f", width, number);
+    } else {
+        printf("  %*s", width, json_is_string(cell) ? json_string_value(cell) : "");
+    }
+}
+
+/* The first row names the columns. */
+static void print_rows(const json_t *rows)
+{
+    json_t *first = json_array_get(rows, 0);
+    for (size_t line = 0; line <= json_array_size(rows); line++) {
+        for (void *column = json_object_iter(first); column; column = json_object_iter_next(first, column)) {
+            const char *name = json_object_iter_key(column);
+            int width = column_width(rows, name);
+            if (width && !line) printf("  %*s", width, name);
+            if (width && line) print_cell(json_object_get(json_array_get(rows, line - 1), name), width);
+        }
+        putchar('\n');
+    }
+}
+
 static void print_result(const char *workload, json_t *result)
 {
     const char *name = NULL;
@@ -28,6 +68,7 @@ static void print_result(const char *workload, json_t *result)
         if (strcmp(name, "case") == 0) continue;
         if (json_is_string(value)) printf("  %-26s %s\n", name, json_string_value(value));
         if (json_is_number(value)) printf(fabs(number) < 1000 ? "  %-26s %.3g\n" : "  %-26s %.0f\n", name, number);
+        if (json_is_array(value)) print_rows(value);
     }
     fflush(stdout);
 }

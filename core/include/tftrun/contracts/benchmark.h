@@ -11,7 +11,8 @@ typedef struct tft_benchmark_call {
     int32_t assignment_count;
     const char *const *assignments; /* "name=value", as on the command line */
     tft_runtime *runtime;
-    /* Takes one result: a JSON object of texts and numbers, whose "case" says what was measured. */
+    /* Takes one result: a JSON object of texts and numbers, whose "case" says what was measured. Since 1.2 it may
+     * hold a list of such objects too, which is printed as a table. */
     tft_error *(*report)(void *listener, const char *json);
     void *listener;
 } tft_benchmark_call;
