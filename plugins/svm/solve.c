@@ -1,5 +1,6 @@
 /* Gives libsvm one problem for each C and pair of classes. They share the matrix, run side by side, and write to
  * places of their own, so the result does not depend on the threads. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <svm.h>
 
@@ -22,6 +23,8 @@ typedef struct solver {
     double tolerance;
     double weights[MAX_CLASSES];
     problem *problems;
+    __typeof__(svm_train) *train;
+    __typeof__(svm_free_and_destroy_model) *free_model;
 } solver;
 
 /* The rows of two classes, the first's before the second's. */
@@ -33,6 +36,22 @@ typedef struct pair {
 
 static void stay_silent(const char *text TFT_UNUSED)
 {
+}
+
+/* Linked, libsvm would bring the system's C++ library into every run, and a library from conda that needs a newer one,
+ * such as DuckDB's, could no longer be opened. */
+static tft_error *open_libsvm(solver *s)
+{
+    __typeof__(svm_set_print_string_function) *set_printer = NULL;
+    void *library = dlopen(LIBSVM_NAME, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (library) {
+        *(void **)&s->train = dlsym(library, "svm_train");
+        *(void **)&s->free_model = dlsym(library, "svm_free_and_destroy_model");
+        *(void **)&set_printer = dlsym(library, "svm_set_print_string_function");
+    }
+    if (!s->train || !s->free_model || !set_printer) return tft_failure("training needs libsvm: %s", dlerror());
+    set_printer(stay_silent);
+    return NULL;
 }
 
 static void list_rows(const solver *s, const problem *p, pair *two)
@@ -61,10 +80,10 @@ static double call_libsvm(const solver *s, const problem *p, pair *two)
         .weight = (double[]){s->weights[p->classes[0]], s->weights[p->classes[1]]},
         .shrinking = 1,
     };
-    struct svm_model *model = svm_train(&two->given, &settings);
+    struct svm_model *model = s->train(&two->given, &settings);
     for (int i = 0; i < model->l; i++) two->coefficients[model->sv_indices[i] - 1] = -model->sv_coef[0][i];
     double bias = model->rho[0];
-    svm_free_and_destroy_model(&model);
+    s->free_model(&model);
     return bias;
 }
 
@@ -157,7 +176,7 @@ tft_error *solve(const host *h, const recipe *r, const gram *k, const int32_t *y
     weigh_classes(r, &s);
     for (int64_t i = 0; i < c_count; i++)
         TFT_TRY(list_problems(&s, cs[i], arena, &out_machines[i], problems + i * pair_count(class_count)));
-    svm_set_print_string_function(stay_silent);
+    TFT_TRY(open_libsvm(&s));
     int64_t at_once = (int64_t)PROBLEMS_BETWEEN_POLLS * h->cpu->thread_count;
     for (int64_t first = 0; first < count; first += at_once) {
         TFT_TRY(tft_runtime_poll(tft_run_runtime(h->run)));
