@@ -3,7 +3,7 @@
 
 #include "eras.h"
 
-/* Whole numbers are sensors too. Texts and times are none. */
+/* Whole numbers are sensors too. Times are none, and texts only where they are asked for. */
 static tft_error *open_extractor(era_job *job)
 {
     tft_table *table = &job->sensors.public;
@@ -14,7 +14,7 @@ static tft_error *open_extractor(era_job *job)
     for (int i = 0; i < table->column_count; i++) {
         const column_form *form = &job->sensors.forms[i];
         types[i] = form->time_kind == TFT_TIME_INTEGER ? TFT_COLUMN_NUMBER : form->type;
-        if (types[i] == TFT_COLUMN_TEXT || types[i] == TFT_COLUMN_TIME) reserved[reserved_count++] = i;
+        if (types[i] == TFT_COLUMN_TIME) reserved[reserved_count++] = i;
     }
     table->column_types = types;
     const tft_feature_set *set = tft_node_object(job->node, "features");
