@@ -284,6 +284,15 @@ START_TEST(blocks_make_room_for_a_neighbour)
 }
 END_TEST
 
+START_TEST(a_small_job_goes_on_beside_a_neighbour)
+{
+    setenv("EMULATED_MEMORY", "1000000000", 1);
+    setenv("EMULATED_NEIGHBOUR", _i ? "1000000000,10" : "985000000", 1);
+    squares job = run_job((squares){0}, "state-tile=8");
+    ck_assert_int_eq(counter(job, "tile_shrinks"), 0);
+}
+END_TEST
+
 /* The tests share compiled kernels, but not a history. */
 static void start_own_history(void)
 {
@@ -345,4 +354,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_failed_allocation_ends_a_job_that_may_not_shrink);
     tcase_add_test(tests, memory_that_never_comes_back_ends_the_job);
     tcase_add_test(tests, blocks_make_room_for_a_neighbour);
+    tcase_add_loop_test(tests, a_small_job_goes_on_beside_a_neighbour, 0, 2);
 }

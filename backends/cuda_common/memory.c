@@ -54,15 +54,17 @@ void memory_start(cuda_device *device, const cuda_card *card)
     add_held(device, memory->context_bytes);
 }
 
-/* A second margin is for the code and graphs of the work that is being sized. */
+/* A second margin is for the code and graphs of the work that is being sized. On a card that others have nearly
+ * filled, a small job gets its chance without. */
 static int64_t memory_left(void *handle)
 {
     const cuda_device *device = handle;
     const cuda_memory *memory = &device->memory;
     device->driver.cuCtxSetCurrent(device->context);
     int64_t unused = free_bytes(device, NULL);
-    if (unused < memory->margin_bytes / 2) return -1;
-    return tft_max(tft_min(memory->cap_bytes - memory->held_bytes, unused) - 2 * memory->margin_bytes, 0);
+    if (unused < memory->margin_bytes / 2) return unused - memory->margin_bytes / 2;
+    int64_t under_cap_bytes = memory->cap_bytes - memory->held_bytes - 2 * memory->margin_bytes;
+    return tft_max(tft_min(under_cap_bytes, tft_max(unused - 2 * memory->margin_bytes, unused / 2)), 0);
 }
 
 static tft_error *past_the_cap(const cuda_device *device, const char *what, int64_t size_bytes, int64_t left_bytes)

@@ -91,7 +91,7 @@ static bool same_tiling(tft_tiling a, tft_tiling b)
 static tft_error *does_not_fit(const job_state *state, tft_tiling tiling, int64_t needed_bytes, int64_t left_bytes)
 {
     bool is_capped = !(state->device->backend->flags & TFT_BACKEND_HOST_MEMORY);
-    const char *advice = is_capped ? " under --vram-fraction" : "";
+    const char *advice = is_capped ? ", free and under --vram-fraction" : "";
     const char *more_advice = tiling.tile > 1 ? "; lower --state-tile, or leave --dynamic-batch on" : "";
     return tft_error_new(TFT_ERROR_NO_MEMORY,
                          "%s does not fit in memory: with a tile of %lld it needs %lld bytes (%.1f MB), and %lld bytes "
@@ -130,7 +130,9 @@ bool tft_stream_should_resize(tft_stream *stream)
     state->looked_at_seconds = tft_seconds();
     int64_t left_bytes = tft_device_memory_left(state->device);
     tft_tiling smaller = stream->tiling;
-    if (left_bytes < 0 && step_down(state, &smaller)) state->verdict = SHRINK;
+    /* A job that holds too little to end the shortage would only risk what it has. */
+    if (left_bytes < 0 && stream->held_bytes / 2 + left_bytes > 0 && step_down(state, &smaller))
+        state->verdict = SHRINK;
     if (may_grow && left_bytes > 0 && left_bytes + stream->held_bytes >= state->growth_bytes) state->verdict = GROW;
     return state->verdict != KEEP;
 }

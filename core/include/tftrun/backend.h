@@ -153,7 +153,7 @@ typedef struct tft_backend {
 
     /* Since 1.2, and each optional. */
     const tft_queues *queues;
-    /* What `allocate` could still grant. Negative when memory is so short that the run should give some back. */
+    /* What `allocate` could still grant. Negative when memory is so short that the run should give so much back. */
     int64_t (*memory_left)(void *device);
     /* The tensors of a program's calls have other addresses now, aligned as before, and its latest run has ended.
      * Without this, such calls are prepared again and launched one by one. */
