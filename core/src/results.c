@@ -13,6 +13,7 @@ typedef struct result {
     const char *temporary; /* NULL for a file to remove */
     const char *earlier;   /* where the earlier run's file waits while the set is being put in place */
     FILE *file;
+    bool is_unnamed; /* `temporary` comes into being only once the file is whole */
     bool moved_aside;
     bool placed;
 } result;
@@ -72,6 +73,26 @@ static tft_error *add_result(results *set, const char *path, result **out_result
     return *out_result && tft_list_push(&set->arena, &set->files, *out_result) ? NULL : tft_error_no_memory();
 }
 
+/* A file without a name vanishes with the process, so not even a kill leaves half of one. NULL where the file system
+ * has no such files, or where there is no /proc to name it through. */
+static FILE *open_unnamed(results *set, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *directory = slash ? tft_arena_format(&set->arena, "%.*s/", (int)(slash - path), path) : ".";
+    if (!directory || access("/proc/self/fd", X_OK) != 0) return NULL;
+    int descriptor = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
+    if (!file && descriptor >= 0) close(descriptor);
+    return file;
+}
+
+static bool give_name(FILE *file, const char *name)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fileno(file));
+    return linkat(AT_FDCWD, link, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
 tft_error *results_stage(results *set, const char *path, FILE **out_file)
 {
     result *staged = NULL;
@@ -79,7 +100,9 @@ tft_error *results_stage(results *set, const char *path, FILE **out_file)
     TFT_TRY(add_result(set, path, &staged));
     const char *temporary = hidden_name(set, path, "new");
     if (!temporary) return tft_error_no_memory();
-    staged->file = fopen(temporary, "wbxe");
+    staged->file = open_unnamed(set, path);
+    staged->is_unnamed = staged->file != NULL;
+    if (!staged->file) staged->file = fopen(temporary, "wbxe");
     if (!staged->file) return tft_failure("cannot write %s: %s", path, strerror(errno));
     staged->temporary = temporary;
     *out_file = staged->file;
@@ -117,6 +140,7 @@ static tft_error *finish_file(result *staged)
     staged->file = NULL;
     int cause = fflush(file) != 0 || fsync(fileno(file)) != 0 ? errno : 0;
     if (!cause && ferror(file)) cause = EIO;
+    if (!cause && staged->is_unnamed && !give_name(file, staged->temporary)) cause = errno;
     if (fclose(file) != 0 && !cause) cause = errno;
     return cause ? tft_failure("cannot write %s: %s", staged->path, strerror(cause)) : NULL;
 }
