@@ -73,7 +73,7 @@ static const tft_case cases[] = {
      {{"x", {2, 49, 1}, TFT_CASE_FIXED}},
      "encode"},
     {"selection_coded",
-     "e: {op: embed, in: x, width: 96, levels: [5, 0, 5, 0, 5]}, "
+     "e: {op: embed, in: x, width: 90, levels: [5, 0, 5, 0, 5]}, "
      "y: {op: variable_selection, in: e, dropout: 0.1}",
      "y",
      {{"x", {3, 45, 5}, TFT_CASE_CODED}},
@@ -142,8 +142,14 @@ static const tft_case cases[] = {
      {{"x", {80021, 3}}},
      "fused_linear",
      .flags = TFT_CASE_LARGE},
+    {"selection_of_one_large",
+     "e: {op: embed, in: x, width: 160}, y: {op: variable_selection, in: e, dropout: 0.1}",
+     "y",
+     {{"x", {45, 99, 1}, TFT_CASE_FIXED}},
+     "encode",
+     .flags = TFT_CASE_LARGE},
     {"selection_ragged",
-     "e: {op: embed, in: x, width: 160, levels: [5, 0, 7]}, "
+     "e: {op: embed, in: x, width: 151, levels: [5, 0, 7]}, "
      "y: {op: variable_selection, in: e, dropout: 0.2}",
      "y",
      {{"x", {113, 167, 3}, TFT_CASE_CODED}},

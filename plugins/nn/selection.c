@@ -157,6 +157,7 @@ static tft_error *infer_mix_backward(tft_node *node)
 {
     tft_dtype dtype = tft_node_compute_type(node);
     TFT_TRY(tft_node_set_output(node, "shares", with_width(tft_input_tensor(node, "values"), 1, TFT_F32)));
+    TFT_TRY(tft_node_set_output(node, "dots", tft_tensor_like(tft_input_tensor(node, "logits"), TFT_F32)));
     return tft_node_set_output(node, "d_logits", tft_tensor_like(tft_input_tensor(node, "logits"), dtype));
 }
 
@@ -172,8 +173,10 @@ static const tft_op ops[] = {
     {sizeof(tft_op), FUSED_OP, "mix", "The values [..., V, H] summed with the weights softmax(logits)",
      TFT_PORTS({"values"}, {"logits"}), TFT_PORTS({"y"}), .infer = infer_mix, .gradient = mix_gradient,
      .decompose = decompose_mix},
-    {sizeof(tft_op), FUSED_OP, "mix_backward", "The gradient of mix by its logits, and its weights",
-     TFT_PORTS({"values"}, {"logits"}, {"d_y"}), TFT_PORTS({"shares"}, {"d_logits"}), .infer = infer_mix_backward},
+    {sizeof(tft_op), FUSED_OP, "mix_backward",
+     "The gradient of mix by its logits, its weights, and the dot product of d_y with each value",
+     TFT_PORTS({"values"}, {"logits"}, {"d_y"}), TFT_PORTS({"shares"}, {"d_logits"}, OPTIONAL("dots")),
+     .infer = infer_mix_backward},
 };
 
 tft_error *register_selection(tft_registry *registry)

@@ -38,7 +38,9 @@ DEVICE void run(const Args &args)
 
 DEVICE void run(const Args &args)
 {
-    index_t i = global_thread();
+    /* Last first: the norm has just left those gradients in the cache, and the next step starts with the first weights.
+     */
+    index_t i = (index_t)(BLOCKS - 1 - blockIdx.x) * THREADS + threadIdx.x;
     if (i >= COUNT / 4) return;
     float factors[FACTOR_SIZE];
     for (int f = 0; f < FACTOR_SIZE; f++) factors[f] = args.factors.data[f];

@@ -6,17 +6,24 @@
 
 extern const char coded_grn_pack_source[], coded_grn_source[], coded_grn_backward_source[];
 
-enum { MOST_WIDTH = 256, MOST_CODE = 64, MOST_SLOTS = 6, WARPGROUP_CHOICES = 3, TILE_CHOICES = 2 };
+enum {
+    FEWEST_FEATURES = 49,
+    MOST_WIDTH = 256,
+    MOST_CODE = 64,
+    MOST_SLOTS = 6,
+    WARPGROUP_CHOICES = 3,
+    TILE_CHOICES = 2
+};
 
 typedef struct coded_shape {
-    int64_t in, width, groups, group_rows;
+    int64_t in, features, width, groups, group_rows; /* `width` is the features in whole strips */
     bool backward;
 } coded_shape;
 
-static bool is_supported(const tft_call *call, int64_t in, int64_t width)
+static bool is_supported(const tft_call *call, int64_t in, int64_t features)
 {
     return (tft_cuda(call)->features & TFT_CUDA_WARPGROUPS) && tft_node_compute_type(call->node) == TFT_BF16 &&
-           width % 32 == 0 && width >= 64 && width <= MOST_WIDTH && in <= MOST_CODE;
+           features >= FEWEST_FEATURES && features <= MOST_WIDTH && in <= MOST_CODE;
 }
 
 static bool describe_pack(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)
@@ -25,7 +32,7 @@ static bool describe_pack(const tft_call *call, int variant TFT_UNUSED, tft_cuda
     BEGIN("coded_grn_pack", coded_grn_pack_source);
     tft_cuda_ports(call, recipe);
     DEFINE("IN", tft_tensor_size(first, -1));
-    DEFINE("WIDTH", tft_tensor_size(first, -2));
+    DEFINE("FEATURES", tft_tensor_size(first, -2));
     THREAD_FOR_EACH(tft_tensor_count(port_tensor(call, "packed")) / 8);
     return is_supported(call, tft_tensor_size(first, -1), tft_tensor_size(first, -2));
 }
@@ -53,7 +60,7 @@ static int64_t most_warpgroups(coded_shape shape)
 static int64_t tiles_for_each_block(const tft_call *call, int64_t groups, int64_t group_tiles, int64_t most)
 {
     const double start_cost = 0.5;
-    int64_t places = tft_cuda(call)->multiprocessors - tft_cuda(call)->multiprocessors / 16;
+    int64_t places = tft_cuda(call)->multiprocessors - tft_cuda(call)->multiprocessors / 32;
     int64_t best = 1;
     double least = INFINITY;
     for (int64_t tiles = 1; tiles <= tft_min(group_tiles, most); tiles++) {
@@ -72,7 +79,7 @@ static void define_layers(const tft_call *call, tft_cuda_recipe *recipe, coded_s
     tft_cuda_ports(call, recipe);
     DEFINE("BACKWARD", shape.backward);
     DEFINE("IN", shape.in);
-    DEFINE("WIDTH", shape.width);
+    DEFINE("FEATURES", shape.features);
     DEFINE("GROUPS", shape.groups);
     if (!shape.backward) TENSOR("first_group", NULL);
     DEFINE("SAMPLE_ROWS", shape.group_rows / port_tensor(call, "x")->shape[0]);
@@ -87,11 +94,15 @@ static bool describe_coded_grn(const tft_call *call, int variant, tft_cuda_recip
     const tft_cuda_services *cuda = tft_cuda(call);
     const tft_tensor *x = port_tensor(call, "x");
     const tft_tensor *gain = port_tensor(call, "gain");
-    coded_shape shape = {tft_tensor_size(x, -1), tft_tensor_size(gain, -1), tft_tensor_size(gain, -2),
-                         tft_tensor_rows(x) / tft_tensor_size(gain, -2), port_tensor(call, "d_y") != NULL};
+    coded_shape shape = {tft_tensor_size(x, -1),
+                         tft_tensor_size(gain, -1),
+                         tft_round_up(tft_tensor_size(gain, -1), 32),
+                         tft_tensor_size(gain, -2),
+                         tft_tensor_rows(x) / tft_tensor_size(gain, -2),
+                         port_tensor(call, "d_y") != NULL};
     /* Fewer rows than this are better spread over the card in the short tiles of fused_grn. */
     bool has_rows = tft_tensor_rows(x) >= 32 * (int64_t)cuda->multiprocessors;
-    if (!is_supported(call, shape.in, shape.width) || !is_plain_float(x) || !has_rows) return false;
+    if (!is_supported(call, shape.in, shape.features) || !is_plain_float(x) || !has_rows) return false;
     int64_t warps = 4 * (most_warpgroups(shape) - variant % WARPGROUP_CHOICES);
     int64_t slots = tft_min((cuda->shared_limit_bytes - other_bytes(shape, warps)) / slot_bytes(shape), MOST_SLOTS);
     if (warps < 4 || slots < 2) return false;

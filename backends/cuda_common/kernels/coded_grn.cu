@@ -12,9 +12,11 @@ DEVICE row_moments gate(weight_ring &ring, const code_operand &code, const strip
     for (int strip = 0; strip < STRIPS; strip++) {
         gate_strip out;
         const char *weights = ring.take();
+        take_turn();
         products_begin();
         start_layer<64>(out.glu, dropped, weights);
         code.start(out.sums, weights + GLU_BYTES);
+        pass_turn();
         products_wait<0>();
         ring.release();
         out.finish(strip);
@@ -34,8 +36,8 @@ DEVICE void normalise(const Args &args, row_pair rows, row_moments moments)
     float shifts[2];
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        const float mean = lane_sum<4>(moments.totals[half]) * (1.0F / WIDTH);
-        const float variance = lane_sum<4>(moments.squares[half]) * (1.0F / WIDTH) - mean * mean;
+        const float mean = lane_sum<4>(moments.totals[half]) * (1.0F / FEATURES);
+        const float variance = lane_sum<4>(moments.squares[half]) * (1.0F / FEATURES) - mean * mean;
         scales[half] = rsqrtf(fmaxf(variance, 0) + (float)EPSILON);
         shifts[half] = -mean * scales[half];
         if (lane() % 4 == 0 && rows.is_real(half))
@@ -46,13 +48,13 @@ DEVICE void normalise(const Args &args, row_pair rows, row_moments moments)
         const strip_words sums = strip_words::from_tile(strip);
         const vector_run gain(GAIN, strip);
         const vector_run bias(BIAS, strip);
-        const strip_words y = strip_words::of([&](int half, int i) {
-            return fmaf(fmaf(sums.get(half, i), scales[half], shifts[half]), gain.at[i], bias.at[i]);
-        });
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            if (rows.is_real(half))
-                *(uint4 *)(args.y.data + y_type::row(rows.position(half)) + run_column(strip)) = y.run(half);
+            float y[8];
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                y[i] = fmaf(fmaf(sums.get(half, i), scales[half], shifts[half]), gain.at[i], bias.at[i]);
+            if (rows.is_real(half)) write_run<8>(args.y, rows.position(half), run_column(strip), y);
         }
     }
 }
@@ -64,6 +66,7 @@ DEVICE void run(const Args &args)
     code_operand code(args, row_pair(group, 0));
     load_vectors(args, group);
     __syncthreads();
+    start_turns();
 #pragma unroll 1
     for (int tile = 0; tile < tile_count(); tile++) {
         const row_pair rows(group, tile);

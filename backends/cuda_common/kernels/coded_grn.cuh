@@ -7,6 +7,7 @@
 constexpr int TILE_ROWS = 16 * WARPS;
 constexpr index_t GROUP_ROWS = x_type::rows / GROUPS;
 constexpr index_t GROUP_TILES = divide_up(GROUP_ROWS, TILE_ROWS);
+constexpr int RUNS = divide_up(FEATURES, 8);
 constexpr int HIDDEN_PARTS = divide_up(WIDTH, 64);
 
 enum { INPUT_BIAS, HIDDEN_BIAS, VALUE_BIAS, GATE_BIAS, SKIP_BIAS, GAIN, BIAS, VECTORS };
@@ -91,6 +92,29 @@ struct weight_ring {
     }
 };
 
+/* Forward, warpgroups take turns at the tensor cores, so that one multiplies while the others work on their sums. Left
+ * to themselves they keep in step, and the two kinds of unit wait for each other. Backward, turns gain nothing. */
+constexpr bool TAKES_TURNS = !BACKWARD && WARPS > 4;
+
+DEVICE void take_turn()
+{
+#ifndef EMULATED
+    if (TAKES_TURNS) asm volatile("bar.sync %0, 256;" ::"r"(5 + threadIdx.x / 128) : "memory");
+#endif
+}
+
+DEVICE void pass_turn()
+{
+#ifndef EMULATED
+    if (TAKES_TURNS) asm volatile("bar.arrive %0, 256;" ::"r"(5 + (threadIdx.x / 128 + 1) % (WARPS / 4)) : "memory");
+#endif
+}
+
+DEVICE void start_turns()
+{
+    if (threadIdx.x / 128 == WARPS / 4 - 1) pass_turn();
+}
+
 /* A packed matrix that is `depth` wide, and the same matrix for a product that sums over its rows. */
 DEVICE cores matrix_at(const void *first, int depth)
 {
@@ -110,8 +134,8 @@ DEVICE void load_vectors(const Args &args, int group)
         float(&to)[VECTORS][WIDTH] = shared().vectors;
         to[INPUT_BIAS][i] = read_one(args.input_bias, group, i);
         to[HIDDEN_BIAS][i] = fmaf(read_one(args.hidden_bias, group, i), tft_dropout_scale(THRESHOLD), 0.0F);
-        to[VALUE_BIAS][i] = read_one(args.glu_bias, group, i);
-        to[GATE_BIAS][i] = 0.5F * read_one(args.glu_bias, group, WIDTH + i);
+        to[VALUE_BIAS][i] = i < FEATURES ? read_one(args.glu_bias, group, i) : 0;
+        to[GATE_BIAS][i] = 0.5F * read_one(args.glu_bias, group, FEATURES + i);
         to[SKIP_BIAS][i] = read_one(args.skip_bias, group, i);
         to[GAIN][i] = read_one(args.gain, group, i);
         to[BIAS][i] = read_one(args.bias, group, i);
@@ -294,7 +318,7 @@ DEVICE strip_words drop(const int64_t *clock, row_pair rows, int strip, const fl
     for (int half = 0; THRESHOLD && half < 2; half++) {
         const unsigned_index_t position = rows.position(half);
         blocks[half] = tft_random_draw(clock, STREAM, position / (SAMPLE_ROWS * GROUPS),
-                                       position % (SAMPLE_ROWS * GROUPS) * (WIDTH / 8) + run_column(strip) / 8);
+                                       position % (SAMPLE_ROWS * GROUPS) * RUNS + run_column(strip) / 8);
     }
     return strip_words::of([&](int half, int i) {
         const float kept = fmaf(sums[sum_index(half, i)], tft_dropout_scale(THRESHOLD), bias.at[i]);
@@ -308,8 +332,10 @@ DEVICE void hidden_part(weight_ring &ring, const int64_t *clock, row_pair rows, 
 {
     float sums[N / 2];
     const char *weight = ring.take();
+    take_turn();
     products_begin();
     start_layer<N>(sums, activated, weight);
+    pass_turn();
     products_wait<0>();
     pin_all<N / 2>(sums);
     ring.release();

@@ -1,6 +1,6 @@
 /* The backward pass of coded_grn, which computes the forward pass again. The two means that layer norm's gradient
- * takes off follow from y, so each strip of the gate is finished at once, and goes back through the weights that are
- * still in the slot. A block leaves one partial sum of the gradients of gain and bias. */
+ * takes off follow from dot products with d_y, so each strip of the gate is finished at once, and goes back through the
+ * weights that are still in the slot. A block leaves one partial sum of the gradients of gain and bias. */
 
 template <class Tensor> DEVICE void store_strip(Tensor to, row_pair rows, int column, const strip_words &strip)
 {
@@ -16,7 +16,7 @@ template <class Tensor> DEVICE strip_words load_strip(Tensor from, row_pair rows
 #pragma unroll
     for (int half = 0; half < 2; half++) {
         word_bundle<8> run;
-        if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, 8>) {
+        if constexpr (is_same<typename Tensor::element, real> && has_bundles<Tensor, 8> && FEATURES == WIDTH) {
             run = *(const word_bundle<8> *)(from.data + Tensor::row(rows.position(half)) + run_column(strip));
         } else {
             float values[8];
@@ -34,16 +34,27 @@ struct row_norm {
     float scale, shift, factor, mean, slope;
 };
 
-DEVICE void find_norms(const Args &args, row_pair rows, row_norm (&norms)[2])
+/* The dot products of this lane's rows of d_y with the gain, and with y less the bias. */
+struct row_dots {
+    float gain[2], normal[2];
+};
+
+DEVICE row_dots read_dots(const Args &args, row_pair rows)
 {
-    float totals[2] = {};
-    float along[2] = {};
+    row_dots dots;
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        const float2 saved = read_pair(args.norms, rows.position(half), 0);
-        const float factor = d_y_factor_type::present ? read_one(args.d_y_factor, rows.position(half), 0) : 1;
-        norms[half] = {saved.x, saved.y, rows.is_real(half) ? factor : 0};
+        const index_t row = rows.in_group(half);
+        dots.gain[half] = read_one(args.vector_dots, row, rows.group);
+        dots.normal[half] =
+            read_one(args.y_dots, row, rows.group) - read_one(args.vector_dots, row, GROUPS + rows.group);
     }
+    return dots;
+}
+
+DEVICE row_dots compute_dots(const Args &args, row_pair rows)
+{
+    row_dots dots = {};
 #pragma unroll
     for (int strip = 0; strip < STRIPS; strip++) {
         const strip_words d_y = load_strip(args.d_y, rows, strip);
@@ -52,14 +63,28 @@ DEVICE void find_norms(const Args &args, row_pair rows, row_norm (&norms)[2])
         const vector_run bias(BIAS, strip);
 #pragma unroll
         for (int j = 0; j < 16; j++) {
-            totals[j / 8] += d_y.get(j / 8, j % 8) * gain.at[j % 8];
-            along[j / 8] += d_y.get(j / 8, j % 8) * (y.get(j / 8, j % 8) - bias.at[j % 8]);
+            dots.gain[j / 8] += d_y.get(j / 8, j % 8) * gain.at[j % 8];
+            dots.normal[j / 8] += d_y.get(j / 8, j % 8) * (y.get(j / 8, j % 8) - bias.at[j % 8]);
         }
     }
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        norms[half].mean = lane_sum<4>(totals[half]) * norms[half].factor * (1.0F / WIDTH);
-        norms[half].slope = lane_sum<4>(along[half]) * norms[half].factor * (1.0F / WIDTH);
+        dots.gain[half] = lane_sum<4>(dots.gain[half]);
+        dots.normal[half] = lane_sum<4>(dots.normal[half]);
+    }
+    return dots;
+}
+
+DEVICE void find_norms(const Args &args, row_pair rows, row_norm (&norms)[2])
+{
+    const row_dots dots = y_type::present ? compute_dots(args, rows) : read_dots(args, rows);
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+        const float2 saved = read_pair(args.norms, rows.position(half), 0);
+        const float given = d_y_factor_type::present ? read_one(args.d_y_factor, rows.position(half), 0) : 1;
+        const float factor = rows.is_real(half) ? given : 0;
+        const float share = factor * (1.0F / FEATURES);
+        norms[half] = {saved.x, saved.y, factor, dots.gain[half] * share, dots.normal[half] * share};
     }
 }
 

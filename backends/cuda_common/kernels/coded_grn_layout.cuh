@@ -7,7 +7,8 @@
  * A group has its input weight, its hidden weight, and for each strip the GLU's 32 values, its 32 gates and the skip
  * weight's 32 rows. Each of these matrices is cores, by row of cores. */
 
-constexpr int STRIPS = WIDTH / 32;
+constexpr int STRIPS = divide_up(FEATURES, 32);
+constexpr int WIDTH = 32 * STRIPS; /* what lies past the features is zero in every weight */
 constexpr int CODE = padded(IN);
 constexpr int INPUT_BYTES = 2 * WIDTH * CODE;
 constexpr int HIDDEN_BYTES = 2 * WIDTH * WIDTH;

@@ -65,6 +65,7 @@ DEVICE void run(const Args &args)
     for (int v = lane() % LANES; v < VARIABLES; v += LANES) {
         float share = weights.share(args, row, v);
         write_one(args.d_logits, row, v, share * (dots[v] - mean));
+        write_one(args.dots, row, v, dots[v]);
         write_one(args.shares, row * VARIABLES + v, 0, share);
     }
 #else
