@@ -35,7 +35,10 @@ static tft_error *create(void *device, const tft_schedule *schedule, void **out_
     *p = (program){device, *schedule};
     p->wants_graph = tft_runtime_number(p->device->runtime, "cuda-graphs", 1) != 0;
     p->lane_count = (int)fmin(tft_runtime_number(p->device->runtime, "num-streams", 0), MOST_LANES);
-    for (int i = 0; i < schedule->count; i++) p->seconds[i] = TIMING_SECONDS;
+    for (int i = 0; i < schedule->count; i++) {
+        p->seconds[i] = TIMING_SECONDS;
+        if (schedule->calls[i]->kernel->flags & TFT_KERNEL_NEEDS_HOST) p->wants_graph = false;
+    }
     TFT_TRY(cuda_enter(device));
     return times_create(p);
 }

@@ -50,6 +50,11 @@ const char *tft_device_backend_name(const tft_device *device)
     return device->backend ? device->backend->name : "none";
 }
 
+const char *tft_device_dialect(const tft_device *device)
+{
+    return device->backend ? device->backend->dialect : "none";
+}
+
 const tft_device_info *tft_device_get_info(const tft_device *device)
 {
     return &device->info;

@@ -33,6 +33,8 @@ struct tft_value {
     tft_value *next; /* of a statistic */
     bool tracked;
     tft_value *gradient;
+    bool gradient_is_finished;
+    int first_reader; /* of a weight, during differentiation: the place of that node */
 
     bool kept;
     bool needed;

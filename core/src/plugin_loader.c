@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "registry.h"
 #include "setting.h"
@@ -112,7 +113,17 @@ static tft_error *list_directory(tft_registry *registry, const char *directory)
     return listed ? NULL : tft_error_no_memory();
 }
 
-static tft_error *list_search_path(tft_registry *registry)
+/* `group` may be NULL, and a directory need not have it. */
+static tft_error *list_with_group(tft_registry *registry, const char *directory, const char *group)
+{
+    TFT_TRY(list_directory(registry, directory));
+    if (!group) return NULL;
+    const char *inner = tft_arena_format(&registry->arena, "%s/%s", directory, group);
+    if (!inner) return tft_error_no_memory();
+    return access(inner, F_OK) == 0 ? list_directory(registry, inner) : NULL;
+}
+
+static tft_error *list_search_path(tft_registry *registry, const char *group)
 {
     const char *variable = getenv("TFTRUN_PLUGIN_PATH");
     char *path = tft_arena_format(&registry->arena, "%s", variable ? variable : "");
@@ -120,13 +131,13 @@ static tft_error *list_search_path(tft_registry *registry)
     /* strtok_r skips empty entries, which must not stand for the working directory. */
     char *rest = NULL;
     for (char *entry = strtok_r(path, ":", &rest); entry; entry = strtok_r(NULL, ":", &rest)) {
-        TFT_TRY(list_directory(registry, entry));
+        TFT_TRY(list_with_group(registry, entry, group));
     }
     return NULL;
 }
 
 /* Everything is found from where this library is, so that an installed tree can be moved. */
-static tft_error *list_installed(tft_registry *registry)
+static tft_error *list_installed(tft_registry *registry, const char *group)
 {
     static const char anchor = 0;
     Dl_info info;
@@ -138,14 +149,14 @@ static tft_error *list_installed(tft_registry *registry)
     free(library);
     if (!plugins || !graphs) return tft_error_no_memory();
     registry->graph_directory = graphs;
-    return list_directory(registry, plugins);
+    return list_with_group(registry, plugins, group);
 }
 
-static tft_error *load_all(tft_registry *registry)
+static tft_error *load_all(tft_registry *registry, const char *group)
 {
     TFT_TRY(runtime_register_options(registry));
-    TFT_TRY(list_search_path(registry));
-    TFT_TRY(list_installed(registry));
+    TFT_TRY(list_search_path(registry, group));
+    TFT_TRY(list_installed(registry, group));
     registry_rehearse(registry);
     for (int i = 0; i < registry->files.count; i++) {
         tft_plugin_file *file = registry->files.items[i];
@@ -157,18 +168,23 @@ static tft_error *load_all(tft_registry *registry)
     return NULL;
 }
 
-tft_error *tft_registry_create(tft_registry **out_registry)
+tft_error *tft_registry_create_with(const char *group, tft_registry **out_registry)
 {
     *out_registry = NULL;
     tft_registry *registry = calloc(1, sizeof *registry);
     if (!registry) return tft_error_no_memory();
-    tft_error *error = load_all(registry);
+    tft_error *error = load_all(registry, group);
     if (error) {
         tft_registry_destroy(registry);
         return error;
     }
     *out_registry = registry;
     return NULL;
+}
+
+tft_error *tft_registry_create(tft_registry **out_registry)
+{
+    return tft_registry_create_with(NULL, out_registry);
 }
 
 void tft_registry_destroy(tft_registry *registry)

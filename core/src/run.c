@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "agreement.h"
 #include "node.h"
 #include "results.h"
 #include "runtime.h"
@@ -81,9 +82,21 @@ void tft_run_describe(tft_run *run, const tft_node *node, const tft_plan *plan)
     }
 }
 
+static bool writes_results(const tft_run *run)
+{
+    return !tft_run_is_dry(run) && tft_runtime_rank(run->runtime) == 0;
+}
+
+static void close_file(void *file)
+{
+    fclose(file);
+}
+
 tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file)
 {
-    return results_stage(&run->results, path, out_file);
+    if (tft_runtime_rank(run->runtime) == 0) return results_stage(&run->results, path, out_file);
+    *out_file = fopen("/dev/null", "wbe");
+    return *out_file ? tft_run_keep(run, *out_file, close_file) : tft_failure("cannot open /dev/null");
 }
 
 tft_error *tft_run_claim_result(tft_run *run, const char *path, tft_error *(*commit)(tft_run *run))
@@ -224,7 +237,7 @@ static tft_error *check_node(tft_run *run, const graph_node *source)
         const tft_node *node = node_of(run, source);
         TFT_TRY(node ? source->op->check(node, run) : tft_error_no_memory());
     }
-    for (int i = 0; source->op->attrs[i].name; i++) {
+    for (int i = 0; writes_results(run) && source->op->attrs[i].name; i++) {
         if (!result_path(source, i) || results_is_claimed(&run->results, result_path(source, i))) continue;
         TFT_TRY(tft_check_writable(result_path(source, i)));
         TFT_TRY(check_not_an_input(run->graph, result_path(source, i)));
@@ -292,6 +305,7 @@ tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
     run->outputs = tft_arena_array(&run->arena, graph->outputs.count, sizeof *run->outputs);
     if (!run->nodes || !run->visited || !run->outputs) return tft_error_no_memory();
     run->graph = graph;
+    TFT_TRY(agree_on_job(run->runtime, graph));
     for (int i = 0; i < graph->nodes.count; i++) TFT_TRY(check_node(run, graph->nodes.items[i]));
     if (tft_run_is_dry(run)) {
         tft_text_format(&run->text, "%s\n", run->mode == TFT_RUN_DRAW ? "digraph plan {" : "Pipeline, on the host:");
@@ -301,7 +315,9 @@ tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
     if (run->mode == TFT_RUN_DRAW) tft_text_format(&run->text, "}\n");
     if (!tft_run_is_dry(run)) add_profiles(run);
     if (run->text.failed) return tft_error_no_memory();
-    return tft_run_is_dry(run) ? NULL : commit_results(run);
+    /* The results go in place only when every rank has come this far. */
+    TFT_TRY(tft_ranks_agree(run->runtime, 0, "where their runs end"));
+    return writes_results(run) ? commit_results(run) : NULL;
 }
 
 void *tft_run_output(const tft_run *run, const char *name, const char *kind)

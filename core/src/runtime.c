@@ -25,6 +25,10 @@ tft_error *runtime_register_options(tft_registry *registry)
          {"threads", TFT_ATTR_INT, .limits = "1..1024", .doc = "CPU threads; by default, all that the process may use"},
          "TFTRUN_THREADS"},
         {sizeof(tft_option),
+         {"ranks", TFT_ATTR_BOOL, .fallback = "true",
+          .doc = "Under mpirun or srun, work together with the other processes; without it, each runs alone"},
+         "TFTRUN_RANKS"},
+        {sizeof(tft_option),
          {"log", TFT_ATTR_STRING, .fallback = "info", .limits = "error|warn|info|debug|trace",
           .doc = "How much to say on standard error"},
          "TFTRUN_LOG"},
@@ -153,7 +157,7 @@ int tft_runtime_threads(const tft_runtime *runtime)
 
 void tft_log(const tft_runtime *runtime, tft_log_level level, const char *format, ...)
 {
-    if (level > runtime->log_level || !runtime->listener.log) return;
+    if (level > runtime->log_level || !runtime->listener.log || tft_runtime_rank(runtime)) return;
     char *message = NULL;
     va_list args;
     va_start(args, format);
@@ -166,12 +170,13 @@ void tft_log(const tft_runtime *runtime, tft_log_level level, const char *format
 
 void tft_progress(const tft_runtime *runtime, const char *task, int64_t done, int64_t total, const char *detail)
 {
-    if (runtime->log_level < TFT_LOG_INFO || !runtime->listener.progress) return;
+    if (runtime->log_level < TFT_LOG_INFO || !runtime->listener.progress || tft_runtime_rank(runtime)) return;
     runtime->listener.progress(runtime->listener.self, task, done, total, detail);
 }
 
 tft_error *tft_runtime_poll(const tft_runtime *runtime)
 {
     bool stop = runtime->listener.should_stop && runtime->listener.should_stop(runtime->listener.self);
+    if (runtime->ranks) return runtime->ranks->poll(runtime->ranks, stop);
     return stop ? tft_error_new(TFT_ERROR_INTERRUPTED, "interrupted") : NULL;
 }

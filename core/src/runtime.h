@@ -1,7 +1,7 @@
 #ifndef CORE_RUNTIME_H
 #define CORE_RUNTIME_H
 
-#include <tftrun/runtime.h>
+#include <tftrun/ranks.h>
 
 #include "registry.h"
 #include "setting.h"
@@ -22,6 +22,7 @@ struct tft_runtime {
     tft_log_level log_level;
     tft_device device;
     tft_device host;
+    tft_ranks *ranks; /* NULL in a plain run */
     tft_list counters;
     tft_text block_profiles; /* of a run's first job, under the option verbose-profile, until the run takes them */
     double lost_counter;     /* stands in when there is no memory for another */

@@ -56,8 +56,12 @@ model_pass pass_of(const tft_node *node, const tft_run *run, const tft_model *mo
     if (tft_node_has(node, "batch")) batch = tft_node_int(node, "batch");
     if (!is_wide || tft_node_has(node, "batch")) batch = tft_min(batch, list->count);
     int64_t burst = tft_divide_up(MOST_BURST_CELLS, batch * fit->horizon * data->target_count);
-    return (model_pass){model, data, list, batch,
-                        tft_min(burst, tft_min(MOST_BURST, tft_divide_up(list->count, batch)))};
+    return (model_pass){model,
+                        data,
+                        list,
+                        batch,
+                        tft_min(burst, tft_min(MOST_BURST, tft_divide_up(list->count, batch))),
+                        .end = list->count};
 }
 
 tft_error *pass_emit(model_pass *pass, const tft_graph *graph, bool mixed, tft_binding *outputs, int output_count)
@@ -128,7 +132,8 @@ static tft_error *read_deliveries(const model_pass *pass, int64_t first, int64_t
         const tft_tensor *held = parcel->kept ? tft_value_tensor(parcel->kept) : &parcel->held;
         tft_tensor filled = TFT_TENSOR(TFT_F32, count, parcel->held.shape[2]);
         filled.buffer = held->buffer;
-        filled.offset_bytes = held->offset_bytes;
+        filled.offset_bytes =
+            held->offset_bytes + first % parcel->held.shape[1] * filled.shape[1] * (int64_t)sizeof(float);
         TFT_TRY(tft_device_download(pass->data->device, &filled, parcel->values + first * filled.shape[1]));
     }
     return pass->delivery_count ? NULL : wait_for_device(pass);
@@ -155,16 +160,19 @@ static tft_error *run_burst(model_pass *pass, tft_runtime *runtime, int64_t firs
 
 static tft_error *run_member(model_pass *pass, const tft_node *node, tft_runtime *runtime, int member)
 {
-    const int64_t clock[TFT_CLOCK_SIZE] = {[TFT_CLOCK_SEED] = member, [TFT_CLOCK_GLOBAL_BATCH] = pass->batch};
-    int64_t windows = pass->list->count;
+    const int64_t clock[TFT_CLOCK_SIZE] = {[TFT_CLOCK_SEED] = member,
+                                           [TFT_CLOCK_STEP] = pass->first / pass->batch,
+                                           [TFT_CLOCK_GLOBAL_BATCH] = pass->batch};
+    int64_t windows = pass->end - pass->first;
+    int64_t capacity = pass->burst * pass->batch;
     int64_t total = pass->model->member_count * windows;
     if (member) TFT_TRY(load_member(pass, member));
     TFT_TRY(tft_plan_write(pass->plan, tft_builder_clock(pass->builder), clock));
-    for (int64_t first = 0; first < windows; first += pass->burst * pass->batch) {
-        int64_t count = tft_min(pass->burst * pass->batch, windows - first);
-        TFT_TRY(run_burst(pass, runtime, first, count));
+    for (int64_t first = pass->first, end = 0; first < pass->end; first = end) {
+        end = tft_min(tft_round_up(first + 1, capacity), pass->end);
+        TFT_TRY(run_burst(pass, runtime, first, end - first));
         if (total > 100 * pass->batch)
-            tft_progress(runtime, tft_node_op(node)->name, member * windows + first + count, total, "windows");
+            tft_progress(runtime, tft_node_op(node)->name, member * windows + end - pass->first, total, "windows");
     }
     return NULL;
 }

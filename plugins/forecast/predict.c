@@ -1,11 +1,13 @@
 /* A model's quantiles for a list of windows, in the units in which it sees them. */
+#include <tftrun/ranks.h>
+
 #include "results.h"
 
 typedef struct predictor {
     model_pass pass;
     prediction *out;
     tft_value *forecast;
-    int64_t value_count;
+    int64_t window_values;
     float *member_values;
     double *sorted;
 } predictor;
@@ -49,7 +51,7 @@ static void add_member(void *self)
 {
     const predictor *p = self;
     int quantiles = p->out->quantile_count;
-    for (int64_t at = 0; at < p->value_count; at += quantiles) {
+    for (int64_t at = p->pass.first * p->window_values; at < p->pass.end * p->window_values; at += quantiles) {
         for (int q = 0; q < quantiles; q++) p->sorted[q] = p->member_values[at + q];
         sort_quantiles(p->sorted, quantiles);
         for (int q = 0; q < quantiles; q++) p->out->values[at + q] += p->sorted[q] / p->pass.model->member_count;
@@ -61,16 +63,43 @@ static tft_error *ask_for_values(tft_arena *arena, predictor *p, bool with_targe
     model_pass *pass = &p->pass;
     prediction *out = p->out;
     int64_t cells = pass->list->count * pass->data->fit->horizon * pass->data->target_count;
-    p->value_count = cells * out->quantile_count;
-    p->member_values = tft_builder_alloc(pass->builder, p->value_count, sizeof(float));
+    p->window_values = pass->data->fit->horizon * pass->data->target_count * out->quantile_count;
+    p->member_values = tft_builder_alloc(pass->builder, cells * out->quantile_count, sizeof(float));
     p->sorted = tft_builder_alloc(pass->builder, out->quantile_count, sizeof(double));
-    out->values = tft_arena_array(arena, p->value_count, sizeof(double));
+    out->values = tft_arena_array(arena, cells * out->quantile_count, sizeof(double));
     out->scales = tft_arena_array(arena, pass->list->count * pass->data->target_count, sizeof(window_scale));
     out->targets = with_targets ? tft_arena_array(arena, cells, sizeof(float)) : NULL;
     if (!out->values || !out->scales || (with_targets && !out->targets)) return tft_error_no_memory();
     TFT_TRY(pass_deliver(pass, p->forecast, p->member_values));
     TFT_TRY(pass_deliver(pass, pass->scale, (float *)out->scales));
     return with_targets ? pass_deliver(pass, pass->target, out->targets) : NULL;
+}
+
+/* Ranks take whole batches, so each window is computed as a single process would. NULL when out of memory. */
+static int64_t *share_windows(tft_arena *arena, const tft_runtime *runtime, model_pass *pass)
+{
+    int ranks = tft_runtime_rank_count(runtime);
+    int64_t batches = tft_divide_up(pass->list->count, pass->batch);
+    int64_t *starts = tft_arena_array(arena, ranks + 1, sizeof *starts);
+    if (!starts) return NULL;
+    for (int rank = 0; rank <= ranks; rank++)
+        starts[rank] = tft_min(tft_ranks_share(runtime, rank, batches) * pass->batch, pass->list->count);
+    pass->first = starts[tft_runtime_rank(runtime)];
+    pass->end = starts[tft_runtime_rank(runtime) + 1];
+    return starts;
+}
+
+static tft_error *merge_windows(const predictor *p, const tft_runtime *runtime, const int64_t *starts)
+{
+    prediction *out = p->out;
+    size_t targets = (size_t)p->pass.data->target_count;
+    size_t cells = targets * (size_t)p->pass.data->fit->horizon;
+    if (tft_runtime_rank_count(runtime) == 1) return NULL;
+    /* The others went through their windows in the same time. */
+    out->cost.windows = out->cost.windows * p->pass.list->count / starts[1];
+    TFT_TRY(tft_ranks_merge(runtime, out->values, (size_t)p->window_values * sizeof *out->values, starts, 0));
+    TFT_TRY(tft_ranks_merge(runtime, out->scales, targets * sizeof *out->scales, starts, 0));
+    return out->targets ? tft_ranks_merge(runtime, out->targets, cells * sizeof *out->targets, starts, 0) : NULL;
 }
 
 static tft_error *run_predictor(tft_arena *arena, const tft_node *node, tft_run *run, predictor *p, bool with_targets)
@@ -85,10 +114,12 @@ static tft_error *run_predictor(tft_arena *arena, const tft_node *node, tft_run 
     out->backend = tft_device_backend_name(pass->data->device);
     out->compute_type = tft_builder_product_type(pass->builder);
     TFT_TRY(ask_for_values(arena, p, with_targets));
+    const int64_t *starts = share_windows(arena, tft_run_runtime(run), pass);
+    if (!starts) return tft_error_no_memory();
     TFT_TRY(pass_run(pass, node, run, add_member, p));
     out->cost = pass->cost;
     if (tft_run_is_dry(run)) out->values = NULL;
-    return NULL;
+    return out->values ? merge_windows(p, tft_run_runtime(run), starts) : NULL;
 }
 
 tft_error *predict(tft_arena *arena, const tft_node *node, tft_run *run, model_pass pass, bool with_targets,

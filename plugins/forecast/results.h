@@ -25,7 +25,8 @@ typedef struct model_pass {
     const encoded_series *data;
     const window_list *list;
     int64_t batch;
-    int64_t burst; /* batches between two waits for the device */
+    int64_t burst;      /* batches between two waits for the device */
+    int64_t first, end; /* the windows that this rank runs, from the start of a batch; by default all */
     tft_builder *builder;
     tft_value *scale, *valid, *target; /* of the batch; the model does not see the target */
     delivery deliveries[3];

@@ -1,7 +1,8 @@
 /* The time_series operator: lays a table's rows out on each series' grid of times. */
 #include <stdlib.h>
+#include <tftrun/ranks.h>
 
-#include "forecast.h"
+#include "checksum.h"
 #include "ingest.h"
 
 static tft_error *take_models_columns(series_set *set, const tft_model *model)
@@ -59,6 +60,22 @@ static void destroy(void *object)
     tft_arena_clear(&set->arena);
 }
 
+/* A query, a pipe or the end of a long file may have given each rank other rows. */
+static tft_error *agree_on_series(const series_set *set, const tft_runtime *runtime)
+{
+    if (tft_runtime_rank_count(runtime) == 1) return NULL;
+    int64_t *lengths = calloc((size_t)set->count + 1, sizeof *lengths);
+    if (!lengths) return tft_error_no_memory();
+    uint64_t times = 0;
+    for (int i = 0; i < set->count; i++) {
+        lengths[i] = set->series[i].length;
+        times = tft_ranks_checksum(times, &set->series[i].first_time, sizeof(int64_t));
+    }
+    uint64_t checksum = series_checksum(set, lengths) ^ times;
+    free(lengths);
+    return tft_ranks_agree(runtime, checksum, "the series of %s", set->name);
+}
+
 static tft_error *run_time_series(tft_node *node, tft_run *run)
 {
     series_set *set = tft_node_alloc(node, 1, sizeof *set);
@@ -71,7 +88,7 @@ static tft_error *run_time_series(tft_node *node, tft_run *run)
     for (int i = 0; i < timeline_count(&in); i++) free(timeline_at(&in, i)->times);
     tft_text_clear(&in.timelines);
     tft_arena_clear(&in.arena);
-    return error;
+    return error ? error : agree_on_series(set, tft_run_runtime(run));
 }
 
 static const tft_port inputs[] = {

@@ -175,10 +175,15 @@ tft_error *checkpoint_restore_job(course *c)
     TFT_TRY(tft_error_context(restore_job(c, stored), "cannot resume from %s", c->resumed_path));
     tft_log(tft_run_runtime(c->run), TFT_LOG_INFO, "resuming the %s of member %d after step %lld",
             stage_names[c->job.stage], c->job.index + 1, (long long)c->job.at.step);
+    checkpoint_drop_job(c);
+    return NULL;
+}
+
+void checkpoint_drop_job(course *c)
+{
     json_decref(c->resumed_job);
     c->resumed_job = NULL;
     tensor_file_clear(&c->resumed);
-    return NULL;
 }
 
 /* Later jobs would not be like the finished ones, so only the first may be given another number of steps. */

@@ -19,10 +19,14 @@ static json_t *start_checksum(const tft_model *start)
     return json_sprintf("%016llx", (unsigned long long)hash);
 }
 
-static json_t *source_checksum(const tft_source *source)
+uint64_t source_checksum(const tft_source *source)
 {
-    bool has_one = source->struct_size > offsetof(tft_source, checksum) && source->checksum;
-    return has_one ? json_sprintf("%016llx", (unsigned long long)source->checksum) : json_null();
+    return source->struct_size > offsetof(tft_source, checksum) ? source->checksum : 0;
+}
+
+static json_t *samples_checksum(const tft_source *source)
+{
+    return source_checksum(source) ? json_sprintf("%016llx", (unsigned long long)source->checksum) : json_null();
 }
 
 json_t *basis_of(const course *c)
@@ -42,7 +46,7 @@ json_t *basis_of(const course *c)
         json_t *value = tft_node_has(node, integers[i]) ? json_integer(tft_node_int(node, integers[i])) : json_null();
         failures |= json_object_set_new(basis, integers[i], value);
     }
-    failures |= json_object_set_new(basis, "checksum_of_the_samples", source_checksum(c->source));
+    failures |= json_object_set_new(basis, "checksum_of_the_samples", samples_checksum(c->source));
     if (failures) json_decref(basis);
     return failures ? NULL : basis;
 }

@@ -1,6 +1,7 @@
 #include "course.h"
 
 #include <stddef.h>
+#include <stdlib.h>
 
 static bool source_offers_final(const tft_source *source)
 {
@@ -28,9 +29,10 @@ tft_error *course_open(course *c, recipe *settings, tft_run *run, tft_source *so
                   source,
                   .finished = json_array(),
                   .log.records = json_array(),
+                  .lone_steps = calloc((size_t)recipe_ranks(settings), sizeof(int64_t)),
                   .started_at = tft_seconds(),
                   .saved_at = tft_seconds()};
-    if (!c->finished || !c->log.records) return tft_error_no_memory();
+    if (!c->finished || !c->log.records || !c->lone_steps) return tft_error_no_memory();
     if (course_refits(c) && !source_offers_final(source)) {
         return tft_bad_input("node \"%s\": refit_final needs a source that can train on its validation data",
                              tft_node_name(settings->node));
@@ -55,65 +57,85 @@ static tft_error *start_job(course *c, stage kind, int member)
     return job_start(&c->job);
 }
 
-static tft_error *finish_job(course *c)
+/* The last checkpoint has the last job at its last step, from where a run with more steps can go on. */
+tft_error *course_train_member(course *c, stage kind, int member, bool is_last)
 {
     job *j = &c->job;
-    model *made = j->stage == STAGE_REFIT ? c->refitted : c->validated;
+    TFT_TRY(start_job(c, kind, member));
+    while (!job_is_over(j)) {
+        progress before = j->at;
+        tft_error *error = job_advance(j);
+        c->has_unsaved_work |= j->at.step != before.step || j->at.marked_step != before.marked_step;
+        TFT_TRY(error ? error : course_save_if_due(c));
+    }
+    if (j->at.state[STATE_UPDATES] == 0) {
+        return tft_bad_input("node \"%s\": no step changed the weights, as no batch held a target",
+                             tft_node_name(c->recipe->node));
+    }
+    if (is_last) TFT_TRY(checkpoint_save(c));
     if (job_kept_step(j) < j->at.step) {
         tft_log(tft_run_runtime(c->run), TFT_LOG_INFO,
                 "keeping the weights of step %lld, whose validation loss of %.4f was the best",
                 (long long)job_kept_step(j), job_kept_loss(j));
     }
-    if (!j->at.best_step) TFT_TRY(job_fetch(j, false));
-    TFT_TRY(job_give_member(j, job_kept_weights(j), made, j->index));
-    json_t *outcome = json_pack("{s:I, s:I, s:o, s:o}", "steps", (json_int_t)j->at.step, "kept_step",
-                                (json_int_t)job_kept_step(j), "training_loss", number_or_null(j->at.marked_loss),
-                                "validation_loss", number_or_null(job_kept_loss(j)));
+    return j->at.best_step ? NULL : job_fetch(j, false);
+}
+
+tft_error *course_add_member(course *c, int member, const float *weights, json_t *outcome)
+{
     if (json_array_append_new(c->finished, outcome)) return tft_error_no_memory();
-    c->timed.steps += j->timed.steps;
+    return job_give_member(&c->job, weights, c->job.stage == STAGE_REFIT ? c->refitted : c->validated, member);
+}
+
+void course_end_job(course *c)
+{
+    job *j = &c->job;
+    bool is_one_of_many = c->recipe->spreads && j->trainer->recipe == &c->alone;
+    c->timed.steps += j->timed.steps * (is_one_of_many ? recipe_ranks(c->recipe) : 1);
     c->timed.seconds += j->timed.seconds;
     if (c->startup_seconds == 0) c->startup_seconds = j->first_step_done;
     job_clear(j);
+}
+
+/* Unlike processors may round an update differently, so all ranks go on with the first one's weights. */
+static tft_error *run_member(course *c, stage kind, int member)
+{
+    TFT_TRY(course_train_member(c, kind, member, course_ends_with(c, kind, member)));
+    float *weights = job_kept_weights(&c->job);
+    TFT_TRY(tft_ranks_merge(tft_run_runtime(c->run), weights, (size_t)c->trainer.floats * sizeof *weights, NULL, 1));
+    TFT_TRY(course_add_member(c, member, weights, job_outcome(&c->job)));
+    course_end_job(c);
     return NULL;
 }
 
-/* The last checkpoint has the last job at its last step, from where a run with more steps can go on. */
-static tft_error *run_job(course *c, bool is_last)
+bool course_ends_with(const course *c, stage kind, int member)
 {
-    while (!job_is_over(&c->job)) {
-        progress before = c->job.at;
-        tft_error *error = job_advance(&c->job);
-        c->has_unsaved_work |= c->job.at.step != before.step || c->job.at.marked_step != before.marked_step;
-        TFT_TRY(error ? error : course_save_if_due(c));
-    }
-    if (c->job.at.state[STATE_UPDATES] == 0) {
-        return tft_bad_input("node \"%s\": no step changed the weights, as no batch held a target",
-                             tft_node_name(c->recipe->node));
-    }
-    if (is_last) TFT_TRY(checkpoint_save(c));
-    return finish_job(c);
+    return member + 1 == c->recipe->members && (kind == STAGE_REFIT || !course_refits(c));
+}
+
+tft_error *course_open_trainer(course *c, const recipe *settings, stage kind)
+{
+    trainer_close(&c->trainer);
+    return trainer_open(&c->trainer, settings, c->run, c->source,
+                        kind == STAGE_REFIT ? TFT_SPLIT_FINAL : TFT_SPLIT_TRAINING,
+                        json_string_value(json_object_get(c->resumed_job, "tuning")));
 }
 
 static tft_error *run_stage(course *c, stage kind)
 {
     int members = c->recipe->members;
     int first = (int)json_array_size(c->finished) - (kind == STAGE_REFIT ? members : 0);
-    bool is_last_stage = kind == STAGE_REFIT || !course_refits(c);
+    TFT_TRY(spread_members(c, kind, &first));
     if (first >= members) return NULL;
-    trainer_close(&c->trainer);
-    TFT_TRY(trainer_open(&c->trainer, c->recipe, c->run, c->source,
-                         kind == STAGE_REFIT ? TFT_SPLIT_FINAL : TFT_SPLIT_TRAINING,
-                         json_string_value(json_object_get(c->resumed_job, "tuning"))));
+    TFT_TRY(course_open_trainer(c, c->recipe, kind));
     TFT_TRY(course_describe_step(c));
-    for (int member = first; member < members; member++) {
-        TFT_TRY(start_job(c, kind, member));
-        TFT_TRY(run_job(c, is_last_stage && member + 1 == members));
-    }
+    for (int member = first; member < members; member++) TFT_TRY(run_member(c, kind, member));
     return NULL;
 }
 
 static tft_error *run_all(course *c)
 {
+    TFT_TRY(agree_on_course(c));
     if (c->search) TFT_TRY(search_run(c));
     TFT_TRY(run_stage(c, STAGE_TRAINING));
     if (course_refits(c)) TFT_TRY(run_stage(c, STAGE_REFIT));
@@ -147,4 +169,5 @@ void course_close(course *c)
     json_decref(c->search);
     json_decref(c->finished);
     json_decref(c->step_facts);
+    free(c->lone_steps);
 }

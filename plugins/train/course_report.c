@@ -15,6 +15,7 @@ tft_error *course_describe_step(course *c)
     tft_dtype type = tft_builder_product_type(t->training.builder);
     if (type == TFT_F32 && strcmp(tft_node_string(t->node, "precision"), "mixed") == 0)
         tft_run_notice(c->run, "%s has no mixed precision here, so training runs in fp32", backend);
+    TFT_TRY(tft_ranks_agree(tft_run_runtime(c->run), type, "the precision that their devices offer"));
     double flops = 0;
     double bytes = 0;
     tft_plan_cost(t->training.plan, &flops, &bytes);
@@ -27,13 +28,16 @@ tft_error *course_describe_step(course *c)
     return c->step_facts ? NULL : tft_error_no_memory();
 }
 
-static json_t *samples_by_rank(const recipe *settings, int64_t steps)
+static json_t *samples_by_rank(const course *c, int64_t steps)
 {
+    const recipe *settings = c->recipe;
     json_t *samples = json_array();
+    for (int rank = 0; rank < recipe_ranks(settings); rank++) steps -= c->lone_steps[rank];
     int64_t batches = steps * tft_node_int(settings->node, "accumulate");
     for (int rank = 0; rank < recipe_ranks(settings); rank++) {
         int64_t share = recipe_first_sample(settings, rank + 1) - recipe_first_sample(settings, rank);
-        json_array_append_new(samples, json_integer(batches * share));
+        json_array_append_new(samples,
+                              json_integer(batches * share + c->lone_steps[rank] * recipe_step_samples(settings)));
     }
     return samples;
 }
@@ -70,7 +74,7 @@ static json_t *facts_of(const course *c)
         "{s:I, s:i, s:b, s:I, s:I, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o}", "parameters",
         (json_int_t)c->validated->public.parameter_count, "members", c->recipe->members, "refitted", course_refits(c),
         "steps", (json_int_t)steps, "kept_step", (json_int_t)integer_at(json_array_get(c->finished, 0), "kept_step"),
-        "samples_by_rank", samples_by_rank(c->recipe, steps), "samples_per_second",
+        "samples_by_rank", samples_by_rank(c, steps), "samples_per_second",
         number_or_null(timed_samples / c->timed.seconds), "startup_seconds", c->startup_seconds, "training_seconds",
         tft_seconds() - c->started_at, "training_loss", member_mean(c, "training_loss"), "validation_loss",
         member_mean(c, "validation_loss"), "by_member", by_member(c), "search", search_facts(c->search));

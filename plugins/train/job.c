@@ -268,7 +268,7 @@ bool job_is_over(const job *j)
     return j->at.marked_step >= j->steps || (patience && j->at.misses >= patience);
 }
 
-const float *job_kept_weights(const job *j)
+float *job_kept_weights(const job *j)
 {
     return j->at.best_step ? j->best_weights : j->weights;
 }
@@ -281,6 +281,13 @@ int64_t job_kept_step(const job *j)
 double job_kept_loss(const job *j)
 {
     return j->at.best_step ? j->at.best_loss : j->at.validation_loss;
+}
+
+json_t *job_outcome(const job *j)
+{
+    return json_pack("{s:I, s:I, s:o, s:o}", "steps", (json_int_t)j->at.step, "kept_step", (json_int_t)job_kept_step(j),
+                     "training_loss", number_or_null(j->at.marked_loss), "validation_loss",
+                     number_or_null(job_kept_loss(j)));
 }
 
 void job_clear(job *j)

@@ -51,9 +51,11 @@ tft_error *job_fetch(job *j, bool with_moments);
 void job_clear(job *j);
 
 /* Those that early stopping kept, or else the last ones fetched. */
-const float *job_kept_weights(const job *j);
+float *job_kept_weights(const job *j);
 int64_t job_kept_step(const job *j);
 double job_kept_loss(const job *j);
+/* As a course keeps it. NULL when out of memory. */
+json_t *job_outcome(const job *j);
 
 /* Copies a member of a model to a job's weights or moments, and back. */
 tft_error *job_take_member(const job *j, const tft_model *from, int member, float *out_values);

@@ -2,7 +2,7 @@
 #ifndef RECIPE_H
 #define RECIPE_H
 
-#include <tftrun/contracts/collective.h>
+#include <tftrun/ranks.h>
 
 #include "train.h"
 
@@ -14,6 +14,7 @@ typedef struct recipe {
     const tft_collective *collective; /* NULL for one rank */
     double learning_rate;
     int members;
+    bool spreads; /* the collective joins the run's several ranks, so each may also train a job of its own */
 } recipe;
 
 static inline int recipe_ranks(const recipe *settings)

@@ -130,15 +130,15 @@ static const json_t *best_trial(const json_t *trials)
     return best;
 }
 
-/* NULL when every point has been tried. */
-static json_t *next_settings(const grid *space, const json_t *trials)
+/* Passes over `skip` untried points. NULL when there are no more. */
+static json_t *next_settings(const grid *space, const json_t *trials, int skip)
 {
     const json_t *best = json_object_get(best_trial(trials), "settings");
     for (int reach = 0; reach <= space->axis_count * MOST_VALUES; reach++) {
         for (int point = 0; point < space->point_count; point++) {
             if (distance(space, point, best) != reach) continue;
             json_t *settings = point_settings(space, point);
-            if (!was_tried(trials, settings)) return settings;
+            if (!was_tried(trials, settings) && skip-- == 0) return settings;
             json_decref(settings);
         }
     }
@@ -186,7 +186,8 @@ typedef struct searcher {
     course *course;
     json_t *trials;
     double deadline;
-    int64_t steps; /* of each trial */
+    int64_t steps;   /* of each trial */
+    bool has_length; /* `steps` is known to fit the time */
     bool is_out_of_time;
 } searcher;
 
@@ -198,64 +199,96 @@ static tft_error *train_until(job *j, double deadline)
     return NULL;
 }
 
-/* The first trial may take only its share of the time. If that is too little, it sets the length of all. */
-static tft_error *train_trial(searcher *s)
+/* The first trial may take only its share of the time. */
+static tft_error *train_trial(const searcher *s, int index)
 {
     course *c = s->course;
-    int index = (int)json_array_size(s->trials);
-    c->job = (job){&c->trainer, NULL, STAGE_SEARCH, index, s->steps};
     double now = tft_seconds();
-    TFT_TRY(train_until(&c->job, index ? s->deadline : now + (s->deadline - now) / FEWEST_TRIALS));
-    if (index || job_is_over(&c->job) || c->job.at.step < FEWEST_STEPS) return NULL;
-    s->steps = c->job.at.step;
-    tft_log(tft_run_runtime(c->run), TFT_LOG_INFO, "to fit the time, each trial has %lld steps", (long long)s->steps);
-    job_clear(&c->job);
     c->job = (job){&c->trainer, NULL, STAGE_SEARCH, index, s->steps};
-    return train_until(&c->job, s->deadline);
+    return train_until(&c->job, s->has_length ? s->deadline : now + (s->deadline - now) / FEWEST_TRIALS);
 }
 
 /* Settings that make no model, need too much memory or diverge just lose. The given ones must make a model. */
-static bool only_loses(const searcher *s, const tft_error *error)
+static bool only_loses(const course *c, int index, const tft_error *error)
 {
-    if (s->course->job.at.state[STATE_BAD_STEP] != 0) return true;
+    if (c->job.at.state[STATE_BAD_STEP] != 0) return true;
     tft_error_kind kind = tft_error_get_kind(error);
-    return json_array_size(s->trials) && (kind == TFT_ERROR_INPUT || kind == TFT_ERROR_NO_MEMORY);
+    return index && (kind == TFT_ERROR_INPUT || kind == TFT_ERROR_NO_MEMORY);
 }
 
-static tft_error *record_trial(searcher *s, json_t *settings, const tft_error *failure)
+static json_t *trial_json(const job *j, json_t *settings, const tft_error *failure)
+{
+    return json_pack("{s:O, s:I, s:o, s:s*}", "settings", settings, "steps", (json_int_t)j->at.step, "validation_loss",
+                     number_or_null(failure ? NAN : job_kept_loss(j)), "error",
+                     failure ? tft_error_message(failure) : NULL);
+}
+
+/* Adds to `news` the trial, or the step at which it ran out of time. */
+static tft_error *try_settings(const searcher *s, int index, json_t *settings, json_t *news)
 {
     course *c = s->course;
-    double loss = failure ? NAN : job_kept_loss(&c->job);
-    json_t *trial =
-        json_pack("{s:O, s:I, s:o, s:s*}", "settings", settings, "steps", (json_int_t)c->job.at.step, "validation_loss",
-                  number_or_null(loss), "error", failure ? tft_error_message(failure) : NULL);
-    if (json_array_append_new(s->trials, trial)) return tft_error_no_memory();
+    c->alone = *c->recipe;
+    c->alone.collective = NULL;
+    tft_error *failure = vary(c->run, settings, &c->alone);
+    if (!failure) failure = trainer_open(&c->trainer, &c->alone, c->run, c->source, TFT_SPLIT_TRAINING, NULL);
+    if (!failure) failure = train_trial(s, index);
+    if (!failure || only_loses(c, index, failure)) {
+        bool is_cut = !failure && !job_is_over(&c->job);
+        json_t *fact = is_cut ? json_integer(c->job.at.step) : trial_json(&c->job, settings, failure);
+        tft_error_destroy(failure);
+        failure = json_object_set_new(news, is_cut ? "cut_at" : "trial", fact) ? tft_error_no_memory() : NULL;
+    }
+    job_clear(&c->job);
+    trainer_close(&c->trainer);
+    return failure;
+}
+
+static tft_error *record_trial(searcher *s, json_t *trial)
+{
+    course *c = s->course;
+    const char *failure = json_string_value(json_object_get(trial, "error"));
+    if (json_array_append(s->trials, trial)) return tft_error_no_memory();
     json_t *record =
         json_pack("{s:s, s:i}", "stage", stage_names[STAGE_SEARCH], "trial", (int)json_array_size(s->trials));
     json_object_update(record, trial);
-    char *text = json_dumps(settings, JSON_REAL_PRECISION(6));
+    char *text = json_dumps(json_object_get(trial, "settings"), JSON_REAL_PRECISION(6));
     tft_log(tft_run_runtime(c->run), TFT_LOG_INFO, "trial %zu, %s: validation loss %.4g%s%s",
-            json_array_size(s->trials), text ? text : "", loss, failure ? "; " : "",
-            failure ? tft_error_message(failure) : "");
+            json_array_size(s->trials), text ? text : "", number_at(trial, "validation_loss"), failure ? "; " : "",
+            failure ? failure : "");
     free(text);
     c->has_unsaved_work = true;
     return journal_add(&c->log, record);
 }
 
-static tft_error *try_settings(searcher *s, json_t *settings)
+/* If its share of the time was too little for the first trial, how far it came sets the length of all. */
+static tft_error *take_news(searcher *s, const json_t *news)
 {
-    course *c = s->course;
-    recipe varied = *c->recipe;
-    tft_error *failure = vary(c->run, settings, &varied);
-    if (!failure) failure = trainer_open(&c->trainer, &varied, c->run, c->source, TFT_SPLIT_TRAINING, NULL);
-    if (!failure) failure = train_trial(s);
-    s->is_out_of_time = !failure && !job_is_over(&c->job);
-    bool is_fatal = failure && !only_loses(s, failure);
-    tft_error *error = is_fatal ? failure : NULL;
-    if (!is_fatal && !s->is_out_of_time) error = record_trial(s, settings, failure);
-    if (!is_fatal) tft_error_destroy(failure);
-    job_clear(&c->job);
-    trainer_close(&c->trainer);
+    int64_t cut_at = json_object_get(news, "cut_at") ? integer_at(news, "cut_at") : -1;
+    bool sets_length = !s->has_length && cut_at >= FEWEST_STEPS;
+    if (sets_length) {
+        s->steps = cut_at;
+        tft_log(tft_run_runtime(s->course->run), TFT_LOG_INFO, "to fit the time, each trial has %lld steps",
+                (long long)s->steps);
+    }
+    s->is_out_of_time |= (cut_at >= 0 && !sets_length) || json_is_true(json_object_get(news, "is_late"));
+    s->has_length = true;
+    return json_object_get(news, "trial") ? record_trial(s, json_object_get(news, "trial")) : NULL;
+}
+
+/* Each rank tries one of the next points by itself. The others wait for the first trial, which sets the length. */
+static tft_error *run_round(searcher *s, const grid *space)
+{
+    int rank = recipe_rank(s->course->recipe);
+    json_t *settings = s->has_length || rank == 0 ? next_settings(space, s->trials, rank) : NULL;
+    json_t *own = json_object();
+    json_t *all = NULL;
+    tft_error *error = settings ? try_settings(s, (int)json_array_size(s->trials) + rank, settings, own) : NULL;
+    json_object_set_new(own, "is_late", json_boolean(tft_seconds() >= s->deadline));
+    if (!error) error = gather_json(s->course, json_incref(own), &all);
+    for (size_t i = 0; !error && i < json_array_size(all); i++) error = take_news(s, json_array_get(all, i));
+    json_decref(all);
+    json_decref(own);
+    json_decref(settings);
     return error;
 }
 
@@ -269,12 +302,12 @@ static tft_error *note_progress(const searcher *s)
 
 static tft_error *run_trials(searcher *s, const grid *space)
 {
-    while (!s->is_out_of_time && tft_seconds() < s->deadline) {
-        json_t *settings = next_settings(space, s->trials);
-        if (!settings) break;
-        tft_error *error = try_settings(s, settings);
-        json_decref(settings);
-        TFT_TRY(error ? error : note_progress(s));
+    while (!s->is_out_of_time) {
+        json_t *untried = next_settings(space, s->trials, 0);
+        if (!untried) break;
+        json_decref(untried);
+        TFT_TRY(run_round(s, space));
+        TFT_TRY(note_progress(s));
         TFT_TRY(course_save_if_due(s->course));
     }
     return NULL;
@@ -298,12 +331,15 @@ tft_error *search_run(course *c)
     const tft_node *node = c->recipe->node;
     if (json_object_get(c->search, "chosen")) return NULL;
     if (!c->source->validation_count) return tft_bad_input("search_seconds needs validation data, and there is none");
-    if (recipe_ranks(c->recipe) > 1) return tft_bad_input("a search runs on one rank only");
+    if (recipe_ranks(c->recipe) > 1 && !c->recipe->spreads)
+        return tft_bad_input("a search needs the run's own ranks, and not a `collective`");
     grid space;
     TFT_TRY(read_grid(c->recipe, &space));
     double left = tft_node_float(node, "search_seconds") - json_number_value(json_object_get(c->search, "seconds"));
     searcher s = {c, json_object_get(c->search, "trials"), tft_seconds() + left, tft_node_int(node, "steps")};
     if (integer_at(c->search, "trial_steps") > 0) s.steps = tft_min(integer_at(c->search, "trial_steps"), s.steps);
+    s.has_length = json_array_size(s.trials) > 0;
+    s.is_out_of_time = left <= 0;
     TFT_TRY(run_trials(&s, &space));
     return choose(c, s.trials);
 }

@@ -46,6 +46,14 @@ static tft_error *use_saved_model(recipe *settings, tft_run *run, const tft_mode
     return error;
 }
 
+static tft_error *join_ranks(recipe *settings, tft_runtime *runtime)
+{
+    tft_device *device = NULL;
+    TFT_TRY(tft_runtime_device(runtime, &device));
+    settings->spreads = tft_runtime_rank_count(runtime) > 1;
+    return tft_ranks_collective(runtime, device, &settings->collective);
+}
+
 static tft_error *read_recipe(const tft_node *node, tft_run *run, recipe *out)
 {
     *out = (recipe){node,
@@ -54,6 +62,7 @@ static tft_error *read_recipe(const tft_node *node, tft_run *run, recipe *out)
                     tft_node_object(node, "collective"),
                     tft_node_float(node, "learning_rate"),
                     tft_node_has(node, "ensemble") ? (int)tft_node_int(node, "ensemble") : 1};
+    if (!out->collective) TFT_TRY(join_ranks(out, tft_run_runtime(run)));
     const tft_model *saved = tft_node_object(node, "saved");
     return saved ? use_saved_model(out, run, saved) : NULL;
 }
@@ -68,7 +77,7 @@ static tft_error *describe(course *c)
 /* Every rank reads a checkpoint, and the first alone writes. */
 static tft_error *train(tft_node *node, course *c)
 {
-    if (recipe_rank(c->recipe) == 0) {
+    if (recipe_rank(c->recipe) == 0 && tft_runtime_rank(tft_run_runtime(c->run)) == 0) {
         c->checkpoint_path = tft_node_string(node, "checkpoint");
         c->log.log_path = tft_node_string(node, "log");
         c->log.event_directory = tft_node_string(node, "tensorboard");
@@ -99,7 +108,8 @@ static tft_error *run_train(tft_node *node, tft_run *run)
 
 static const tft_port inputs[] = {
     {"source", .kind = TFT_KIND_SOURCE},
-    {"collective", TFT_PORT_OPTIONAL, "The ranks that share each batch", TFT_KIND_COLLECTIVE},
+    {"collective", TFT_PORT_OPTIONAL, "The ranks that share each batch; by default those of the run",
+     TFT_KIND_COLLECTIVE},
     {"start", TFT_PORT_OPTIONAL, "A model whose weights to start from", TFT_KIND_MODEL},
     {"saved", TFT_PORT_OPTIONAL, "A model to train further; its graph takes the place of `model`", TFT_KIND_MODEL},
     {0},
@@ -133,12 +143,13 @@ static const tft_attr attrs[] = {
      .doc = "auto is mixed on a card that offers it"},
     {"seed", TFT_ATTR_INT, .fallback = "0", .limits = "0..",
      .doc = "Decides the first weights, the samples and the dropout"},
-    {"checkpoint", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL,
+    {"checkpoint", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL | TFT_ATTR_WRITTEN,
      .doc = "A file to save the training to: now and then, when interrupted, and at the end"},
     {"checkpoint_seconds", TFT_ATTR_FLOAT, .fallback = "60", .limits = "0..", .doc = "Time between checkpoints"},
     {"resume", TFT_ATTR_STRING, .fallback = "false",
      .doc = "true to go on from `checkpoint` if it is there; or another checkpoint, or its directory"},
-    {"log", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL, .doc = "A file of JSON lines, written as training goes"},
+    {"log", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL | TFT_ATTR_WRITTEN,
+     .doc = "A file of JSON lines, written as training goes"},
     {"tensorboard", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL, .doc = "A directory for the same log as TensorBoard events"},
     {"log_every", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
      .doc = "Steps between lines of the log; by default a hundredth of the steps, and at least 25"},

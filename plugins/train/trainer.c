@@ -6,12 +6,6 @@
 /* The loss scale and the flag for accumulation each take this much, which keeps what follows aligned. */
 enum { SCALAR_FLOATS = 16, STATE_FLOATS = (2 * STATE_SIZE + 15) / 16 * 16 };
 
-static tft_value *sum_over_ranks(const trainer *t, tft_builder *builder, tft_value *x)
-{
-    const tft_collective *collective = t->recipe->collective;
-    return collective ? collective->sum(collective, builder, x) : x;
-}
-
 static tft_value *scalar_input(tft_builder *builder)
 {
     return tft_builder_input(builder, tft_tensor_make(TFT_F32, 0, NULL));
@@ -73,7 +67,7 @@ static tft_error *emit_loss(trainer *t, trainer_pass *pass, tft_split split, tft
     tft_binding outputs[] = {{"loss"}, {"count"}};
     tft_graph_emit(t->recipe->graph, builder, inputs, input_count, outputs, TFT_COUNT(outputs));
     TFT_TRY(tft_builder_error(builder));
-    tft_builder_label(builder, "optimiser");
+    tft_builder_label(builder, OPTIMISER_LABEL);
     if (!outputs[1].value) outputs[1].value = tft_scalar(builder, (double)t->batch);
     for (int i = 0; i < TFT_COUNT(outputs); i++) {
         if (!outputs[i].value || tft_tensor_count(tft_value_tensor(outputs[i].value)) != 1) {
@@ -85,21 +79,8 @@ static tft_error *emit_loss(trainer *t, trainer_pass *pass, tft_split split, tft
     return tft_builder_error(builder);
 }
 
-static void store_gradients(trainer *t, tft_value *const *loss)
-{
-    tft_builder *builder = t->training.builder;
-    int count = tft_builder_weight_count(builder);
-    t->gradient_slots = tft_builder_alloc(builder, count + 2, sizeof(tft_value *));
-    for (int i = 0; t->gradient_slots && i < count + 2; i++) {
-        tft_value *value = i < 2 ? loss[i] : tft_gradient_of(tft_builder_weight(builder, i - 2));
-        if (!value) continue;
-        t->gradient_slots[i] = tft_builder_input(builder, tft_tensor_like(tft_value_tensor(value), TFT_F32));
-        tft_builder_store(builder, value, t->gradient_slots[i]);
-    }
-}
-
 /* All ranks keep the mean of their statistics. A batch that overflows in 16 bits leaves them as they were. */
-static void store_statistics(const trainer *t)
+static void store_statistics(trainer *t)
 {
     tft_builder *builder = t->training.builder;
     for (int i = 0; i < tft_builder_weight_count(builder); i++) {
@@ -107,7 +88,7 @@ static void store_statistics(const trainer *t)
         if (!tft_weight_next(weight)) continue;
         tft_value *next = tft_reshape_like(builder, tft_weight_next(weight), weight);
         if (t->recipe->collective)
-            next = tft_scale(builder, sum_over_ranks(t, builder, next), 1.0 / recipe_ranks(t->recipe));
+            next = tft_scale(builder, trainer_sum(t, &t->training, next), 1.0 / recipe_ranks(t->recipe));
         tft_value *is_finite = tft_unary(builder, "is_finite", next);
         tft_builder_store(builder, tft_ternary(builder, "select", is_finite, next, weight), weight);
     }
@@ -139,16 +120,15 @@ static tft_error *emit_optimiser(trainer *t, trainer_pass *pass)
     t->moments = tft_builder_input(builder, TFT_TENSOR(TFT_F32, 2 * t->floats));
     t->state = tft_builder_input(builder, TFT_TENSOR(TFT_F64, STATE_SIZE));
     t->loss_scales[1] = scalar_input(builder);
-    t->whole_gradients = sum_over_ranks(t, builder, t->gradients);
-    if (t->recipe->collective) t->whole_gradients = tft_builder_keep(builder, t->whole_gradients);
-    tft_node *control = TFT_EMIT(builder, "adamw_control", TFT_IN("gradients", t->whole_gradients),
-                                 TFT_IN("state", t->state), TFT_IN("clock", pass->clock));
+    trainer_sum_gradients(t, pass);
+    tft_node *control = TFT_EMIT(builder, "adamw_control", TFT_IN("gradients", t->gradients), TFT_IN("state", t->state),
+                                 TFT_IN("clock", pass->clock));
     tft_builder_store(builder, tft_node_output(control, "next_state"), t->state);
     tft_builder_store(builder, tft_node_output(control, "next_clock"), pass->clock);
     tft_builder_store(builder, tft_node_output(control, "loss_scale"), t->loss_scales[1]);
     tft_node *update =
         TFT_EMIT(builder, "adamw_update", TFT_IN("factors", tft_node_output(control, "factors")),
-                 TFT_IN("gradients", t->whole_gradients), TFT_IN("weights", t->weights), TFT_IN("moments", t->moments));
+                 TFT_IN("gradients", t->gradients), TFT_IN("weights", t->weights), TFT_IN("moments", t->moments));
     tft_builder_store(builder, spare_statistics(t, builder, tft_node_output(update, "next_weights")), t->weights);
     tft_builder_store(builder, tft_node_output(update, "next_moments"), t->moments);
     return tft_builder_error(builder);
@@ -166,7 +146,7 @@ static tft_error *emit_accumulation(trainer *t)
     TFT_TRY(tft_builder_error(builder));
 
     TFT_TRY(tft_builder_create(t->device, tft_builder_get_options(builder), &t->update.builder));
-    tft_builder_label(t->update.builder, "optimiser");
+    tft_builder_label(t->update.builder, OPTIMISER_LABEL);
     t->update.clock = tft_builder_clock(t->update.builder);
     return emit_optimiser(t, &t->update);
 }
@@ -180,8 +160,7 @@ static tft_error *emit_training(trainer *t, tft_split split)
         return tft_bad_input("node \"%s\": the loss depends on no weight", tft_node_name(t->node));
     t->floats = total_weight_floats(builder);
     t->loss_scales[0] = scalar_input(builder);
-    tft_builder_differentiate(builder, loss[0], t->loss_scales[0]);
-    store_gradients(t, loss);
+    trainer_emit_gradients(t, loss);
     store_statistics(t);
     return t->accumulate > 1 ? emit_accumulation(t) : emit_optimiser(t, &t->training);
 }
@@ -208,7 +187,7 @@ static tft_error *emit_validation(trainer *t)
             "node \"%s\": the source's validation samples need other weights than its training samples",
             tft_node_name(t->node));
     for (int i = 0; i < 2; i++) loss[i] = TFT_RESHAPE(builder, loss[i], 1);
-    t->validation_loss = tft_builder_keep(builder, sum_over_ranks(t, builder, tft_concat(builder, loss, 2, 0)));
+    t->validation_loss = tft_builder_keep(builder, trainer_sum(t, &t->validation, tft_concat(builder, loss, 2, 0)));
     return tft_builder_error(builder);
 }
 
@@ -227,11 +206,8 @@ static void lay_out(trainer *t)
     bind_weights(builder, t->buffer);
     if (t->validation.builder) bind_weights(t->validation.builder, t->buffer);
     place(t, t->weights, t->floats);
-    place(t, t->sums ? t->batch_gradients : t->gradients, 0);
-    place(t, t->gradient_slots[HEADER_LOSS], 1);
-    place(t, t->gradient_slots[HEADER_COUNT], GRADIENT_HEADER - 1);
-    for (int i = 0; i < tft_builder_weight_count(builder); i++)
-        place(t, t->gradient_slots[i + 2], weight_floats(tft_builder_weight(builder, i)));
+    trainer_bind_slots(t, t->buffer_floats);
+    place(t, t->sums ? t->batch_gradients : t->gradients, GRADIENT_HEADER + t->floats);
     place(t, t->moments, 2 * t->floats);
     place(t, t->loss_scales[0], 0);
     place(t, t->loss_scales[1], SCALAR_FLOATS);
@@ -275,6 +251,7 @@ tft_error *trainer_open(trainer *t, const recipe *settings, tft_run *run, tft_so
         TFT_TRY(tft_device_allocate_named(t->device, "weights_and_optimiser", t->buffer_floats * (int64_t)sizeof(float),
                                           &t->buffer));
         lay_out(t);
+        trainer_bind_buckets(t);
     }
     int64_t steps = tft_min(tft_node_int(node, "steps") * settings->members, INT32_MAX);
     TFT_TRY(create_plan(t, &t->training, steps * t->accumulate, tuning));
@@ -290,5 +267,6 @@ void trainer_close(trainer *t)
         tft_builder_destroy(passes[i]->builder);
     }
     tft_device_release(t->device, t->buffer);
+    tft_arena_clear(&t->arena);
     *t = (trainer){0};
 }

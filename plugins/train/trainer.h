@@ -5,11 +5,21 @@
 #include "adamw.h"
 #include "recipe.h"
 
+#define OPTIMISER_LABEL "optimiser"
+#define SUM_LABEL "sum over ranks"
+
 typedef struct trainer_pass {
     tft_builder *builder;
     tft_plan *plan;
     tft_value *clock;
+    tft_value *last_sum; /* its ticket */
 } trainer_pass;
+
+/* A part of the gradients that the ranks sum at once. */
+typedef struct bucket {
+    int64_t first; /* among the floats of the gradients and their header */
+    tft_value *range, *ticket;
+} bucket;
 
 typedef struct trainer {
     const recipe *recipe;
@@ -30,11 +40,13 @@ typedef struct trainer {
     void *buffer;
     int64_t buffer_floats;
     tft_value *weights, *gradients, *moments, *state;
-    tft_value **gradient_slots; /* for the loss, its count and each weight */
-    tft_value *loss_scales[2];  /* as the backward pass reads it, and as the optimiser writes it */
+    tft_arena arena;
+    tft_list slots;            /* where the loss, its count and the gradients are stored */
+    tft_value *loss_scales[2]; /* as the backward pass reads it, and as the optimiser writes it */
     tft_value *batch_gradients, *sums, *is_later_batch; /* for accumulation */
-    tft_value *whole_gradients;                         /* over all batches and ranks */
     tft_value *validation_loss;                         /* its sum and its count, over all ranks */
+    bucket *buckets;
+    int bucket_count;
 } trainer;
 
 /* Call trainer_close whether or not this fails. In a dry run the plans can only be described.
@@ -47,6 +59,19 @@ static inline bool trainer_scales_loss(const trainer *t)
 {
     return tft_builder_compute_type(t->training.builder) == TFT_F16;
 }
+
+/* trainer_gradients.c. `loss` is the sum and its count. */
+void trainer_emit_gradients(trainer *t, tft_value *const *loss);
+/* The gradients' header is at this float of the buffer. */
+void trainer_bind_slots(const trainer *t, int64_t first);
+
+/* trainer_sums.c. The sum of `x` over the ranks. */
+tft_value *trainer_sum(const trainer *t, trainer_pass *pass, tft_value *x);
+/* Says, within the backward pass, that the gradients are whole from this float on. */
+void trainer_offer_gradients(trainer *t, int64_t first);
+/* What is emitted after this finds the gradients of all ranks in `t->gradients`. */
+void trainer_sum_gradients(trainer *t, trainer_pass *pass);
+void trainer_bind_buckets(const trainer *t);
 
 /* trainer_steps.c. Weights on the host are `floats` floats, laid out as on the device. Moments are twice that. */
 

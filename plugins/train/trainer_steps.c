@@ -99,11 +99,33 @@ tft_error *trainer_validate(trainer *t, double *out_loss)
 static tft_error *find_bad_node(trainer *t, int64_t bad_step, tft_text *where)
 {
     t->step = bad_step - 1;
-    for (int64_t batch = 0; batch < t->accumulate && !where->size; batch++) {
+    /* A batch may hold a sum over the ranks, so none of them may leave one out. */
+    for (int64_t batch = 0; batch < t->accumulate && (t->recipe->collective || !where->size); batch++) {
+        tft_text later = {0};
         TFT_TRY(choose_batch(t, batch));
-        TFT_TRY(tft_plan_trace_non_finite(t->training.plan, where));
+        tft_error *error = tft_plan_trace_non_finite(t->training.plan, where->size ? &later : where);
+        tft_text_clear(&later);
+        TFT_TRY(error);
     }
     return NULL;
+}
+
+/* The sum spoils every rank's gradients, so this takes the word of the first whose own numbers went wrong. */
+static tft_error *ask_other_ranks(const trainer *t, tft_text *where)
+{
+    const tft_runtime *runtime = tft_run_runtime(t->run);
+    bool is_own = where->size && !strstr(where->data, SUM_LABEL);
+    tft_arena arena = {0};
+    tft_gathered all = {0};
+    tft_error *error = tft_ranks_gather(runtime, &arena, where->data, is_own ? (int64_t)where->size + 1 : 0, &all);
+    for (int rank = 0; !error && rank < tft_runtime_rank_count(runtime); rank++) {
+        if (all.starts[rank] == all.starts[rank + 1]) continue;
+        tft_text_clear(where);
+        tft_text_format(where, "%s on rank %d", all.data + all.starts[rank], rank);
+        break;
+    }
+    tft_arena_clear(&arena);
+    return error;
 }
 
 tft_error *trainer_diagnose(trainer *t, int64_t bad_step)
@@ -111,6 +133,7 @@ tft_error *trainer_diagnose(trainer *t, int64_t bad_step)
     tft_text where = {0};
     bool is_mixed = tft_builder_product_type(t->training.builder) != TFT_F32;
     tft_error *error = find_bad_node(t, bad_step, &where);
+    if (!error && t->recipe->collective && t->recipe->spreads) error = ask_other_ranks(t, &where);
     if (!error) {
         error =
             tft_failure("node \"%s\": the loss or its gradient is not finite at step %lld, first in %s; try a lower "
@@ -149,7 +172,7 @@ tft_error *trainer_layer_norms(trainer *t, double whole_norm, json_t *out_norms)
 {
     float *read = malloc((size_t)(GRADIENT_HEADER + t->floats) * sizeof *read);
     if (!read) return tft_error_no_memory();
-    tft_error *error = tft_plan_read(t->training.plan, t->whole_gradients, read);
+    tft_error *error = tft_plan_read(t->training.plan, t->gradients, read);
     if (!error) {
         double squares = sum_of_squares(read + GRADIENT_HEADER, t->floats);
         double factor = squares == 0 ? 0 : whole_norm * whole_norm / squares;

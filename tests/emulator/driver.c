@@ -142,6 +142,8 @@ SIMPLE(cuDeviceTotalMem_v2, (size_t * total_bytes, int device TFT_UNUSED), *tota
 SIMPLE(cuDevicePrimaryCtxRetain, (void **context, int device), *context = &contexts[device]; card.objects++)
 DESTROYER(cuDevicePrimaryCtxRelease_v2, (int device TFT_UNUSED), (void)0)
 SIMPLE(cuCtxSetCurrent, (char *context), current_context = context)
+SIMPLE(cuCtxGetDevice, (int *device), IN_CONTEXT(); *device = (int)(current_context - contexts))
+SIMPLE(cuDeviceGetUuid, (char *uuid, int device), memset(uuid, 1 + device, 16))
 SIMPLE(cuCtxSynchronize, (void), OUTSIDE_CAPTURE(); return stream_wait(NULL))
 SIMPLE(cuMemGetInfo_v2, (size_t * unused_bytes, size_t *total_bytes), IN_CONTEXT(); *total_bytes = memory_bytes();
        *unused_bytes = free_bytes())

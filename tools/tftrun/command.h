@@ -2,6 +2,7 @@
 #define COMMAND_H
 
 #include <jansson.h>
+#include <tftrun/contracts/transport.h>
 #include <tftrun/run.h>
 
 typedef struct arguments {
@@ -23,6 +24,14 @@ tft_error *bench_command(tft_runtime *runtime, const arguments *given);
 /* console.c. Messages and progress on standard error, and the signals that stop a run. */
 tft_listener console_listener(void);
 void console_report(const tft_error *error);
+
+/* launcher.c. Whether mpirun, srun or the like started this process, so that it needs a transport. */
+bool is_launched(void);
+/* Makes the runtime one of the launcher's ranks. It does nothing in a plain run. */
+tft_error *launcher_join(tft_runtime *runtime);
+/* Takes the error of this process, which may be NULL, and gives the one to report. */
+tft_error *launcher_settle(tft_error *error);
+void launcher_leave(tft_runtime *runtime, int status);
 
 /* json.c. NULL gives null, and in text that is not UTF-8, such as an odd path, question marks stand for the rest. */
 json_t *json_text(const char *text);

@@ -24,6 +24,7 @@ static tft_error *run_graph(tft_runtime *runtime, const char *path, const argume
 {
     const tft_registry *registry = tft_runtime_registry(runtime);
     if (given->help) return graph_help(registry, path);
+    if (mode == TFT_RUN_EXECUTE) TFT_TRY(launcher_join(runtime));
     tft_graph_options options = {sizeof options, given->assignments.count,
                                  (const char *const *)given->assignments.items, given->params_path};
     tft_graph *graph = NULL;
@@ -31,7 +32,7 @@ static tft_error *run_graph(tft_runtime *runtime, const char *path, const argume
     tft_error *error = tft_graph_load(registry, path, &options, &graph);
     if (!error) error = tft_run_create(runtime, mode, &run);
     if (!error) error = tft_run_graph(run, graph);
-    if (!error) error = print_text(tft_run_text(run));
+    if (!error && tft_runtime_rank(runtime) == 0) error = print_text(tft_run_text(run));
     tft_run_destroy(run);
     tft_graph_destroy(graph);
     return error;
@@ -158,14 +159,17 @@ int main(int argc, char **argv)
     tft_registry *registry = NULL;
     tft_runtime *runtime = NULL;
     arguments given = {0};
-    tft_error *error = tft_registry_create(&registry);
+    bool needs_transport = is_launched() || (argc > 1 && strcmp(argv[1], "doctor") == 0);
+    tft_error *error = tft_registry_create_with(needs_transport ? TFT_TRANSPORT_GROUP : NULL, &registry);
     if (!error) error = tft_runtime_create(registry, &listener, &runtime);
     if (!error) error = parse_arguments(argc, argv, runtime, &given);
     if (!error) error = dispatch(runtime, &given);
     bool written = fflush(stdout) == 0 && !ferror(stdout);
     if (!error && !written) error = tft_failure("cannot write to standard output");
+    error = launcher_settle(error);
     if (error) console_report(error);
     int status = exit_status(error);
+    launcher_leave(runtime, status);
     tft_error_destroy(error);
     tft_arena_clear(&given.arena);
     tft_runtime_destroy(runtime);

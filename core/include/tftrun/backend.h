@@ -29,6 +29,8 @@ enum {
     TFT_KERNEL_ROW_STRIDES = 1 << 1, /* any strides, but 1 along the last axis */
     /* Left out under `--kernel baseline`. */
     TFT_KERNEL_TUNED = 1 << 2,
+    /* Since 1.2. `launch` does work on the host each time, so a backend must not record and replay it. */
+    TFT_KERNEL_NEEDS_HOST = 1 << 3,
 };
 
 /* Outputs are always row-major. Only `launch` is required. */
@@ -165,6 +167,8 @@ typedef struct tft_backend {
 
 /* An open device, as operators see it. Its runtime owns it. */
 TFT_API const char *tft_device_backend_name(const tft_device *device);
+/* Since 1.2. */
+TFT_API const char *tft_device_dialect(const tft_device *device);
 TFT_API const tft_device_info *tft_device_get_info(const tft_device *device);
 TFT_API TFT_CHECKED tft_error *tft_device_allocate(tft_device *device, int64_t size_bytes, void **out_buffer);
 /* Since 1.2. The same, with a name for the memory profile. Both fail as TFT_ERROR_NO_MEMORY past the run's cap. */

@@ -105,6 +105,10 @@ TFT_API tft_node *tft_emit(tft_builder *builder, const char *op, const tft_arg *
 TFT_API void tft_value_track(tft_value *value);
 /* Emits the gradient of `result`, whose own gradient is `seed`, for each tracked value. Once a builder. */
 TFT_API void tft_builder_differentiate(tft_builder *builder, tft_value *result, tft_value *seed);
+/* Since 1.2. The same, and calls `finished` with the index of each weight, from the last to the first, as soon as its
+ * gradient is whole. What `finished` emits runs at that point of the backward pass. */
+TFT_API void tft_builder_differentiate_in_turn(tft_builder *builder, tft_value *result, tft_value *seed,
+                                               void (*finished)(void *self, int weight), void *self);
 /* NULL where the result does not depend on the value. */
 TFT_API tft_value *tft_gradient_of(const tft_value *value);
 /* Whether a gradient for this value would be used. A rule need not ask: unused nodes are dropped. */

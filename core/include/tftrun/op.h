@@ -53,6 +53,8 @@ enum {
     /* A path that the node writes through tft_run_stage. It is checked before any node runs, and when the
      * node is absent an earlier run's file there is removed with the other results. */
     TFT_ATTR_RESULT = 1 << 1,
+    /* Since 1.2. A path that rank 0 writes in another way, such as a log. Ranks do not compare its content. */
+    TFT_ATTR_WRITTEN = 1 << 2,
 };
 
 typedef struct tft_attr {
@@ -75,6 +77,8 @@ enum {
     TFT_OP_INTERNAL = 1 << 1,
     /* A pipeline operator that runs for its effect, although nothing reads its outputs. */
     TFT_OP_EFFECT = 1 << 2,
+    /* Since 1.2. An effect that happens on rank 0 alone. Without this or a TFT_ATTR_RESULT, several ranks refuse it. */
+    TFT_OP_KNOWS_RANKS = 1 << 3,
 };
 
 typedef struct tft_op {

@@ -64,6 +64,9 @@ static inline tft_error *tft_registry_add_ops(tft_registry *registry, const tft_
  * that has one thread, a child process tries the files first, so that one which crashes is refused too.
  * Once loaded, a registry may be read from any thread. */
 TFT_API TFT_CHECKED tft_error *tft_registry_create(tft_registry **out_registry);
+/* Since 1.2. The same, and then the plugins in the subdirectory `group` of each directory, which most runs can spare.
+ */
+TFT_API TFT_CHECKED tft_error *tft_registry_create_with(const char *group, tft_registry **out_registry);
 TFT_API void tft_registry_destroy(tft_registry *registry);
 
 typedef enum tft_plugin_state {

@@ -14,6 +14,13 @@ typedef struct tft_collective {
     /* Emits the sum of the f32 tensor `x` over all ranks. Every rank gets the same bits, and must run its
      * sums in the same order. */
     tft_value *(*sum)(const struct tft_collective *collective, tft_builder *builder, tft_value *x);
+
+    /* Since 1.2, and optional as a pair: a sum in two parts, between which other work goes on. `start_sum` reads the
+     * row-major `x` and gives a ticket. `after` is the ticket of the plan's sum before this one, or NULL.
+     * `finish_sum` gives the sum, which may be stored where `x` is. */
+    tft_value *(*start_sum)(const struct tft_collective *collective, tft_builder *builder, tft_value *x,
+                            tft_value *after);
+    tft_value *(*finish_sum)(const struct tft_collective *collective, tft_builder *builder, tft_value *ticket);
 } tft_collective;
 
 #endif
