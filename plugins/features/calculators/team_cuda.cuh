@@ -5,13 +5,12 @@
 
 #define ROUTINE static __device__ __attribute__((noinline))
 #define HELPER DEVICE
-#define UNROLLED _Pragma("unroll")
+#define UNROLLED
 #define IS_VECTORISED 0
 #define NAN __longlong_as_double(0x7FF8000000000000LL)
 #define INFINITY __longlong_as_double(0x7FF0000000000000LL)
 
-#define SHARE(i, from, to) \
-    _Pragma("unroll 1") for (int i = (from) + team_lane(), i##_step = team_size(); i < (to); i += i##_step)
+#define SHARE(i, from, to) for (int i = (from) + team_lane(), i##_step = team_size(); i < (to); i += i##_step)
 #define EACH SHARE
 #define EACH_SUM(i, from, to, ...) SHARE(i, from, to)
 #define EACH_EXTREME(i, from, to, least, greatest) SHARE(i, from, to)
@@ -29,7 +28,7 @@ HELPER int team_lane()
     return threadIdx.x & (team_size() - 1);
 }
 
-HELPER void team_sync()
+ROUTINE void team_sync()
 {
     if (team_size() > 32) {
         __syncthreads();
@@ -40,7 +39,7 @@ HELPER void team_sync()
 
 template <class Join> HELPER double team_join(double part, Join join)
 {
-    UNROLLED
+#pragma unroll
     for (int offset = 16; offset > 0; offset /= 2) part = join(part, __shfl_xor_sync(~0U, part, offset));
     if (team_size() == 32) return part;
     double *parts = (double *)shared_memory();
@@ -48,7 +47,8 @@ template <class Join> HELPER double team_join(double part, Join join)
     if (lane() == 0) parts[warp()] = part;
     __syncthreads();
     part = parts[0];
-    _Pragma("unroll 1") for (int i = 1; i < WARPS; i++) part = join(part, parts[i]);
+#pragma unroll 1
+    for (int i = 1; i < WARPS; i++) part = join(part, parts[i]);
     return part;
 }
 
@@ -92,3 +92,6 @@ HELPER void point_on_circle(double turns, double *out_cosine, double *out_sine)
     *out_cosine = cospi(2 * turns);
     *out_sine = sinpi(2 * turns);
 }
+
+/* The kernel waits for memory and not for branches, and unrolled loops make it twice as slow to compile. */
+#define for _Pragma("unroll 1") for
