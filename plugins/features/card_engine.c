@@ -1,5 +1,5 @@
-/* Series go through a card in blocks, whose copies overlap the kernels of others. Short and long series are jobs of
- * their own, since they get teams of different sizes. */
+/* Series go through a card in blocks, whose copies overlap the kernels of others. They go in order of length, so that
+ * the teams of a block finish together. The plans and the pinned memory last from one call to the next. */
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/blocks.h>
@@ -24,9 +24,13 @@ struct card_engine {
     const cpu_engine *host;
     const feature_setup *setup;
 
-    /* The job. */
+    /* The stream, and what it was opened for. */
+    tft_stream *stream;
+    int64_t most_in_block, longest;
+
+    /* The call. */
     const feature_series **series;
-    int64_t count, done, longest;
+    int64_t count, done;
 
     /* The round. */
     int task;
@@ -44,6 +48,7 @@ tft_error *card_engine_create(tft_device *device, const cpu_engine *host, const 
 
 void card_engine_destroy(card_engine *engine)
 {
+    if (engine) tft_stream_close(engine->stream);
     free(engine);
 }
 
@@ -112,17 +117,19 @@ static tft_error *prepare(void *self, tft_stream *stream, int64_t tile)
     return tft_stream_add_task(stream, &task, &engine->task);
 }
 
-/* Takes as many series from `first` on as there is room for. */
+/* Takes as many series from `first` on as there is room for. Short and long ones get teams of different sizes, and so
+ * never share a block: a series' sums are then joined in one order, whatever its neighbours. */
 static void fill_block(const card_engine *engine, int64_t first, tft_block *block)
 {
     int64_t *spans = block->uploads[UPLOAD_SPANS].data;
     int64_t count = 0, values = 0, longest = 0;
     for (; count < engine->tile && first + count < engine->count; count++) {
         int64_t length = engine->series[first + count]->count;
-        if (values + length > engine->value_room) break;
+        bool is_first_long = count > 0 && longest <= LONGEST_FOR_WARP && length > LONGEST_FOR_WARP;
+        if (values + length > engine->value_room || is_first_long) break;
         spans[SPAN_STARTS + count] = values;
         values += length;
-        longest = tft_max(longest, length);
+        longest = length;
     }
     spans[SPAN_STARTS + count] = values;
     spans[SPAN_COUNT] = count;
@@ -149,48 +156,72 @@ static tft_error *submit_blocks(void *self, tft_stream *stream)
 }
 
 /* A block has a series for each team that the card can hold. */
-static tft_job job_of(card_engine *engine)
+static int64_t usual_tile(const card_engine *engine)
 {
     const tft_cuda_services *cuda = tft_device_get_info(engine->device)->services;
+    return (int64_t)cuda->multiprocessors * TEAMS_IN_MULTIPROCESSOR;
+}
+
+static tft_job job_of(card_engine *engine)
+{
     return (tft_job){
         .struct_size = sizeof(tft_job),
         .name = "the features of a series",
         .self = engine,
         .prepare = prepare,
         .run = submit_blocks,
-        .items = engine->count,
-        .usual_tile = (int64_t)cuda->multiprocessors * TEAMS_IN_MULTIPROCESSOR,
+        .items = engine->most_in_block,
+        .usual_tile = usual_tile(engine),
     };
 }
 
 tft_error *card_engine_describe(card_engine *engine, tft_run *run, const tft_node *node)
 {
-    engine->count = INT32_MAX;
+    engine->most_in_block = INT32_MAX;
     engine->longest = USUAL_LENGTH;
     tft_job job = job_of(engine);
     return tft_job_describe(engine->device, &job, run, node);
 }
 
-static tft_error *run_job(card_engine *engine, const feature_series *series, int64_t count, bool takes_long)
+static void close_stream(card_engine *engine)
 {
-    engine->count = 0;
-    engine->done = 0;
-    engine->longest = 1;
-    for (int64_t i = 0; i < count; i++) {
-        if ((series[i].count > LONGEST_FOR_WARP) != takes_long) continue;
-        engine->series[engine->count++] = &series[i];
-        engine->longest = tft_max(engine->longest, series[i].count);
-    }
+    tft_stream_close(engine->stream);
+    engine->stream = NULL;
+}
+
+/* Keeps the open stream, unless this call has outgrown it. */
+static tft_error *fit_stream(card_engine *engine)
+{
+    int64_t longest = tft_max(engine->series[engine->count - 1]->count, 1);
+    bool wants_larger_blocks = tft_min(engine->count, usual_tile(engine)) > 2 * engine->most_in_block;
+    if (engine->stream && longest <= engine->longest && !wants_larger_blocks) return NULL;
+    close_stream(engine);
+    engine->most_in_block = tft_max(engine->most_in_block, engine->count);
+    engine->longest = tft_max(engine->longest, longest);
     tft_job job = job_of(engine);
-    return engine->count ? tft_job_run(engine->device, &job) : NULL;
+    return tft_stream_open(engine->device, &job, &engine->stream);
+}
+
+static int compare_lengths(const void *a, const void *b)
+{
+    const feature_series *first = *(const feature_series *const *)a;
+    const feature_series *second = *(const feature_series *const *)b;
+    if (first->count != second->count) return first->count < second->count ? -1 : 1;
+    return (first > second) - (first < second);
 }
 
 tft_error *card_engine_run(card_engine *engine, const feature_series *series, int64_t count)
 {
-    engine->series = calloc((size_t)count + 1, sizeof(feature_series *));
+    if (count == 0) return NULL;
+    engine->series = calloc((size_t)count, sizeof(feature_series *));
     if (!engine->series) return tft_error_no_memory();
-    tft_error *error = run_job(engine, series, count, false);
-    if (!error) error = run_job(engine, series, count, true);
+    for (int64_t i = 0; i < count; i++) engine->series[i] = &series[i];
+    qsort(engine->series, (size_t)count, sizeof(feature_series *), compare_lengths);
+    engine->count = count;
+    engine->done = 0;
+    tft_error *error = fit_stream(engine);
+    if (!error) error = tft_stream_run(engine->stream);
+    if (error) close_stream(engine);
     free(engine->series);
     return error;
 }
