@@ -27,8 +27,7 @@ HELPER void assign_bins(const double *values, int count, double least, double gr
 /* The entropy of `count` symbols below `kinds`. */
 ROUTINE double entropy_of(const series *s, const int *symbols, int count, int kinds, double *spare)
 {
-    int *counts = take_ints(&spare, kinds);
-    clear_counts(counts, kinds);
+    int *counts = take_cleared(&spare, kinds);
     SHARE(i, 0, count) team_count(&counts[symbols[i]]);
     team_sync();
     double whole = log_of_count(s, count);
@@ -57,10 +56,8 @@ ROUTINE void permutation_entropies(const series *s)
     const double *x = s->x;
     double *spare = s->spare;
     int n = s->n;
-    int *patterns = take_ints(&spare, n);  /* by the window's first point */
-    int *exceeding = take_ints(&spare, n); /* by its last */
-    clear_counts(patterns, n);
-    clear_counts(exceeding, n);
+    int *patterns = take_cleared(&spare, n);  /* by the window's first point */
+    int *exceeding = take_cleared(&spare, n); /* by its last */
     int kinds = 1;
     for (int reach = 1; reach < 7 && reach < n; reach++) {
         EACH(i, 0, n - reach) {
@@ -73,45 +70,76 @@ ROUTINE void permutation_entropies(const series *s)
     }
 }
 
-/* The phrases so far form a tree, kept in a hash table. A phrase is known by its slot, which holds the slot of the
- * phrase that it extends and the symbol by which it does. */
-typedef struct phrase_tree {
+/* The phrases so far form a tree. With few symbols each phrase has a row of children, and is known by where that
+ * starts. The empty phrase is at 0, which also stands for no child. */
+typedef struct dense_tree {
+    int *children;
+    int current, last, symbols;
+} dense_tree;
+
+/* Whether a phrase is new cannot be predicted, so nothing branches on that. */
+HELPER void extend_dense(dense_tree *tree, int symbol)
+{
+    int *child = tree->children + tree->current + symbol;
+    int if_new = -(*child == 0);
+    tree->current = *child;
+    tree->last += if_new & tree->symbols;
+    *child |= if_new & tree->last;
+}
+
+/* With many symbols the tree is a hash table. A phrase is known by its slot, which holds the slot of the phrase that it
+ * extends and the symbol by which it does. */
+typedef struct hashed_tree {
     uint32_t *slots;
     uint32_t current; /* the table's size stands for the empty phrase */
-    int phrases;
-} phrase_tree;
+    int size_bits, phrases;
+} hashed_tree;
 
-/* Whether the phrase is new cannot be predicted, so only a collision branches. */
-HELPER void extend_phrase(phrase_tree *tree, int symbol, int size_bits)
+HELPER void extend_hashed(hashed_tree *tree, int symbol)
 {
-    uint32_t size = 1U << size_bits;
+    uint32_t size = 1U << tree->size_bits;
     uint32_t key = tree->current * 128 + (uint32_t)symbol + 1;
-    uint32_t slot = key * 2654435761U >> (32 - size_bits);
+    uint32_t slot = key * 2654435761U >> (32 - tree->size_bits);
     while ((uint64_t)tree->slots[slot] * (tree->slots[slot] ^ key) != 0) slot = (slot + 1) & (size - 1);
     uint32_t is_new = tree->slots[slot] == 0;
     tree->slots[slot] = key;
     tree->phrases += (int)is_new;
-    tree->current = (slot & (is_new - 1)) | is_new << size_bits;
+    tree->current = (slot & (is_new - 1)) | is_new << tree->size_bits;
 }
 
-/* Each parse is serial, so the five go side by side: a lane for each, or in the pipeline of one core. */
+/* A string has the most phrases when it holds every short one. */
+HELPER int most_phrases(int count, int symbols)
+{
+    int phrases = 0, length = 1;
+    for (int alike = symbols; alike < count / length; alike *= symbols, length++) {
+        phrases += alike;
+        count -= alike * length;
+    }
+    return phrases + count / length;
+}
+
+/* Each parse is serial, so the five go side by side: in lanes of their own, or in the pipeline of one core. */
 ROUTINE void lempel_ziv_complexities(const series *s)
 {
+    enum { DENSE = BINNINGS - 1 };
     double *spare = s->spare;
     int n = s->n;
-    int size_bits = 1;
-    while (1 << size_bits < 2 * n) size_bits++;
-    int *slots = take_ints(&spare, BINNINGS << size_bits);
     int *symbols = take_ints(&spare, BINNINGS * n);
-    clear_counts(slots, BINNINGS << size_bits);
-    phrase_tree trees[BINNINGS];
-    for (int k = 0; k < BINNINGS; k++) {
-        assign_bins(s->x, n, s->least, s->greatest, bins_of(k), false, symbols + k * n);
-        phrase_tree empty = {(uint32_t *)slots + (k << size_bits), 1U << size_bits, 0};
+    for (int k = 0; k < BINNINGS; k++) assign_bins(s->x, n, s->least, s->greatest, bins_of(k), false, symbols + k * n);
+    dense_tree trees[DENSE];
+    UNROLLED
+    for (int k = 0; k < DENSE; k++) {
+        dense_tree empty = {take_cleared(&spare, (most_phrases(n, bins_of(k)) + 1) * bins_of(k)), 0, 0, bins_of(k)};
         trees[k] = empty;
     }
+    int size_bits = 1;
+    while (1 << size_bits < 3 * n) size_bits++;
+    hashed_tree finest = {(uint32_t *)take_cleared(&spare, 1 << size_bits), 1U << size_bits, size_bits, 0};
     for (int i = 0; i < n; i++) {
-        SHARE(k, 0, BINNINGS) extend_phrase(&trees[k], symbols[k * n + i], size_bits);
+        SHARE(k, 0, DENSE) extend_dense(&trees[k], symbols[k * n + i]);
+        if (team_lane() == 0) extend_hashed(&finest, symbols[DENSE * n + i]);
     }
-    SHARE(k, 0, BINNINGS) s->row[AT_lempel_ziv_complexity + k] = trees[k].phrases / (double)n;
+    double *out = s->row + AT_lempel_ziv_complexity;
+    SHARE(k, 0, DENSE) out[k] = trees[k].last / (double)trees[k].symbols / n;
+    if (team_lane() == 0) out[DENSE] = finest.phrases / (double)n;
 }

@@ -80,24 +80,45 @@ ROUTINE void pass_of_four(fourier_pass pass)
     }
 }
 
-/* Each term's root is that of the small transform and that which joins it to the rest, in one. */
+HELPER void any_butterfly(const fourier_pass *pass, int radix, int place, int which)
+{
+    complexes from = pass->from, roots = pass->roots;
+    int part = pass->n / radix;
+    int turn = place * pass->stride;
+    int first = turn + which;
+    UNROLLED_IF_SHORT
+    for (int k = 0; k < radix; k++) {
+        double re = from.re[first], im = from.im[first];
+        UNROLLED_IF_SHORT
+        for (int term = 1, power = k; term < radix; term++, power += power + k < radix ? k : k - radix) {
+            double term_re = from.re[first + term * part], term_im = from.im[first + term * part];
+            double root_re = roots.re[power * part], root_im = roots.im[power * part];
+            re = multiply_add(term_re, root_re, multiply_add(-term_im, root_im, re));
+            im = multiply_add(term_re, root_im, multiply_add(term_im, root_re, im));
+        }
+        put_product(pass->to, radix * turn + k * pass->stride + which, re, im, roots.re[k * turn], roots.im[k * turn]);
+    }
+}
+
+HELPER void pass_of(const fourier_pass *pass, int radix)
+{
+    int places = pass->n / radix / pass->stride;
+    EACH_CELL(place, places, which, pass->stride) any_butterfly(pass, radix, place, which);
+}
+
+/* Only a radix that the compiler knows becomes vectors. */
 ROUTINE void pass_of_any(fourier_pass pass, int radix)
 {
-    complexes from = pass.from, to = pass.to, roots = pass.roots;
-    int stride = pass.stride;
-    int places = pass.n / radix / stride;
-    for (int term = 0; term < radix; term++) {
-        for (int k = 0; k < radix; k++) {
-            EACH_CELL(place, places, which, stride) {
-                int in = (term * places + place) * stride;
-                int out = (place * radix + k) * stride + which;
-                int turn = in * k % pass.n;
-                double re = to.re[out], im = to.im[out];
-                put_product(to, out, from.re[in + which], from.im[in + which], roots.re[turn], roots.im[turn]);
-                to.re[out] += term ? re : 0;
-                to.im[out] += term ? im : 0;
-            }
-        }
+    if (IS_VECTORISED && radix == 2) {
+        pass_of(&pass, 2);
+    } else if (IS_VECTORISED && radix == 3) {
+        pass_of(&pass, 3);
+    } else if (IS_VECTORISED && radix == 5) {
+        pass_of(&pass, 5);
+    } else if (IS_VECTORISED && radix == 7) {
+        pass_of(&pass, 7);
+    } else {
+        pass_of(&pass, radix);
     }
 }
 
@@ -177,12 +198,42 @@ ROUTINE complexes chirp_transform(const series *s, const double *values, int n, 
     return result;
 }
 
+/* The even and the odd points go through one transform of half the length, as its real and imaginary parts. */
+ROUTINE complexes halved_transform(const series *s, const double *values, int n, double *spare)
+{
+    int half = n / 2;
+    complexes roots = roots_of_unity(s, n, &spare);
+    complexes half_roots = take_complexes(&spare, half);
+    complexes pairs = take_complexes(&spare, half), other = take_complexes(&spare, half);
+    EACH(k, 0, half) {
+        half_roots.re[k] = roots.re[2 * k];
+        half_roots.im[k] = roots.im[2 * k];
+        pairs.re[k] = values[2 * k];
+        pairs.im[k] = values[2 * k + 1];
+    }
+    team_sync();
+    complexes both = smooth_transform(pairs, other, half_roots, half);
+    complexes result = both.re == pairs.re ? other : pairs;
+    both.re[half] = both.re[0];
+    both.im[half] = both.im[0];
+    team_sync();
+    EACH(k, 0, half + 1) {
+        double even_re = (both.re[k] + both.re[half - k]) / 2, even_im = (both.im[k] - both.im[half - k]) / 2;
+        double odd_re = (both.im[k] + both.im[half - k]) / 2, odd_im = (both.re[half - k] - both.re[k]) / 2;
+        result.re[k] = even_re + (odd_re * roots.re[k] - odd_im * roots.im[k]);
+        result.im[k] = even_im + (odd_re * roots.im[k] + odd_im * roots.re[k]);
+    }
+    team_sync();
+    return result;
+}
+
 /* Coefficients 0 to n / 2. They lie in `spare`. */
 ROUTINE complexes real_transform(const series *s, const double *values, int n, double *spare)
 {
     int rest = n;
     for (int radix = next_radix(rest); radix; radix = next_radix(rest)) rest /= radix;
     if (rest > 1) return chirp_transform(s, values, n, spare);
+    if (n % 2 == 0) return halved_transform(s, values, n, spare);
     complexes roots = roots_of_unity(s, n, &spare);
     complexes copy = take_complexes(&spare, n);
     EACH(k, 0, n) copy.re[k] = values[k];

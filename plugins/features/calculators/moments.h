@@ -1,9 +1,47 @@
 /* Sums over the series and over its steps. */
 
+HELPER double every_eighth(const double *values, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i += 8) sum += values[i];
+    return sum;
+}
+
+HELPER double sum_in_eights(const double *values, int count)
+{
+    int whole = count / 8 * 8;
+    double sum = 0;
+    for (const double *half = values; half < values + 8; half += 4) {
+        sum += (every_eighth(half, whole) + every_eighth(half + 1, whole)) +
+               (every_eighth(half + 2, whole) + every_eighth(half + 3, whole));
+    }
+    for (int i = whole; i < count; i++) sum += values[i];
+    return sum;
+}
+
+/* Adds in NumPy's order: by halves, down to blocks of 128. Sensors' values often lie exactly on the mean or a whole
+ * sigma from it, and are then counted as tsfresh counts them. Each lane computes the whole sum. */
+ROUTINE double pairwise_sum(const double *values, int count)
+{
+    double first_halves[24];
+    int second_counts[24]; /* 0 once that half is under way */
+    int depth = 0;
+    for (;;) {
+        for (; count > 128; count = count / 16 * 8) second_counts[depth++] = count - count / 16 * 8;
+        double sum = sum_in_eights(values, count);
+        while (depth > 0 && second_counts[depth - 1] == 0) sum += first_halves[--depth];
+        if (depth == 0) return sum;
+        values += count;
+        count = second_counts[depth - 1];
+        second_counts[depth - 1] = 0;
+        first_halves[depth - 1] = sum;
+    }
+}
+
 ROUTINE void summarise(series *s)
 {
     const double *x = s->x;
-    double *centred = s->centred;
+    double *centred = s->centred, *squares = s->spare;
     int n = s->n;
     double least = INFINITY, greatest = -INFINITY;
     EACH_EXTREME(i, 0, n, least, greatest) {
@@ -12,14 +50,18 @@ ROUTINE void summarise(series *s)
     }
     s->least = team_least(least);
     s->greatest = team_greatest(greatest);
-    s->sum = sum_of(x, n);
+    s->sum = pairwise_sum(x, n);
     /* A constant such as 0.1 must not get a variance from rounding. */
     double mean = s->least == s->greatest ? s->least : s->sum / n;
-    EACH(i, 0, n) centred[i] = x[i] - mean;
+    EACH(i, 0, n) {
+        centred[i] = x[i] - mean;
+        squares[i] = squared(centred[i]);
+    }
     fill(centred + n, MARGIN, 0);
     s->mean = mean;
-    s->variance = dot(centred, centred, n) / n;
+    s->variance = pairwise_sum(squares, n) / n;
     s->deviation = sqrt(s->variance);
+    team_sync();
 }
 
 /* Those of the Minimal set, but for the median. They are the only ones that a series with an infinity has. */

@@ -77,6 +77,13 @@ ROUTINE void clear_counts(int *counts, int count)
     team_sync();
 }
 
+HELPER int *take_cleared(double **spare, int count)
+{
+    int *taken = take_ints(spare, count);
+    clear_counts(taken, count);
+    return taken;
+}
+
 ROUTINE double sum_of(const double *values, int count)
 {
     double sum = 0;

@@ -15,6 +15,7 @@
 #define HELPER static inline __attribute__((always_inline))
 #define PRAGMA(...) _Pragma(#__VA_ARGS__)
 #define UNROLLED PRAGMA(GCC unroll 32)
+#define UNROLLED_IF_SHORT PRAGMA(GCC unroll 7)
 #define IS_VECTORISED 1
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare their arguments
@@ -72,6 +73,16 @@ HELPER int team_count(int *cell)
 HELPER double rounded_product(double a, double b)
 {
     return a * b;
+}
+
+/* Fused where that is the quicker way. */
+HELPER double multiply_add(double a, double b, double sum)
+{
+#ifdef __FP_FAST_FMA
+    return fma(a, b, sum);
+#else
+    return a * b + sum;
+#endif
 }
 
 HELPER int count_bits(uint64_t bits)

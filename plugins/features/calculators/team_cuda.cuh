@@ -6,6 +6,7 @@
 #define ROUTINE static __device__ __attribute__((noinline))
 #define HELPER DEVICE
 #define UNROLLED
+#define UNROLLED_IF_SHORT
 #define IS_VECTORISED 0
 #define NAN __longlong_as_double(0x7FF8000000000000LL)
 #define INFINITY __longlong_as_double(0x7FF0000000000000LL)
@@ -75,6 +76,11 @@ HELPER int team_count(int *cell)
 HELPER double rounded_product(double a, double b)
 {
     return __dmul_rn(a, b);
+}
+
+HELPER double multiply_add(double a, double b, double sum)
+{
+    return a * b + sum;
 }
 
 HELPER int count_bits(uint64_t bits)

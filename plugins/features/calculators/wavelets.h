@@ -24,7 +24,8 @@ ROUTINE void convolve_widths(const series *s, const double *weights, int is_odd,
         for (int j = 0; j < RICKER_REACH; j++) {
             double pair = right[i + j] + left[i - j];
             UNROLLED
-            for (int w = j / 5; w < RIDGE_WIDTHS; w++) sums[w] += pair * weights[w * RICKER_REACH + j];
+            for (int w = j / 5; w < RIDGE_WIDTHS; w++)
+                sums[w] = multiply_add(pair, weights[w * RICKER_REACH + j], sums[w]);
         }
         UNROLLED
         for (int w = 0; w < RIDGE_WIDTHS; w++) out[w * stride + i] = sums[w];
@@ -125,8 +126,7 @@ ROUTINE void ridge_peaks(const series *s)
     double *spare = s->spare;
     double *widths = take(&spare, RIDGE_WIDTHS * stride);
     ricker_transform(s, widths, stride, spare);
-    int *maxima = take_ints(&spare, n + 2) + 1;
-    clear_counts(maxima - 1, n + 2);
+    int *maxima = take_cleared(&spare, n + 2) + 1;
     EACH(i, 1, n - 1) {
         int bits = 0;
         UNROLLED
