@@ -1,6 +1,6 @@
 """Writes tests/fixtures/tsfresh.txt.gz: series, and what tsfresh 0.21.2 makes of them.
 
-    pip install tsfresh==0.21.2 pandas==2.3.3 'PyWavelets>=1.9'
+    pip install tsfresh==0.21.2 pandas==2.3.3 scipy==1.18.1 PyWavelets==1.10.0
     python tests/reference/make_feature_reference.py
 
 The first line has the 783 names, separated by tabs. Each series then has three lines: its name, its values, and its
@@ -42,6 +42,9 @@ def make_series():
     series["period_three"] = np.tile([1.0, 4.0, 2.5], 20)
     series["smooth"] = day(200) + np.sin(np.arange(200) / 7) + 1e-6 * noise(200)
     series["decades"] = np.array([float(f"{random.integers(1, 10)}e{random.integers(-9, 3)}") for _ in range(70)])
+    series["offset"] = (1e6 + noise(90)).round(3)
+    series["counter"] = random.poisson(3, 150).cumsum().astype(float)
+    series["spike"] = np.where(np.arange(45) == 17, -5.0, 0.0)
     series["long"] = (400 + 50 * day(2100) + 10 * noise(2100)).round(2)
     return series
 
@@ -66,7 +69,7 @@ def reference(values, trials=12):
         stable &= np.isclose(features_of(moved[places]), features, rtol=1e-7, atol=1e-10, equal_nan=True)
     stable |= names.str.split("__").str[0].isin(EXACT)
 
-    # A line through two points has no error or p-value since SciPy 1.18.
+    # A line through two points has no error or p-value. SciPy gives NaN or infinity, as its rounding falls.
     for chunk in (5, 10, 50):
         if chunk < len(values) <= 2 * chunk:
             features[names.str.startswith(f'agg_linear_trend__attr_"stderr"__chunk_len_{chunk}_')] = np.nan

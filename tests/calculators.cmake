@@ -1,0 +1,6 @@
+foreach(vectors portable avx2)
+    add_suite(cpu_${vectors}_calculators calculators TFTRUN_CPU_VECTORS=${vectors} TFTRUN_TEST_PARTS=quick)
+endforeach()
+add_suite(emulated_calculators calculators ${emulated} TFTRUN_TEST_PARTS=quick)
+add_suite(card_calculators calculators TFTRUN_BACKEND=cuda_sm75plus TFTRUN_TEST_NEEDS_CARD=1)
+add_suite(card_sm52_calculators calculators TFTRUN_BACKEND=cuda_sm52 TFTRUN_TEST_NEEDS_CARD=1)
