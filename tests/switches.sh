@@ -130,4 +130,13 @@ holds training_loss == "$loss"
 expect 1 'under the cap of 21.5 MB' train batch=1000000 --vram-fraction 0.01
 also 'raise --vram-fraction'
 
+# forecast COMMAND...
+forecast() {
+    "$@" predict.yaml model="$tests/fixtures/model_format_1.safetensors" data="$tests/fixtures/shops.csv" out=.
+}
+expect 0 'backend cpu_openblas' forecast "$tftrun" --state-tile 2
+holds prediction_batch == 2
+expect 0 'f32[64,3,3]' forecast emulated EMULATED_MEMORY=4000000 "$tftrun" plan
+expect 0 'f32[16,3,3]' forecast emulated EMULATED_MEMORY=4000000 "$tftrun" plan --vram-fraction 0.12
+
 finish
