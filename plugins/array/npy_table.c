@@ -56,12 +56,15 @@ static tft_error *write_rows(void *self, const tft_rows *rows)
 }
 
 /* The file is f32 only if that loses nothing. */
-static void choose_numbers(tft_run *run, const tft_table *table, writing *out, int32_t *out_indices)
+static void choose_numbers(tft_run *run, const tft_table *table, const tft_time_kind *kinds, writing *out,
+                           int32_t *out_indices)
 {
     out->written = TFT_TENSOR(TFT_F32, 0, 0);
     for (int i = 0; i < table->column_count; i++) {
-        if (table->column_types[i] == TFT_COLUMN_NUMBER) out->written.dtype = TFT_F64;
-        if (table->column_types[i] == TFT_COLUMN_NUMBER || table->column_types[i] == TFT_COLUMN_FLOAT) {
+        /* Tables hold whole numbers as times of that kind. */
+        bool is_double = table->column_types[i] == TFT_COLUMN_NUMBER || kinds[i] == TFT_TIME_INTEGER;
+        if (is_double) out->written.dtype = TFT_F64;
+        if (is_double || table->column_types[i] == TFT_COLUMN_FLOAT) {
             out_indices[out->written.shape[1]++] = i;
         } else {
             tft_log(tft_run_runtime(run), TFT_LOG_INFO, "%s holds only numbers, so column %d, \"%s\", is left out",
@@ -74,8 +77,10 @@ static tft_error *write_numbers(tft_run *run, const tft_table *table, writing *o
 {
     int32_t *indices = tft_arena_array(&out->arena, table->column_count, sizeof *indices);
     out->row = tft_arena_array(&out->arena, table->column_count, sizeof(double));
-    if (!indices || !out->row) return tft_error_no_memory();
-    choose_numbers(run, table, out, indices);
+    tft_time_kind *kinds = tft_arena_array(&out->arena, table->column_count, sizeof *kinds);
+    if (!indices || !out->row || !kinds) return tft_error_no_memory();
+    TFT_TRY(tft_table_find_time_kinds(table, table->column_count, kinds));
+    choose_numbers(run, table, kinds, out, indices);
     if (!out->written.shape[1]) return tft_bad_input("cannot write %s: the table has no column of numbers", out->path);
     TFT_TRY(tft_run_stage(run, out->path, &out->file));
     npy_write_header(out->file, &out->written);
