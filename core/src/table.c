@@ -218,12 +218,43 @@ tft_error *tft_table_take_columns(const tft_table *table, const char *const *nam
     return NULL;
 }
 
+static int count_to_last_name(const tft_table *table)
+{
+    int count = table->column_count;
+    while (count && !*table->column_names[count - 1]) count--;
+    return count;
+}
+
 bool tft_table_has_row_names(const tft_table *table)
 {
-    for (int i = 1; i < table->column_count; i++) {
+    int count = count_to_last_name(table);
+    for (int i = 1; i < count; i++) {
         if (!*table->column_names[i]) return false;
     }
-    return table->column_count > 1 && !*table->column_names[0];
+    return count && !*table->column_names[0];
+}
+
+static tft_error *stop_at_text(void *self, const tft_batch *batch)
+{
+    bool *has_text = self;
+    const char *const *cells = batch->columns[0].cells;
+    for (int64_t row = 0; row < batch->row_count; row++) *has_text |= cells[row] != NULL;
+    return *has_text ? tft_failure("the column is filled") : NULL;
+}
+
+tft_error *tft_table_count_filled_columns(const tft_table *table, int *out_count)
+{
+    int least = (int)tft_max(count_to_last_name(table), 1);
+    for (*out_count = table->column_count; *out_count > least; --*out_count) {
+        if (table->column_types[*out_count - 1] != TFT_COLUMN_TEXT) break;
+        bool has_text = false;
+        tft_error *error =
+            table->scan(table, &(tft_column){*out_count - 1, TFT_COLUMN_TEXT}, 1, stop_at_text, &has_text);
+        if (error && !has_text) return error;
+        tft_error_destroy(error);
+        if (has_text) break;
+    }
+    return NULL;
 }
 
 const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int index)

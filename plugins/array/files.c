@@ -34,7 +34,8 @@ static tft_error *run_read(tft_node *node, tft_run *run)
         like.dtype = tft_dtype_from_name(tft_node_string(node, "type"));
     }
     tft_array *array = NULL;
-    TFT_TRY(tft_error_context(tft_node_new_array(node, NULL, like, &array), "%s", file.path));
+    tft_error *error = tft_node_new_array(node, NULL, like, &array);
+    if (error) return tft_error_context(error, "%s", file.path);
     array->name = file.path;
     for (int64_t row = 0; row < file.row_count; row += npy_block_rows(&file)) {
         char *out = (char *)array->tensor.buffer + row * file.width * tft_dtype_bytes(like.dtype);

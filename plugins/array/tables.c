@@ -32,7 +32,9 @@ static tft_error *choose_columns(const tft_node *node, tft_run *run, selection *
                        table->name);
         chosen->is_taken[0] = true;
     }
-    for (int i = 0; i < table->column_count; i++) {
+    int filled = 0;
+    TFT_TRY(tft_table_count_filled_columns(table, &filled));
+    for (int i = 0; i < filled; i++) {
         if (!chosen->is_taken[i]) chosen->indices[chosen->count++] = i;
     }
     return NULL;

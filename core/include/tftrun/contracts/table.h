@@ -142,6 +142,9 @@ TFT_API TFT_CHECKED tft_error *tft_table_take_columns(const tft_table *table, co
                                                       bool *is_taken, int32_t *indices, int *count);
 /* Whether the first column alone has no name, as when pandas or R has written the names of the rows. */
 TFT_API bool tft_table_has_row_names(const tft_table *table);
+/* `column_count` less the columns at the end that have neither a name nor a value, as when each line ends in a
+ * separator. It scans the table for them. */
+TFT_API TFT_CHECKED tft_error *tft_table_count_filled_columns(const tft_table *table, int *out_count);
 /* The name under which tft_table_find_column finds a column again: its position, if its own name is empty or
  * repeated. NULL when out of memory. */
 TFT_API const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int index);
