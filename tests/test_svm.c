@@ -93,6 +93,7 @@ START_TEST(columns_and_labels_are_found_however_they_are_written)
         {SMALL, "Label,b,a\n3.0,1,1\n+8,4,4\n", ""},
         {SMALL, "1,1,3\n4,4,8\n", ""},
         {",a,b,label\n0,0,1,3\n1,1,0.5,3\n2,4,5,8\n3,5,3,8\n", "a,b,label\n1,1,3\n4,4,8\n", ""},
+        {",a,b,kind,\n0,0,1,3,\n1,1,0.5,3,\n2,4,5,8,\n3,5,3,8,\n", "a,b,kind,,\n1,1,3,,\n4,4,8,,\n", ""},
         {SMALL, ",a,b,label\n7,1,1,3\n9,4,4,8\n", ""},
         {SMALL, "b,note,a,label\n1,x,1,3\n4,y,4,8\n", "columns=a,b"},
         {"3,0,1\n3,1,0.5\n8,4,5\n8,5,3\n", "3,1,1\n8,4,4\n", "label=#1"},
@@ -125,6 +126,10 @@ START_TEST(odd_labels_are_told_of_and_stay_text)
     ck_assert_double_eq(metric_in("classifier", "scores/accuracy"), 0.5);
     ck_assert(strstr(read_file("classifier/predictions.csv"), ",\"'=1+1\",new\n"));
     ck_assert(strstr(read_file("classifier/report.html"), "<th>&lt;b&gt;</th>"));
+    ck_assert(!has_notice(run, "spell them alike"));
+    write_file("train.csv", "a,b,label\n0,0,oat\n1,2,Oat.\n4,4,rye\n");
+    MUST(train(ON_SMALL, &run));
+    ck_assert(has_notice(run, "\"Oat.\" and \"oat\" are taken as two classes"));
 }
 END_TEST
 
@@ -146,6 +151,7 @@ START_TEST(bad_input_names_its_cause)
         {SMALL, SMALL, "qubits=3", "qubits is 3, and train.csv has only 2"},
         {SMALL, SMALL, "qubits=1 pca=false", "without PCA they must be equal"},
         {SMALL, SMALL, "folds=5", "4 rows, too few for 5 folds"},
+        {SMALL, SMALL, "pairs=0-2", "0-2"},
         {SMALL, SMALL, "range=1,0", "two rising numbers"},
         {SMALL, SMALL, "class_weight=4:2", "class_weight: unknown label \"4\""},
         {SMALL, SMALL, "class_weight=3:0", "weights above 0"},
@@ -169,6 +175,47 @@ START_TEST(a_matrix_that_cannot_fit_is_refused_with_its_bytes)
     tft_error *error = run_pipeline("g.yaml", "", NULL);
     ck_assert(error && strstr(tft_error_message(error), "1000000 training rows needs 16000016000000 bytes"));
     tft_error_destroy(error);
+}
+END_TEST
+
+START_TEST(a_kernel_that_cannot_fit_leaves_the_earlier_log)
+{
+    write_file("train.csv", SMALL);
+    MUST(train("train=train.csv c=1", NULL));
+    const char *log = read_file("classifier/log.jsonl");
+    tft_error *error = train("qubits=40", NULL);
+    ck_assert(error && strstr(tft_error_message(error), "bytes") && !strstr(tft_error_message(error), "fold"));
+    tft_error_destroy(error);
+    ck_assert_str_eq(read_file("classifier/log.jsonl"), log);
+}
+END_TEST
+
+START_TEST(only_training_needs_libsvm)
+{
+    static const char *const cases[][2] = {{"no/libsvm.so", "no/libsvm.so"}, {"libm.so.6", "has no libsvm_version"}};
+    copy_fixture();
+    for (int i = 0; i < TFT_COUNT(cases); i++) {
+        setenv("TFTRUN_LIBSVM", cases[i][0], 1);
+        must_refuse(train(SEEDS, NULL), cases[i][1]);
+        must_refuse(train(SEEDS, NULL), "apt-get install libsvm3");
+        MUST(predict(tft_arena_format(&scratch, "data=test.csv model=%s", fixture("svm_format_1.safetensors"))));
+    }
+    unsetenv("TFTRUN_LIBSVM");
+}
+END_TEST
+
+START_TEST(arrays_give_what_tables_give)
+{
+    write_file("train.csv", SMALL);
+    write_file("test.csv", "a,b,label\n1,1,3\n4,4,8\n");
+    MUST(run_pipeline("convert.yaml", "data=train.csv out=train.npy", NULL));
+    MUST(run_pipeline("convert.yaml", "data=test.csv out=test.npy", NULL));
+    MUST(train(ON_SMALL "out=clean", NULL));
+    const char *expected = read_file("clean/predictions.csv");
+    MUST(train("train=train.npy test=test.npy c=10 scale=0.2", NULL));
+    ck_assert_str_eq(read_file("classifier/predictions.csv"), expected);
+    MUST(predict("model=clean/model.safetensors data=test.npy"));
+    ck_assert_str_eq(read_file("classification/predictions.csv"), expected);
 }
 END_TEST
 
@@ -232,5 +279,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, odd_labels_are_told_of_and_stay_text);
     tcase_add_test(tests, bad_input_names_its_cause);
     tcase_add_test(tests, a_matrix_that_cannot_fit_is_refused_with_its_bytes);
+    tcase_add_test(tests, a_kernel_that_cannot_fit_leaves_the_earlier_log);
+    tcase_add_test(tests, only_training_needs_libsvm);
+    tcase_add_test(tests, arrays_give_what_tables_give);
     tcase_add_test(tests, wrong_model_files_are_refused);
 }

@@ -1,15 +1,3 @@
-find_path(LIBSVM_INCLUDE_DIR svm.h PATH_SUFFIXES libsvm)
-find_library(LIBSVM_LIBRARY svm)
-if(NOT LIBSVM_INCLUDE_DIR OR NOT LIBSVM_LIBRARY)
-    message(STATUS "The svm plugin is left out: it needs libsvm (the package libsvm-dev)")
-    return()
-endif()
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 tftrun_plugin(svm ${sources})
-target_include_directories(svm SYSTEM PRIVATE ${LIBSVM_INCLUDE_DIR})
 target_link_libraries(svm PRIVATE PkgConfig::JANSSON ${CMAKE_DL_LIBS})
-# The library is opened at run time, under the name that linking would have recorded.
-execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${LIBSVM_LIBRARY} OUTPUT_VARIABLE headers)
-string(REGEX MATCH "SONAME +([^\n]+)" found "${headers}")
-target_compile_definitions(svm PRIVATE LIBSVM_NAME="$<IF:$<BOOL:${CMAKE_MATCH_1}>,${CMAKE_MATCH_1},${LIBSVM_LIBRARY}>")

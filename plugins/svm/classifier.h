@@ -8,6 +8,8 @@
 #include <tftrun/contracts/similarity.h>
 #include <tftrun/dialects/cpu.h>
 
+#include "facts.h"
+#include "libsvm.h"
 #include "samples.h"
 
 extern const tft_op samples_op, fit_op, classify_op, save_op, load_op, example_op;
@@ -21,24 +23,21 @@ typedef struct host {
     void *handle;
     const tft_cpu_services *cpu;
     tft_journal *journal; /* or NULL */
+    const libsvm *solver; /* while fitting */
 } host;
 
 tft_error *host_open(const tft_node *node, tft_run *run, host *out);
 /* Takes `record`, which is NULL when memory ran out. */
 tft_error *host_log(const host *h, json_t *record);
+/* A record of this stage, to which the caller adds. */
+json_t *log_record(const char *stage);
+/* The journal fills in what the device has done so far. */
+tft_error *host_log_counters(const host *h, int step);
+/* Makes `facts` the node's report, with the backend and the precision in which `kernel` is computed. */
+tft_error *host_report(const host *h, const tft_similarity *kernel, json_t *facts);
 /* An arena that lasts as long as the run. */
 tft_error *lasting_arena(tft_run *run, tft_arena **out_arena);
 tft_error *matrix_create(tft_arena *arena, int64_t rows, int width, matrix *out);
-
-static inline json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-/* These give NULL when out of memory. The first takes both, and returns the array. */
-json_t *json_appended(json_t *array, json_t *item);
-json_t *json_numbers(const double *values, int count);
-json_t *json_names(const char *const *names, int count);
 
 /* The settings of fit_svm. */
 typedef struct recipe {
@@ -76,7 +75,7 @@ tft_error *rbf_create(const matrix *features, tft_arena *arena, const tft_simila
 
 /* gram.c. The kernel matrix of the training rows as libsvm reads it: each row is its number and then its entries. */
 typedef struct gram {
-    struct svm_node *nodes;
+    libsvm_entry *entries;
     int64_t count;
     double *norms;        /* that it was divided by, or ones */
     double *column_means; /* that were taken off, or zeros */
@@ -84,6 +83,8 @@ typedef struct gram {
 
 /* Room for this many rows or fewer. Call gram_release whether or not it fails. */
 tft_error *gram_reserve(const host *h, int64_t count, gram *out);
+/* Fails as gram_fill would for a wrong setting or a size that cannot fit, but computes nothing. */
+tft_error *gram_rehearse(const host *h, const tft_similarity *kernel, const matrix *features);
 /* With `facts` the kernel also gives its notices. */
 tft_error *gram_fill(const host *h, const recipe *r, const tft_similarity *kernel, const matrix *features,
                      tft_text *facts, gram *k);
@@ -142,8 +143,7 @@ typedef struct scores {
 } scores;
 
 tft_error *scores_compute(const verdicts *given, const int32_t *y, tft_arena *arena, scores *out);
-/* Takes `object`, and returns it with the values added. NULL when out of memory. */
-json_t *with_scores(json_t *object, const double *values);
+void put_scores(json_t **facts, const double *values);
 
 /* selection.c. A kernel that is being fitted: the user's, or the baseline. */
 typedef struct contender {

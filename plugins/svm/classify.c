@@ -70,23 +70,26 @@ static tft_error *make_table(tft_node *node, const samples *rows, const verdicts
 static json_t *score_facts(const outcome *got)
 {
     if (!got->scores.count) return json_null();
-    json_t *counts =
-        json_pack("{s:I, s:I}", "rows", (json_int_t)got->scores.count, "correct", (json_int_t)got->scores.correct);
-    return with_scores(counts, got->scores.values);
+    json_t *facts = json_object();
+    put_count(&facts, "rows", got->scores.count);
+    put_count(&facts, "correct", got->scores.correct);
+    put_scores(&facts, got->scores.values);
+    return facts;
 }
 
 /* The row of labels that training did not see is there only if there are any. */
 static json_t *confusion_facts(const scores *got, int class_count)
 {
-    json_t *facts = got->count ? json_array() : json_null();
+    if (!got->count) return json_null();
+    json_t *facts = json_array();
     int64_t left = got->count;
-    for (int actual = 0; got->count && (actual < class_count || left); actual++) {
+    for (int actual = 0; actual < class_count || left; actual++) {
         json_t *counts = json_array();
         for (int i = 0; i < class_count; i++) {
-            counts = json_appended(counts, json_integer(got->confusion[actual * class_count + i]));
+            append(&counts, json_integer(got->confusion[actual * class_count + i]));
             left -= got->confusion[actual * class_count + i];
         }
-        facts = json_appended(facts, counts);
+        append(&facts, counts);
     }
     return facts;
 }
@@ -100,7 +103,9 @@ static tft_error *tell_scores(const host *h, const char *stage, const char *titl
                     (long long)s->count, s->values[ACCURACY], s->values[F1]);
     if (isfinite(s->values[ROC_AUC])) tft_text_format(text, ", ROC AUC %.4f", s->values[ROC_AUC]);
     tft_text_format(text, "\n");
-    return host_log(h, with_scores(json_pack("{s:s, s:I}", "stage", stage, "rows", (json_int_t)s->count), s->values));
+    json_t *line = log_record(stage);
+    put_all(&line, score_facts(got));
+    return host_log(h, line);
 }
 
 /* The rows that only the model, and only the baseline, has right: they show whether a lead could be chance. */
@@ -118,17 +123,18 @@ static json_t *disagreements(const samples *rows, const outcome *own, const outc
 static tft_error *report(const host *h, const classifier *model, const samples *rows, const outcome *own,
                          const outcome *baseline)
 {
-    tft_device *device = h->device;
-    if (model->support.kernel->family != rbf_family.name) TFT_TRY(tft_runtime_device(tft_run_runtime(h->run), &device));
-    json_t *facts = json_pack(
-        "{s:s, s:s, s:o, s:i, s:f, s:I, s:s, s:I, s:o, s:o, s:o, s:o}", "backend", tft_device_backend_name(device),
-        "precision", model->support.kernel->dtype == TFT_F32 ? "fp32" : "fp64", "classes",
-        json_names(model->classes.names, model->classes.count), "qubits", model->transform.feature_count, "c", model->c,
-        "support_vectors", (json_int_t)model->support.features.rows, "kernel_family", model->support.kernel->family,
-        "rows_predicted", (json_int_t)rows->x.rows, "scores", score_facts(own), "baseline_scores",
-        score_facts(baseline), "right_alone", disagreements(rows, own, baseline), "confusion",
-        confusion_facts(&own->scores, model->classes.count));
-    return tft_node_set_report(h->node, "report", facts);
+    json_t *facts = json_object();
+    put(&facts, "classes", list_of_names(model->classes.names, model->classes.count));
+    put_count(&facts, "qubits", model->transform.feature_count);
+    put_number(&facts, "c", model->c);
+    put_count(&facts, "support_vectors", model->support.features.rows);
+    put_text(&facts, "kernel_family", model->support.kernel->family);
+    put_count(&facts, "rows_predicted", rows->x.rows);
+    put(&facts, "scores", score_facts(own));
+    put(&facts, "baseline_scores", score_facts(baseline));
+    put(&facts, "right_alone", disagreements(rows, own, baseline));
+    put(&facts, "confusion", confusion_facts(&own->scores, model->classes.count));
+    return host_report(h, model->support.kernel, facts);
 }
 
 static tft_error *run_classify(tft_node *node, tft_run *run)
@@ -143,16 +149,16 @@ static tft_error *run_classify(tft_node *node, tft_run *run)
     h.journal = tft_node_object(node, "journal");
     outcome own = {0};
     outcome other = {0};
-    TFT_TRY(tft_error_context(predict(&h, model, rows, arena, &own), "%s", rows->name));
-    if (tft_run_is_dry(run)) return NULL;
-    if (baseline && rows->labels)
-        TFT_TRY(tft_error_context(predict(&h, baseline, rows, arena, &other), "%s", rows->name));
+    tft_error *error = predict(&h, model, rows, arena, &own);
+    if (!error && baseline && rows->labels) error = predict(&h, baseline, rows, arena, &other);
+    if (error || tft_run_is_dry(run)) return tft_error_context(error, "%s", rows->name);
     if (!rows->labels)
         tft_text_format(tft_run_text(run), "Classified %lld rows, which have no labels to score\n",
                         (long long)rows->x.rows);
     TFT_TRY(tell_scores(&h, "test", "Model:", &own));
     TFT_TRY(tell_scores(&h, "baseline_test", "RBF baseline:", &other));
     TFT_TRY(make_table(node, rows, &own.verdicts, arena));
+    TFT_TRY(host_log_counters(&h, 2));
     return report(&h, model, rows, &own, &other);
 }
 

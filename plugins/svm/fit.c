@@ -1,6 +1,8 @@
 /* fit_svm: chooses C, fits on all the training rows, and does the same for the baseline. */
 #include "classifier.h"
 
+enum { OWN, BASELINE, CONTENDER_COUNT };
+
 typedef struct fitting {
     host host;
     recipe recipe;
@@ -9,40 +11,38 @@ typedef struct fitting {
     gram gram;
     transform transform;
     matrix features;
-    tft_text text;
-    json_t *facts[2]; /* of each contender */
+    tft_text text; /* for what a kernel tells */
+    const classifier *models[CONTENDER_COUNT];
+    json_t *facts[CONTENDER_COUNT];
 } fitting;
 
 static json_t *parsed(const tft_text *text)
 {
-    return text->failed || !text->data ? NULL : json_loads(text->data, 0, NULL);
-}
-
-static json_t *option_values(const tft_runtime *runtime)
-{
-    json_t *values = json_object();
-    const tft_option *option = NULL;
-    for (int i = 0; (option = tft_registry_option(tft_runtime_registry(runtime), i)); i++) {
-        /* One that is unset, or not UTF-8, is left out. */
-        json_object_set_new(values, option->attr.name, json_string(tft_runtime_string(runtime, option->attr.name)));
-    }
-    return values;
+    if (text->failed) return NULL;
+    return text->size ? json_loads(text->data, 0, NULL) : json_null();
 }
 
 static tft_error *log_settings(fitting *f, const tft_similarity *kernel)
 {
     const recipe *r = &f->recipe;
+    const classes *known = &f->training->classes;
     tft_text_clear(&f->text);
     if (kernel) TFT_TRY(kernel->store(kernel, r->feature_count, &f->text));
-    json_t *line =
-        json_pack("{s:s, s:I, s:i, s:i, s:b, s:o, s:s, s:o?, s:b, s:b, s:o, s:o, s:i, s:f, s:o}", "stage", "settings",
-                  "rows", (json_int_t)f->training->x.rows, "inputs", f->training->x.width, "qubits", r->feature_count,
-                  "pca", r->uses_pca, "range", r->scales ? json_pack("[f,f]", r->low, r->high) : json_null(),
-                  "kernel_family", kernel ? kernel->family : rbf_family.name, "kernel", parsed(&f->text), "normalize",
-                  r->normalises, "center", r->centers, "class_weight",
-                  r->balances ? json_string("balanced") : json_numbers(r->class_weights, f->training->classes.count),
-                  "c", json_numbers(r->cs, r->c_count), "folds", r->folds, "tolerance", r->tolerance, "options",
-                  option_values(tft_run_runtime(f->host.run)));
+    json_t *line = log_record("settings");
+    put_count(&line, "rows", f->training->x.rows);
+    put_count(&line, "inputs", f->training->x.width);
+    put(&line, "classes", list_of_names(known->names, known->count));
+    put_count(&line, "qubits", r->feature_count);
+    put_truth(&line, "pca", r->uses_pca);
+    put(&line, "range", r->scales ? list_of_numbers((double[]){r->low, r->high}, 2) : json_null());
+    put_text(&line, "kernel_family", kernel ? kernel->family : rbf_family.name);
+    put(&line, "kernel", parsed(&f->text));
+    put_truth(&line, "normalize", r->normalises);
+    put_truth(&line, "center", r->centers);
+    put(&line, "class_weight", r->balances ? json_string("balanced") : list_of_numbers(r->class_weights, known->count));
+    put(&line, "c", list_of_numbers(r->cs, r->c_count));
+    put_count(&line, "folds", r->folds);
+    put_number(&line, "tolerance", r->tolerance);
     return host_log(&f->host, line);
 }
 
@@ -74,21 +74,31 @@ static tft_error *keep_support(const fitting *f, classifier *model)
     return count ? NULL : tft_bad_input("the solver found no support vector; lower the tolerance");
 }
 
+static double number_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
 /* `f->text` holds what the kernel told of its matrix. */
 static json_t *contender_facts(const fitting *f, const classifier *model)
 {
     json_t *kernel = parsed(&f->text);
     int64_t count = model->support.features.rows;
-    return json_pack("{s:f, s:I, s:f, s:o, s:o, s:O?, s:O?, s:s, s:o?}", "c", model->c, "support_vectors",
-                     (json_int_t)count, "support_share", (double)count / (double)f->features.rows, "bias",
-                     number_or_null(model->classes.count == 2 ? model->machine.biases[0] : NAN), "dual_objective",
-                     number_or_null(model->machine.objective), "off_diagonal_mean",
-                     json_object_get(kernel, "off_diagonal_mean"), "off_diagonal_spread",
-                     json_object_get(kernel, "off_diagonal_spread"), "kernel_family", model->support.kernel->family,
-                     "kernel", kernel);
+    json_t *facts = json_object();
+    put_number(&facts, "c", model->c);
+    put_count(&facts, "support_vectors", count);
+    put_number(&facts, "support_share", (double)count / (double)f->features.rows);
+    put_number(&facts, "bias", model->classes.count == 2 ? model->machine.biases[0] : NAN);
+    put_number(&facts, "dual_objective", model->machine.objective);
+    put_number(&facts, "off_diagonal_mean", number_at(kernel, "off_diagonal_mean"));
+    put_number(&facts, "off_diagonal_spread", number_at(kernel, "off_diagonal_spread"));
+    put_text(&facts, "kernel_family", model->support.kernel->family);
+    put(&facts, "kernel", kernel);
+    return facts;
 }
 
-static tft_error *fit_contender(fitting *f, const contender *tried, bool is_baseline)
+static tft_error *fit_contender(fitting *f, const contender *tried, int which)
 {
     const samples *training = f->training;
     classifier *model = tft_arena_array(f->arena, 1, sizeof *model);
@@ -102,36 +112,39 @@ static tft_error *fit_contender(fitting *f, const contender *tried, bool is_base
     tft_text_clear(&f->text);
     TFT_TRY(gram_fill(&f->host, &f->recipe, model->support.kernel, &f->features, &f->text, &f->gram));
     if (tft_run_is_dry(f->host.run)) return NULL;
-    TFT_TRY(solve(&f->host, &f->recipe, &f->gram, training->y, training->classes.count, &model->c, 1, f->arena,
+    TFT_TRY(solve(&f->host, &f->recipe, &f->gram, training->y, training->classes.count, &tried->c, 1, f->arena,
                   &model->machine));
     TFT_TRY(keep_support(f, model));
-    json_t *facts = f->facts[is_baseline] = contender_facts(f, model);
-    json_t *line = json_pack("{s:s}", "stage", is_baseline ? "baseline_fit" : "fit");
-    json_object_update(line, facts);
+    f->models[which] = model;
+    f->facts[which] = contender_facts(f, model);
+    json_t *line = log_record(which == BASELINE ? "baseline_fit" : "fit");
+    put_all(&line, json_incref(f->facts[which]));
     TFT_TRY(host_log(&f->host, line));
-    if (json_object_set_new(facts, "cross_validation", cross_validation_facts(&f->recipe, tried)))
-        return tft_error_no_memory();
-    return tft_node_set_object(f->host.node, is_baseline ? "baseline" : "model", model, NULL);
+    put(&f->facts[which], "cross_validation", cross_validation_facts(&f->recipe, tried));
+    return tft_node_set_object(f->host.node, which == BASELINE ? "baseline" : "model", model, NULL);
 }
 
-static tft_error *report(fitting *f, const tft_similarity *kernel, double seconds)
+static tft_error *report(fitting *f, double seconds)
 {
+    const classifier *model = f->models[OWN];
     const transform *t = &f->transform;
-    const classes *known = &f->training->classes;
-    tft_device *device = f->host.device;
-    if (kernel) TFT_TRY(tft_runtime_device(tft_run_runtime(f->host.run), &device));
+    tft_text_format(tft_run_text(f->host.run),
+                    "Trained on %lld rows of %d classes, as %d features: C = %g, %lld support vectors\n",
+                    (long long)f->features.rows, model->classes.count, t->feature_count, model->c,
+                    (long long)model->support.features.rows);
     double kept = 0;
     for (int i = 0; t->variances && i < t->feature_count; i++) kept += t->variances[i];
-    json_t *facts = json_pack(
-        "{s:s, s:s, s:o, s:I, s:i, s:i, s:o, s:o, s:f}", "backend", tft_device_backend_name(device), "precision",
-        kernel && kernel->dtype == TFT_F32 ? "fp32" : "fp64", "classes", json_names(known->names, known->count),
-        "training_rows", (json_int_t)f->features.rows, "inputs", t->input_count, "qubits", t->feature_count,
-        "pca_variances", t->variances ? json_numbers(t->variances, t->feature_count) : json_null(), "variance_kept",
-        number_or_null(t->variances ? kept / t->total_variance : NAN), "training_seconds", seconds);
-    bool whole = json_object_update(facts, f->facts[0]) == 0 &&
-                 json_object_set(facts, "baseline", f->facts[1] ? f->facts[1] : json_null()) == 0;
-    tft_error *error = tft_node_set_report(f->host.node, "report", facts);
-    return error || whole ? error : tft_error_no_memory();
+    json_t *facts = json_object();
+    put(&facts, "classes", list_of_names(model->classes.names, model->classes.count));
+    put_count(&facts, "training_rows", f->features.rows);
+    put_count(&facts, "inputs", t->input_count);
+    put_count(&facts, "qubits", t->feature_count);
+    put(&facts, "pca_variances", t->variances ? list_of_numbers(t->variances, t->feature_count) : json_null());
+    put_number(&facts, "variance_kept", t->variances ? kept / t->total_variance : NAN);
+    put_number(&facts, "training_seconds", seconds);
+    put_all(&facts, json_incref(f->facts[OWN]));
+    put(&facts, "baseline", f->models[BASELINE] ? json_incref(f->facts[BASELINE]) : json_null());
+    return host_report(&f->host, model->support.kernel, facts);
 }
 
 static tft_error *make_features(fitting *f)
@@ -154,28 +167,33 @@ static tft_error *fit(fitting *f)
     double start = tft_seconds();
     TFT_TRY(recipe_read(h->node, f->training, &f->recipe));
     contender contenders[] = {{"validation", kernel, f->recipe.cs[0]}, {"baseline_validation", NULL, f->recipe.cs[0]}};
-    int count = kernel && tft_node_int(h->node, "baseline") ? 2 : 1;
+    int count = kernel && tft_node_int(h->node, "baseline") ? CONTENDER_COUNT : 1;
+    if (!tft_run_is_dry(h->run)) TFT_TRY(libsvm_open(tft_run_runtime(h->run), f->arena, &f->host.solver));
     TFT_TRY(gram_reserve(h, f->training->x.rows, &f->gram));
     TFT_TRY(tft_error_context(make_features(f), "%s", f->training->name));
-    if (tft_run_is_dry(h->run)) return fit_contender(f, contenders, false);
+    if (tft_run_is_dry(h->run)) return fit_contender(f, contenders, OWN);
+    if (kernel) TFT_TRY(gram_rehearse(h, kernel, &f->features));
     TFT_TRY(log_settings(f, kernel));
     if (f->recipe.folds) TFT_TRY(cross_validate(h, &f->recipe, f->training, &f->gram, f->arena, contenders, count));
-    for (int i = 0; i < count; i++) TFT_TRY(fit_contender(f, &contenders[i], i == 1));
-    tft_text_format(tft_run_text(h->run),
-                    "Trained on %lld rows of %d classes, as %d features: C = %g, %lld support vectors\n",
-                    (long long)f->features.rows, f->training->classes.count, f->features.width, contenders[0].c,
-                    (long long)json_integer_value(json_object_get(f->facts[0], "support_vectors")));
-    return report(f, kernel, tft_seconds() - start);
+    for (int i = 0; i < count; i++) TFT_TRY(fit_contender(f, &contenders[i], i));
+    TFT_TRY(host_log_counters(h, 1));
+    return report(f, tft_seconds() - start);
+}
+
+/* Samples that were read like others may lack labels, or have new ones. */
+static tft_error *check_labels(const samples *training)
+{
+    for (int64_t row = 0; row < training->x.rows; row++) {
+        if (!training->labels || training->y[row] == NO_LABEL || training->y[row] == training->classes.count)
+            return tft_bad_input("%s: row %lld has no label to train on", training->name, (long long)row + 1);
+    }
+    return NULL;
 }
 
 static tft_error *run_fit(tft_node *node, tft_run *run)
 {
     fitting f = {.training = tft_node_object(node, "samples")};
-    for (int64_t row = 0; row < f.training->x.rows; row++) {
-        if (f.training->labels && f.training->y[row] != NO_LABEL && f.training->y[row] < f.training->classes.count)
-            continue;
-        return tft_bad_input("%s: row %lld has no label to train on", f.training->name, (long long)row + 1);
-    }
+    TFT_TRY(check_labels(f.training));
     TFT_TRY(host_open(node, run, &f.host));
     TFT_TRY(lasting_arena(run, &f.arena));
     f.host.journal = tft_node_object(node, "journal");

@@ -1,16 +1,15 @@
 /* The training rows' kernel matrix. libsvm wants 16 bytes an entry, so the matrix is computed in the front half of that
  * memory, and then spread out where it lies. */
 #include <stdlib.h>
-#include <svm.h>
 
 #include "classifier.h"
 
 tft_error *gram_reserve(const host *h, int64_t count, gram *out)
 {
     *out = (gram){0};
-    double bytes = (double)count * (double)(count + 1) * sizeof *out->nodes;
+    double bytes = (double)count * (double)(count + 1) * sizeof *out->entries;
     tft_error *error =
-        bytes < 0x1p62 ? tft_device_allocate(h->device, (int64_t)bytes, (void **)&out->nodes) : tft_error_no_memory();
+        bytes < 0x1p62 ? tft_device_allocate(h->device, (int64_t)bytes, (void **)&out->entries) : tft_error_no_memory();
     if (error) {
         tft_error_destroy(error);
         return tft_error_new(TFT_ERROR_NO_MEMORY,
@@ -25,7 +24,7 @@ tft_error *gram_reserve(const host *h, int64_t count, gram *out)
 
 void gram_release(const host *h, gram *k)
 {
-    tft_device_release(h->device, k->nodes);
+    tft_device_release(h->device, k->entries);
     free(k->norms);
     free(k->column_means);
 }
@@ -62,22 +61,40 @@ static void center(gram *k, double *values)
 static void spread_out(const gram *k)
 {
     for (int64_t i = k->count - 1; i >= 0; i--) {
-        struct svm_node *row = k->nodes + i * (k->count + 1);
+        libsvm_entry *row = k->entries + i * (k->count + 1);
         for (int64_t j = k->count; j > 0; j--) {
-            struct svm_node entry = {(int)j};
-            memcpy(&entry.value, (const double *)k->nodes + i * k->count + j - 1, sizeof entry.value);
+            libsvm_entry entry = {(int)j};
+            memcpy(&entry.value, (const double *)k->entries + i * k->count + j - 1, sizeof entry.value);
             memcpy(&row[j], &entry, sizeof entry);
         }
-        memcpy(row, &(struct svm_node){0, (double)(i + 1)}, sizeof *row);
+        memcpy(row, &(libsvm_entry){0, (double)(i + 1)}, sizeof *row);
     }
+}
+
+static tft_gram_request own_matrix(const matrix *features)
+{
+    return (tft_gram_request){sizeof(tft_gram_request), features->width,  features->values,
+                              features->rows,           .dtype = TFT_F64, .quiet = true};
+}
+
+tft_error *gram_rehearse(const host *h, const tft_similarity *kernel, const matrix *features)
+{
+    tft_run *dry = NULL;
+    TFT_TRY(tft_run_create(tft_run_runtime(h->run), TFT_RUN_DESCRIBE, &dry));
+    tft_gram_request request = own_matrix(features);
+    tft_error *error = kernel->gram(kernel, dry, h->node, &request);
+    tft_run_destroy(dry);
+    return error;
 }
 
 tft_error *gram_fill(const host *h, const recipe *r, const tft_similarity *kernel, const matrix *features,
                      tft_text *facts, gram *k)
 {
-    double *values = (double *)k->nodes;
-    tft_gram_request request = {sizeof request,   features->width,      features->values, features->rows,
-                                .dtype = TFT_F64, .out_matrix = values, .quiet = !facts,  .facts = facts};
+    double *values = (double *)k->entries;
+    tft_gram_request request = own_matrix(features);
+    request.out_matrix = values;
+    request.quiet = !facts;
+    request.facts = facts;
     TFT_TRY(kernel->gram(kernel, h->run, h->node, &request));
     if (tft_run_is_dry(h->run)) return NULL;
     k->count = features->rows;

@@ -1,4 +1,4 @@
-/* What the steps share: the CPU, the log, memory and JSON. */
+/* What the steps share: the CPU, the log and memory. */
 #include <stdlib.h>
 
 #include "classifier.h"
@@ -19,6 +19,33 @@ tft_error *host_log(const host *h, json_t *record)
     return h->journal ? h->journal->add(h->journal, line) : NULL;
 }
 
+json_t *log_record(const char *stage)
+{
+    return json_pack("{s:s}", "stage", stage);
+}
+
+tft_error *host_log_counters(const host *h, int step)
+{
+    json_t *line = log_record("counters");
+    put_count(&line, "step", step);
+    return host_log(h, line);
+}
+
+tft_error *host_report(const host *h, const tft_similarity *kernel, json_t *facts)
+{
+    tft_device *device = h->device;
+    tft_error *error = kernel->family == rbf_family.name ? NULL : tft_runtime_device(tft_run_runtime(h->run), &device);
+    if (error) {
+        json_decref(facts);
+        return error;
+    }
+    json_t *whole = json_object();
+    put_text(&whole, "backend", tft_device_backend_name(device));
+    put_text(&whole, "precision", kernel->dtype == TFT_F32 ? "fp32" : "fp64");
+    put_all(&whole, facts);
+    return tft_node_set_report(h->node, "report", whole);
+}
+
 static void destroy_arena(void *arena)
 {
     tft_arena_clear(arena);
@@ -35,25 +62,4 @@ tft_error *matrix_create(tft_arena *arena, int64_t rows, int width, matrix *out)
 {
     *out = (matrix){rows, width, tft_arena_array(arena, rows * width, sizeof(double))};
     return out->values ? NULL : tft_error_no_memory();
-}
-
-json_t *json_appended(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
-json_t *json_numbers(const double *values, int count)
-{
-    json_t *array = json_array();
-    for (int i = 0; array && i < count; i++) array = json_appended(array, number_or_null(values[i]));
-    return array;
-}
-
-json_t *json_names(const char *const *names, int count)
-{
-    json_t *array = json_array();
-    for (int i = 0; array && i < count; i++) array = json_appended(array, json_string(names[i]));
-    return array;
 }

@@ -1,4 +1,5 @@
 /* Labels are text. Where all are numbers, 3, +3 and 3.0 are one class, and 10 comes after 9. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -33,6 +34,21 @@ void labels_clear_missing(const char **labels, int64_t count)
     }
     for (int64_t i = 0; i < count; i++) {
         if (labels[i] && means_missing(labels[i])) labels[i] = NULL;
+    }
+}
+
+static int next_letter(const char **text)
+{
+    *text += strspn(*text, " \t\r\n");
+    return **text && strcmp(*text, ".") != 0 ? tolower((unsigned char)*(*text)++) : 0;
+}
+
+bool labels_look_alike(const char *one, const char *other)
+{
+    for (;;) {
+        int letter = next_letter(&one);
+        if (letter != next_letter(&other)) return false;
+        if (!letter) return true;
     }
 }
 

@@ -31,7 +31,7 @@ static tft_error *start(picking *p, bool labels_apart, tft_arena *arena)
         out->has_names |= i < table->column_count && *table->column_names[i];
         if (!out->names[i]) return tft_error_no_memory();
     }
-    out->width = table->column_count;
+    TFT_TRY(tft_table_count_filled_columns(table, &out->width));
     TFT_TRY(take_named(p, "exclude"));
     out->input_count = 0;
     if (labels_apart || !tft_node_has(p->node, "label")) return NULL;
@@ -58,7 +58,7 @@ static void take_the_rest(const picking *p)
                        p->table->name);
         p->is_taken[0] = true;
     }
-    for (int i = 0; i < p->table->column_count; i++) {
+    for (int i = 0; i < p->out->width; i++) {
         if (!p->is_taken[i]) p->out->inputs[p->out->input_count++] = i;
     }
 }
@@ -93,8 +93,10 @@ tft_error *layout_choose(const tft_node *node, tft_run *run, const tft_table *ta
     out->were_chosen = tft_node_has(node, "columns");
     if (out->were_chosen) TFT_TRY(take_named(&p, "columns"));
     if (!out->were_chosen) take_the_rest(&p);
-    if (is_input(out, out->width))
-        return tft_bad_input("%s: \"%s\" cannot be an input", table->name, out->names[out->width]);
+    for (int i = 0; i < out->input_count; i++) {
+        if (out->inputs[i] >= out->width)
+            return tft_bad_input("%s: \"%s\" cannot be an input", table->name, out->names[out->inputs[i]]);
+    }
     return out->input_count ? NULL : tft_bad_input("%s: there is no column beside the label", table->name);
 }
 

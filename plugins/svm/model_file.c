@@ -1,5 +1,4 @@
-/* save_svm and load_svm. docs/svm.md is the specification. A file holds only numbers and settings: nothing in it runs.
- */
+/* save_svm and load_svm. docs/svm.md gives the format. A file holds only numbers and settings: nothing in it runs. */
 #include <stdlib.h>
 #include <tftrun/contracts/tensor_file.h>
 
@@ -46,14 +45,23 @@ static json_t *settings_of(const classifier *model, const char *kernel)
 {
     const layout *columns = &model->columns;
     json_t *inputs = json_array();
-    for (int i = 0; i < columns->input_count; i++) inputs = json_appended(inputs, json_integer(columns->inputs[i]));
-    return json_pack("{s:o, s:b, s:o, s:b, s:i, s:o, s:b, s:i, s:f, s:s, s:s, s:b, s:f, s:I}", "columns",
-                     json_names(columns->names, columns->width), "named", columns->has_names, "inputs", inputs,
-                     "chosen", columns->were_chosen, "label", columns->label, "classes",
-                     json_names(model->classes.names, model->classes.count), "pca", model->transform.components != NULL,
-                     "features", model->transform.feature_count, "low", model->transform.low, "kernel_family",
-                     model->support.kernel->family, "kernel", kernel, "normalize", model->support.normalises, "c",
-                     model->c, "support_vectors", (json_int_t)model->support.features.rows);
+    for (int i = 0; i < columns->input_count; i++) append(&inputs, json_integer(columns->inputs[i]));
+    json_t *settings = json_object();
+    put(&settings, "columns", list_of_names(columns->names, columns->width));
+    put_truth(&settings, "named", columns->has_names);
+    put(&settings, "inputs", inputs);
+    put_truth(&settings, "chosen", columns->were_chosen);
+    put_count(&settings, "label", columns->label);
+    put(&settings, "classes", list_of_names(model->classes.names, model->classes.count));
+    put_truth(&settings, "pca", model->transform.components != NULL);
+    put_count(&settings, "features", model->transform.feature_count);
+    put_number(&settings, "low", model->transform.low);
+    put_text(&settings, "kernel_family", model->support.kernel->family);
+    put_text(&settings, "kernel", kernel);
+    put_truth(&settings, "normalize", model->support.normalises);
+    put_number(&settings, "c", model->c);
+    put_count(&settings, "support_vectors", model->support.features.rows);
+    return settings;
 }
 
 static tft_error *run_save(tft_node *node, tft_run *run)

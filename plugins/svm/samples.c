@@ -70,16 +70,30 @@ static tft_error *scan(reading *r, const tft_table *table, const layout *columns
 static tft_error *scan_labels(const tft_node *node, reading *r, const tft_table *table)
 {
     layout columns = {.label = tft_table_has_row_names(table)};
-    if (tft_node_has(node, "label") && table->column_count > 1) {
+    int width = 0;
+    TFT_TRY(tft_table_count_filled_columns(table, &width));
+    if (tft_node_has(node, "label") && width > 1) {
         TFT_TRY(tft_table_find_column(table, tft_node_string(node, "label"), &columns.label));
-    } else if (table->column_count > columns.label + 1) {
-        return tft_bad_input("%s has %d columns; set label to name the one with the labels", table->name,
-                             table->column_count);
+    } else if (width > columns.label + 1) {
+        return tft_bad_input("%s has %d columns; set label to name the one with the labels", table->name, width);
     }
     TFT_TRY(scan(r, table, &columns));
     if (r->row == r->public.x.rows) return NULL;
     return tft_bad_input("%s has %lld labels, and %s has %lld rows", table->name, (long long)r->row, r->public.name,
                          (long long)r->public.x.rows);
+}
+
+static void notice_lookalikes(tft_run *run, const char *table_name, const classes *known)
+{
+    for (int i = 0; !known->are_numbers && i < known->count; i++) {
+        for (int j = 0; j < i; j++) {
+            if (!labels_look_alike(known->names[j], known->names[i])) continue;
+            tft_run_notice(run,
+                           "%s: \"%.200s\" and \"%.200s\" are taken as two classes; if they are one, spell them alike",
+                           table_name, known->names[j], known->names[i]);
+            return;
+        }
+    }
 }
 
 static tft_error *find_classes(reading *r)
@@ -99,6 +113,7 @@ static tft_error *number_labels(tft_run *run, reading *r)
     samples *s = &r->public;
     if (r->is_training || s->classes.are_numbers) labels_clear_missing(s->labels, s->x.rows);
     if (r->is_training) TFT_TRY(tft_error_context(find_classes(r), "%s", r->table->name));
+    if (r->is_training) notice_lookalikes(run, r->table->name, &s->classes);
     s->y = tft_arena_array(&r->arena, s->x.rows, sizeof *s->y);
     if (!s->y) return tft_error_no_memory();
     long long missing = 0;

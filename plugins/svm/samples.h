@@ -51,6 +51,8 @@ typedef struct classes {
 bool label_number(const char *label, double *out_number);
 /* Sets to NULL the labels such as "NA", if all others are numbers. */
 void labels_clear_missing(const char **labels, int64_t count);
+/* Whether two differ at most in the case of ASCII letters, in spaces, and in a full stop at the end. */
+bool labels_look_alike(const char *one, const char *other);
 tft_error *classes_find(const char *const *labels, int64_t count, tft_arena *arena, classes *out);
 /* `known->count` for a label that is none of them. */
 int class_of(const classes *known, const char *label);

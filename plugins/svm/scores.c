@@ -96,12 +96,7 @@ tft_error *scores_compute(const verdicts *given, const int32_t *y, tft_arena *ar
     return NULL;
 }
 
-json_t *with_scores(json_t *object, const double *values)
+void put_scores(json_t **facts, const double *values)
 {
-    bool whole = true;
-    for (int i = 0; i < SCORE_COUNT; i++)
-        whole &= json_object_set_new(object, score_names[i], number_or_null(values[i])) == 0;
-    if (whole) return object;
-    json_decref(object);
-    return NULL;
+    for (int i = 0; i < SCORE_COUNT; i++) put_number(facts, score_names[i], values[i]);
 }

@@ -81,9 +81,13 @@ static tft_error *try_fold(const host *h, const recipe *r, int class_count, gram
         scores got;
         TFT_TRY(scores_compute(&given[i], f->held.y, &f->arena, &got));
         memcpy(scores_at(r, tried, i, f->index), got.values, sizeof got.values);
-        json_t *line = json_pack("{s:s, s:i, s:i, s:f, s:I}", "stage", tried->stage, "fold", f->index + 1, "step",
-                                 i + 1, "c", r->cs[i], "rows", (json_int_t)got.count);
-        TFT_TRY(host_log(h, with_scores(line, got.values)));
+        json_t *line = log_record(tried->stage);
+        put_count(&line, "fold", f->index + 1);
+        put_count(&line, "step", i + 1);
+        put_number(&line, "c", r->cs[i]);
+        put_count(&line, "rows", got.count);
+        put_scores(&line, got.values);
+        TFT_TRY(host_log(h, line));
     }
     return NULL;
 }
@@ -101,6 +105,16 @@ static void choose_c(const recipe *r, contender *tried)
     int best = 0;
     for (int i = 1; i < r->c_count; i++) best = mean_score(r, tried, i, F1) > mean_score(r, tried, best, F1) ? i : best;
     tried->c = r->cs[best];
+}
+
+static void tell_fold(const host *h, const recipe *r, const contender *tried, int fold_index)
+{
+    int best = 0;
+    for (int i = 1; i < r->c_count; i++) {
+        if (scores_at(r, tried, i, fold_index)[F1] > scores_at(r, tried, best, fold_index)[F1]) best = i;
+    }
+    tft_log(tft_run_runtime(h->run), TFT_LOG_INFO, "fold %d of %d: F1 %.4f at C = %g", fold_index + 1, r->folds,
+            scores_at(r, tried, best, fold_index)[F1], r->cs[best]);
 }
 
 static void notice_rare_class(tft_run *run, const recipe *r, const samples *training)
@@ -134,22 +148,27 @@ tft_error *cross_validate(const host *h, const recipe *r, const samples *trainin
             error = try_fold(h, r, training->classes.count, k, &f, &contenders[i]);
         tft_arena_clear(&f.arena);
         if (error) return tft_error_context(error, "fold %d", index + 1);
-        tft_progress(tft_run_runtime(h->run), "cross-validation", index + 1, r->folds, "");
+        tell_fold(h, r, contenders, index);
     }
     for (int i = 0; i < count; i++) choose_c(r, &contenders[i]);
     return NULL;
 }
 
+static json_t *trial_facts(const recipe *r, const contender *tried, int c_index)
+{
+    json_t *by_fold = json_array();
+    for (int i = 0; i < r->folds; i++) append(&by_fold, number_or_null(scores_at(r, tried, c_index, i)[F1]));
+    json_t *facts = json_object();
+    put_number(&facts, "c", r->cs[c_index]);
+    put(&facts, "f1_by_fold", by_fold);
+    for (int i = 0; i < SCORE_COUNT; i++) put_number(&facts, score_names[i], mean_score(r, tried, c_index, i));
+    return facts;
+}
+
 json_t *cross_validation_facts(const recipe *r, const contender *tried)
 {
-    json_t *facts = r->folds ? json_array() : json_null();
-    for (int i = 0; r->folds && i < r->c_count; i++) {
-        double means[SCORE_COUNT];
-        for (int score = 0; score < SCORE_COUNT; score++) means[score] = mean_score(r, tried, i, score);
-        json_t *by_fold = json_array();
-        for (int j = 0; j < r->folds; j++)
-            by_fold = json_appended(by_fold, number_or_null(scores_at(r, tried, i, j)[F1]));
-        facts = json_appended(facts, with_scores(json_pack("{s:f, s:o}", "c", r->cs[i], "f1_by_fold", by_fold), means));
-    }
-    return facts;
+    if (!r->folds) return json_null();
+    json_t *trials = json_array();
+    for (int i = 0; i < r->c_count; i++) append(&trials, trial_facts(r, tried, i));
+    return trials;
 }

@@ -1,12 +1,8 @@
 /* Gives libsvm one problem for each C and pair of classes. They share the matrix, run side by side, and write to
  * places of their own, so the result does not depend on the threads. */
-#include <dlfcn.h>
-#include <stdlib.h>
-#include <svm.h>
-
 #include "classifier.h"
 
-enum { CACHE_MEGABYTES = 128, PROBLEMS_BETWEEN_POLLS = 4 /* for each thread */ };
+enum { PROBLEMS_BETWEEN_POLLS = 4 /* for each thread */ };
 
 typedef struct problem {
     double c;
@@ -17,89 +13,49 @@ typedef struct problem {
 } problem;
 
 typedef struct solver {
+    const libsvm *library;
     const gram *k;
     const int32_t *y;
     int class_count;
     double tolerance;
     double weights[MAX_CLASSES];
     problem *problems;
-    __typeof__(svm_train) *train;
-    __typeof__(svm_free_and_destroy_model) *free_model;
 } solver;
 
 /* The rows of two classes, the first's before the second's. */
 typedef struct pair {
-    struct svm_problem given;
+    libsvm_problem given;
+    double bounds[2];
     int64_t *rows;
     double *coefficients; /* positive for the second class */
 } pair;
 
-static void stay_silent(const char *text TFT_UNUSED)
-{
-}
-
-/* Linked, libsvm would bring the system's C++ library into every run, and a library from conda that needs a newer one,
- * such as DuckDB's, could no longer be opened. */
-static tft_error *open_libsvm(solver *s)
-{
-    __typeof__(svm_set_print_string_function) *set_printer = NULL;
-    void *library = dlopen(LIBSVM_NAME, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (library) {
-        *(void **)&s->train = dlsym(library, "svm_train");
-        *(void **)&s->free_model = dlsym(library, "svm_free_and_destroy_model");
-        *(void **)&set_printer = dlsym(library, "svm_set_print_string_function");
-    }
-    if (!s->train || !s->free_model || !set_printer) return tft_failure("training needs libsvm: %s", dlerror());
-    set_printer(stay_silent);
-    return NULL;
-}
-
 static void list_rows(const solver *s, const problem *p, pair *two)
 {
     for (int side = 0; side < 2; side++) {
+        two->bounds[side] = p->c * s->weights[p->classes[side]];
         for (int64_t row = 0; row < s->k->count; row++) {
             if (s->y[row] != p->classes[side]) continue;
-            two->rows[two->given.l] = row;
-            two->given.x[two->given.l] = s->k->nodes + row * (s->k->count + 1);
-            two->given.y[two->given.l++] = side;
+            two->rows[two->given.count] = row;
+            two->given.rows[two->given.count] = s->k->entries + row * (s->k->count + 1);
+            two->given.sides[two->given.count++] = side;
         }
     }
 }
 
-/* Returns the bias. libsvm's decision is positive for the class that it meets first, so its signs are turned. */
-static double call_libsvm(const solver *s, const problem *p, pair *two)
-{
-    struct svm_parameter settings = {
-        .svm_type = C_SVC,
-        .kernel_type = PRECOMPUTED,
-        .cache_size = CACHE_MEGABYTES,
-        .eps = s->tolerance,
-        .C = p->c,
-        .nr_weight = 2,
-        .weight_label = (int[]){0, 1},
-        .weight = (double[]){s->weights[p->classes[0]], s->weights[p->classes[1]]},
-        .shrinking = 1,
-    };
-    struct svm_model *model = s->train(&two->given, &settings);
-    for (int i = 0; i < model->l; i++) two->coefficients[model->sv_indices[i] - 1] = -model->sv_coef[0][i];
-    double bias = model->rho[0];
-    s->free_model(&model);
-    return bias;
-}
-
 /* libsvm does not say when it has run out of iterations, so the conditions of an optimum are checked here. */
-static void measure(const solver *s, const pair *two, problem *p)
+static void measure(const pair *two, problem *p)
 {
     double most_rising = -INFINITY;
     double least_falling = INFINITY;
-    for (int i = 0; i < two->given.l; i++) {
+    for (int i = 0; i < two->given.count; i++) {
         double sum = 0;
-        for (int j = 0; j < two->given.l; j++) {
-            if (two->coefficients[j] != 0) sum += two->coefficients[j] * two->given.x[i][two->rows[j] + 1].value;
+        for (int j = 0; j < two->given.count; j++) {
+            if (two->coefficients[j] != 0) sum += two->coefficients[j] * two->given.rows[i][two->rows[j] + 1].value;
         }
-        bool is_second = two->given.y[i] > 0;
+        bool is_second = two->given.sides[i] > 0;
         double coefficient = two->coefficients[i];
-        double bound = p->c * s->weights[p->classes[is_second]];
+        double bound = two->bounds[is_second];
         double slope = (is_second ? 1 : -1) - sum;
         if (coefficient < (is_second ? bound : 0)) most_rising = fmax(most_rising, slope);
         if (coefficient > (is_second ? 0 : -bound)) least_falling = fmin(least_falling, slope);
@@ -111,24 +67,29 @@ static void measure(const solver *s, const pair *two, problem *p)
 /* A pair's coefficients sum to 0, so of all the terms of centering only the columns' means reach a decision. */
 static void keep(const solver *s, const problem *p, const pair *two, double bias)
 {
-    for (int i = 0; i < two->given.l; i++) {
+    for (int i = 0; i < two->given.count; i++) {
         int64_t row = two->rows[i];
-        int against = two->given.y[i] > 0 ? p->classes[0] : p->classes[1] - 1;
+        int against = two->given.sides[i] > 0 ? p->classes[0] : p->classes[1] - 1;
         p->machine->coefficients[row * (s->class_count - 1) + against] = two->coefficients[i] / s->k->norms[row];
         bias -= two->coefficients[i] * s->k->column_means[row];
     }
     p->machine->biases[pair_of(s->class_count, p->classes[0], p->classes[1])] = bias;
 }
 
-static void solve_pair(const solver *s, problem *p, pair *two)
+/* False when out of memory. */
+static bool solve_pair(const solver *s, problem *p, pair *two)
 {
     list_rows(s, p, two);
-    int count = two->given.l;
+    bool has_first = two->given.count && two->given.sides[0] == 0;
+    bool has_second = two->given.count && two->given.sides[two->given.count - 1] == 1;
     /* A fold may lack a class, and the other then always wins. */
-    bool has_both = count && two->given.y[0] != two->given.y[count - 1];
-    double bias = has_both ? call_libsvm(s, p, two) : count && two->given.y[0] > 0 ? 1 : -1;
-    if (has_both) measure(s, two, p);
+    double bias = has_second ? 1 : -1;
+    if (has_first && has_second) {
+        if (!libsvm_solve(s->library, &two->given, two->bounds, s->tolerance, two->coefficients, &bias)) return false;
+        measure(two, p);
+    }
     keep(s, p, two, bias);
+    return true;
 }
 
 static void solve_problem(const void *argument, int64_t index, int worker TFT_UNUSED)
@@ -137,12 +98,11 @@ static void solve_problem(const void *argument, int64_t index, int worker TFT_UN
     problem *p = &s->problems[index];
     tft_arena arena = {0};
     pair two = {0};
-    two.given.x = tft_arena_array(&arena, s->k->count, sizeof(struct svm_node *));
-    two.given.y = tft_arena_array(&arena, s->k->count, sizeof *two.given.y);
+    two.given.rows = tft_arena_array(&arena, s->k->count, sizeof(libsvm_entry *));
+    two.given.sides = tft_arena_array(&arena, s->k->count, sizeof *two.given.sides);
     two.rows = tft_arena_array(&arena, s->k->count, sizeof *two.rows);
     two.coefficients = tft_arena_array(&arena, s->k->count, sizeof *two.coefficients);
-    p->is_solved = two.given.x && two.given.y && two.rows && two.coefficients;
-    if (p->is_solved) solve_pair(s, p, &two);
+    p->is_solved = two.given.rows && two.given.sides && two.rows && two.coefficients && solve_pair(s, p, &two);
     tft_arena_clear(&arena);
 }
 
@@ -172,11 +132,10 @@ tft_error *solve(const host *h, const recipe *r, const gram *k, const int32_t *y
     int64_t count = (int64_t)c_count * pair_count(class_count);
     problem *problems = tft_arena_array(arena, count, sizeof *problems);
     if (!problems) return tft_error_no_memory();
-    solver s = {k, y, class_count, r->tolerance};
+    solver s = {h->solver, k, y, class_count, r->tolerance};
     weigh_classes(r, &s);
     for (int64_t i = 0; i < c_count; i++)
         TFT_TRY(list_problems(&s, cs[i], arena, &out_machines[i], problems + i * pair_count(class_count)));
-    TFT_TRY(open_libsvm(&s));
     int64_t at_once = (int64_t)PROBLEMS_BETWEEN_POLLS * h->cpu->thread_count;
     for (int64_t first = 0; first < count; first += at_once) {
         TFT_TRY(tft_runtime_poll(tft_run_runtime(h->run)));
