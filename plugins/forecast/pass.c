@@ -103,6 +103,8 @@ tft_error *pass_deliver(model_pass *pass, tft_value *value, float *out_values)
 
 static tft_error *load_member(const model_pass *pass, int member)
 {
+    if (pass->model->struct_size > offsetof(tft_model, load) && pass->model->load)
+        return pass->model->load(pass->model, member, pass->builder, pass->plan);
     for (int i = 0; i < tft_builder_weight_count(pass->builder); i++) {
         const tft_value *weight = tft_builder_weight(pass->builder, i);
         const tft_tensor *saved = pass->model->weight(pass->model, member, tft_weight_name(weight));

@@ -143,7 +143,9 @@ static tft_error *run_all(course *c)
     c->validated->public.steps = earlier + integer_at(json_array_get(c->finished, 0), "kept_step");
     c->refitted->public.steps = c->validated->public.steps;
     c->refitted->public.before_refit = &c->validated->public;
-    return NULL;
+    const tft_builder *builder = c->trainer.training.builder;
+    if (builder) TFT_TRY(model_encode(c->validated, builder));
+    return builder ? model_encode(c->refitted, builder) : NULL;
 }
 
 tft_error *course_run(course *c)

@@ -29,11 +29,9 @@ static int64_t seed_of(const job *j)
 tft_error *job_take_member(const job *j, const tft_model *from, int member, float *out_values)
 {
     const tft_builder *builder = j->trainer->training.builder;
-    TFT_TRY(check_model_weights(from, member, builder));
     for (int i = 0; i < tft_builder_weight_count(builder); i++) {
-        const tft_tensor *given = from->weight(from, member, tft_weight_name(tft_builder_weight(builder, i)));
-        memcpy(out_values + trainer_weight_offset(j->trainer, i), tft_tensor_data(given),
-               (size_t)tft_tensor_span_bytes(given));
+        TFT_TRY(model_read_weight(from, member, tft_builder_weight(builder, i),
+                                  out_values + trainer_weight_offset(j->trainer, i)));
     }
     return NULL;
 }

@@ -47,36 +47,6 @@ static const char *find_fitted(const tft_model *public, const char *name)
     return NULL;
 }
 
-tft_error *check_model_weights(const tft_model *public, int member, const tft_builder *builder)
-{
-    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
-        const tft_value *weight = tft_builder_weight(builder, i);
-        const tft_tensor *saved = public->weight(public, member, tft_weight_name(weight));
-        if (saved && saved->dtype == TFT_F32 && tft_tensor_same_shape(saved, tft_value_tensor(weight))) continue;
-        return tft_bad_input("%s: the graph needs the weight %s as %s, and the model has %s", public->name,
-                             tft_weight_name(weight), tft_tensor_text(tft_value_tensor(weight)).text,
-                             saved ? tft_tensor_text(saved).text : "none");
-    }
-    return NULL;
-}
-
-static tft_error *bind_member(const tft_model *public, int member, tft_builder *builder, tft_device *device,
-                              void **out_buffer)
-{
-    *out_buffer = NULL;
-    TFT_TRY(tft_builder_error(builder));
-    TFT_TRY(check_model_weights(public, member, builder));
-    TFT_TRY(tft_device_allocate_named(device, "weights", total_weight_floats(builder) * (int64_t)sizeof(float),
-                                      out_buffer));
-    bind_weights(builder, *out_buffer);
-    for (int i = 0; i < tft_builder_weight_count(builder); i++) {
-        const tft_value *weight = tft_builder_weight(builder, i);
-        TFT_TRY(tft_device_upload(device, tft_value_tensor(weight),
-                                  tft_tensor_data(find_weight(public, member, tft_weight_name(weight)))));
-    }
-    return NULL;
-}
-
 static tft_error *copy_content(model *copy, const model *original, const char *left_out)
 {
     copy->public.graph = original->public.graph;
@@ -93,6 +63,8 @@ static tft_error *copy_content(model *copy, const model *original, const char *l
         const model_fitted *entry = original->fitted.items[i];
         if (strcmp(entry->name, left_out) != 0) TFT_TRY(model_add_fitted(copy, entry->name, entry->json));
     }
+    copy->public.parameter_count = original->public.parameter_count;
+    copy->is_encoded = original->is_encoded;
     return NULL;
 }
 
@@ -104,6 +76,15 @@ static tft_error *with_fitted(const tft_model *public, tft_run *run, const char 
     *out_model = &copy->public;
     TFT_TRY(copy_content(copy, (const model *)public, name));
     return json ? model_add_fitted(copy, name, json) : NULL;
+}
+
+static tft_error *with_graph(const tft_model *public, tft_run *run, const tft_graph *graph, tft_model **out_model)
+{
+    TFT_TRY(with_fitted(public, run, "", NULL, out_model));
+    (*out_model)->graph = graph;
+    (*out_model)->retrain = NULL;
+    (*out_model)->before_refit = NULL;
+    return NULL;
 }
 
 const model *model_from_public(const tft_model *public)
@@ -125,18 +106,19 @@ tft_error *model_create(tft_run *run, const char *name, model **out_model)
     if (!made) return tft_error_no_memory();
     TFT_TRY(tft_run_keep(run, made, destroy));
     *out_model = made;
-    made->public = (tft_model){sizeof made->public,       tft_arena_format(&made->arena, "%s", name),
-                               .member_count = 1,         .weight = find_weight,
-                               .fitted = find_fitted,     .bind = bind_member,
-                               .with_fitted = with_fitted};
+    made->public = (tft_model){sizeof made->public,        tft_arena_format(&made->arena, "%s", name),
+                               .member_count = 1,          .weight = find_weight,
+                               .fitted = find_fitted,      .bind = model_bind,
+                               .with_fitted = with_fitted, .with_graph = with_graph,
+                               .load = model_load};
     return made->public.name ? NULL : tft_error_no_memory();
 }
 
 tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values)
 {
     model_weight weight = {member, tft_arena_format(&owner->arena, "%s", name),
-                           tft_tensor_make(TFT_F32, shape->rank, shape->shape)};
-    weight.tensor.buffer = tft_arena_copy(&owner->arena, values, tft_tensor_count(shape), sizeof(float));
+                           tft_tensor_make(shape->dtype, shape->rank, shape->shape)};
+    weight.tensor.buffer = tft_arena_copy(&owner->arena, values, tft_tensor_span_bytes(&weight.tensor), 1);
     if (!weight.name || !weight.tensor.buffer) return tft_error_no_memory();
     if (member == 0) owner->public.parameter_count += tft_tensor_count(shape);
     bool kept = tft_list_push(&owner->arena, &owner->weights, tft_arena_copy(&owner->arena, &weight, 1, sizeof weight));

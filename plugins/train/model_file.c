@@ -8,7 +8,7 @@ void model_write_group(const model *saved, int member, const char *group, tensor
     for (int i = 0; i < saved->weights.count; i++) {
         const model_weight *weight = saved->weights.items[i];
         if (weight->member == member)
-            tensor_file_add(file, group, weight->name, &weight->tensor, weight->tensor.buffer);
+            tensor_file_add_typed(file, tft_arena_format(&file->arena, "%s/%s", group, weight->name), &weight->tensor);
     }
 }
 
@@ -41,7 +41,9 @@ static tft_error *run_save(tft_node *node, tft_run *run)
         return tft_bad_input("node \"%s\": this model is another plugin's, which must save it", tft_node_name(node));
     tensor_file file = {0};
     FILE *staged = NULL;
-    tensor_file_start(&file, KIND_MODEL, MODEL_FORMAT);
+    tensor_file_start(&file, KIND_MODEL, saved->is_encoded ? MODEL_FORMAT : PLAIN_MODEL_FORMAT);
+    if (saved->is_encoded)
+        tensor_file_set(&file, "parameters", json_sprintf("%lld", (long long)saved->public.parameter_count));
     model_write_members(saved, saved->public.member_count, "members", &file);
     tft_error *error = model_write_metadata(saved, saved->public.member_count, saved->public.steps, &file);
     if (!error) error = tensor_file_serialise(&file);
@@ -57,7 +59,7 @@ tft_error *model_read_group(model *loaded, int member, const char *group, const 
     for (int i = 0; i < file->tensors.count; i++) {
         const named_tensor *stored = file->tensors.items[i];
         if (strncmp(stored->name, group, length) != 0 || stored->name[length] != '/') continue;
-        if (stored->tensor.dtype != TFT_F32)
+        if (stored->tensor.dtype != TFT_F32 && !loaded->is_encoded)
             return tft_bad_input("the tensor \"%.200s\" is described wrongly", stored->name);
         TFT_TRY(model_add_weight(loaded, member, stored->name + length + 1, &stored->tensor, stored->tensor.buffer));
     }
@@ -104,7 +106,10 @@ static tft_error *read_model(model *loaded, tft_run *run, const tensor_file *fil
                        loaded->public.name, (long long)loaded->public.steps);
     }
     TFT_TRY(read_fitted(loaded, file));
-    return model_read_members(loaded, (int)members, "members", file);
+    loaded->is_encoded = !is_checkpoint && tensor_file_text(file, "parameters");
+    TFT_TRY(model_read_members(loaded, (int)members, "members", file));
+    return loaded->is_encoded ? tensor_file_count(file, "parameters", 1, INT64_MAX / 2, &loaded->public.parameter_count)
+                              : NULL;
 }
 
 static tft_error *run_load(tft_node *node, tft_run *run)

@@ -8,7 +8,8 @@
 
 #define KIND_MODEL "model"
 #define KIND_CHECKPOINT "checkpoint"
-enum { MODEL_FORMAT = 1, CHECKPOINT_FORMAT = 1 };
+/* A model with no encoded weight is still written in the format that earlier releases read. */
+enum { PLAIN_MODEL_FORMAT = 1, MODEL_FORMAT = 2, CHECKPOINT_FORMAT = 1 };
 
 typedef struct named_tensor {
     const char *name;

@@ -39,6 +39,7 @@ typedef struct model {
     tft_arena arena;
     tft_list weights;
     tft_list fitted;
+    bool is_encoded; /* some of its weights are parts that a codec made */
     tft_graph *own_graph;
     const struct recipe *recipe; /* what trained it; NULL for a model from a file */
 } model;
@@ -48,10 +49,16 @@ tft_error *model_create(tft_run *run, const char *name, model **out_model);
 /* These copy what they are given. `values` need not be aligned. */
 tft_error *model_add_weight(model *owner, int member, const char *name, const tft_tensor *shape, const void *values);
 tft_error *model_add_fitted(model *owner, const char *name, const char *json);
-/* Fails unless the member has each of the builder's weights. */
-tft_error *check_model_weights(const tft_model *public, int member, const tft_builder *builder);
 /* NULL for a model that another plugin made. */
 const model *model_from_public(const tft_model *public);
+
+/* stored.c. The first two are a tft_model's `bind` and `load`. */
+tft_error *model_bind(const tft_model *from, int member, tft_builder *builder, tft_device *device, void **out_buffer);
+tft_error *model_load(const tft_model *from, int member, const tft_builder *builder, tft_plan *plan);
+/* A builder's weight as floats, however the model stores it. */
+tft_error *model_read_weight(const tft_model *from, int member, tft_value *weight, float *out_values);
+/* Replaces each weight that only a codec's operator reads in `builder` by that operator's outputs. */
+tft_error *model_encode(model *owner, const tft_builder *builder);
 
 /* model_file.c. A member's weights are the tensors `group/NAME`, where the group is such as "members/0". */
 void model_write_group(const model *saved, int member, const char *group, tensor_file *file);

@@ -3,6 +3,7 @@
 #define TFTRUN_CONTRACTS_MODEL_H
 
 #include <tftrun/contracts/source.h>
+#include <tftrun/plan.h>
 
 /* The kind of a port that passes a tft_model. */
 #define TFT_KIND_MODEL "model"
@@ -15,7 +16,7 @@ typedef struct tft_model {
     int64_t parameter_count; /* of one member */
     int64_t steps;           /* optimiser steps that trained it */
 
-    /* A weight in host memory, or NULL. */
+    /* A weight in host memory, or NULL. One that a codec has encoded is there as its parts: see weight_codec.h. */
     const tft_tensor *(*weight)(const struct tft_model *model, int member, const char *name);
     /* The JSON that a source gave under this name, or NULL. */
     const char *(*fitted)(const struct tft_model *model, const char *name);
@@ -35,6 +36,11 @@ typedef struct tft_model {
                           struct tft_model **out_model);
     /* After a final refit in this run, the model as it was before it saw the validation data. */
     const struct tft_model *before_refit;
+    /* Since 1.2. A copy with another graph, which must outlive it. */
+    tft_error *(*with_graph)(const struct tft_model *model, tft_run *run, const tft_graph *graph,
+                             struct tft_model **out_model);
+    /* Since 1.2. Puts another member's weights into a plan whose builder this model has bound. */
+    tft_error *(*load)(const struct tft_model *model, int member, const tft_builder *builder, tft_plan *plan);
 } tft_model;
 
 #endif
