@@ -1,0 +1,10 @@
+#include "classes.h"
+
+static tft_error *load(tft_registry *registry)
+{
+    TFT_TRY(register_rows(registry));
+    TFT_TRY(register_scores(registry));
+    return register_loss(registry);
+}
+
+TFT_PLUGIN("classes", load);
