@@ -52,6 +52,7 @@ params:
   heads:         {type: int, default: 4, min: 1, doc: Attention heads; they must divide hidden}
   dropout:       {type: float, default: 0.1, min: 0, max: 0.99, doc: The dropout rate}
   seasonal_lags: {type: int, default: 32, min: 0, max: 1000, doc: "The most past seasons to blend into the forecast; 0 gives the paper's model"}
+  quantize:      {type: string, default: none, doc: "int4 or ternary trains low-bit weights, and saves them packed"}
   batch:         {type: int, default: 64, min: 1, doc: Windows at a time}
   accumulate:    {type: int, default: 1, min: 1, doc: Batches in each optimiser step}
   steps:         {type: int, default: 1000, min: 1, doc: The most optimiser steps}
@@ -79,7 +80,7 @@ params:
 nodes:
   table: {op: read_table, path: $data, query: $query}
   ahead: {op: read_table, path: $future}
-  initial: {op: load_model, path: $init_model}
+  initial: {op: quantize_model, in: {op: load_model, path: $init_model}, rule: $quantize}
   series:
     op: time_series
     in: {table: table, future: ahead, like: initial}
@@ -124,7 +125,7 @@ nodes:
   fitted:
     op: train
     in: {source: windows, saved: initial}
-    model: {use: tft, hidden: $hidden, heads: $heads, horizon: $horizon, dropout: $dropout, quantiles: $quantiles, seasonal_lags: $seasonal_lags}
+    model: {use: tft, hidden: $hidden, heads: $heads, horizon: $horizon, dropout: $dropout, quantiles: $quantiles, seasonal_lags: $seasonal_lags, quantize: $quantize}
     batch: $batch
     accumulate: $accumulate
     steps: $steps
@@ -168,7 +169,7 @@ nodes:
   regimes_file:    {op: write_table, in: explain.regimes, path: "${out}/regimes.${format}"}
   metrics_file:
     op: write_metrics
-    in: [fitted.report, windows.report, model.report, backtest.report, forecast.report, explain.report]
+    in: [fitted.report, windows.report, model.report, backtest.report, forecast.report, explain.report, initial.report]
     path: "${out}/metrics.json"
   report_file:
     op: write_report

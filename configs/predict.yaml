@@ -20,9 +20,10 @@ params:
 
   batch:     {type: int, optional: true, min: 1, doc: Windows to run at once; it changes no result beyond rounding}
   precision: {type: string, default: fp32, choices: [fp32, mixed], doc: "mixed is faster on a GPU; with fp32, all backends agree to rounding"}
+  quantize:  {type: string, default: none, doc: "int4 or ternary rounds a dense model's weights first, and reports the error"}
 
 nodes:
-  model:    {op: load_model, path: $model}
+  model:    {op: quantize_model, in: {op: load_model, path: $model}, rule: $quantize}
   table:    {op: read_table, path: $data, query: $query, else: {op: example_sales}}
   ahead:    {op: read_table, path: $future}
   series:   {op: time_series, in: {table: table, future: ahead, like: model}, as_of: $as_of, duplicates: $duplicates}
@@ -30,4 +31,4 @@ nodes:
 
   forecast_file: {op: write_table, in: forecast, path: "${out}/forecast.${format}"}
   forecast_copy: {op: write_table, in: forecast, path: $forecast_table}
-  metrics_file:  {op: write_metrics, in: forecast.report, path: "${out}/metrics.json"}
+  metrics_file:  {op: write_metrics, in: [forecast.report, model.report], path: "${out}/metrics.json"}

@@ -68,6 +68,14 @@ has_cells vram memory_cap_bytes ' 1073741824'
 [ "$(grep -o -- '--shade:' bench_quantum/report.html | wc -l)" -eq 4 ] || fail 'the heat map lacks cells'
 [ "$(grep -c '"study"' bench_quantum/results.json)" -eq 18 ] || fail 'the JSON lacks points'
 
+expect 0 '"case": "3,130,70 int4 tiled exact"' "$tftrun" bench lowbit --shapes 3,130,70 cold_megabytes=0.1 --seconds 0 --json
+also '"case": "3,130,70 absmean baseline exact"'
+for figure in layer_microseconds kernel_microseconds share_of_byte_floor; do
+    [ "$(grep -cE "\"$figure\": [0-9.]*[1-9]" said)" -eq 5 ] || fail "not every layer has a positive $figure"
+done
+expect 2 '--shapes must be all, or' "$tftrun" bench lowbit --shapes 64,1024
+expect 2 'the nearest is "int4"' "$tftrun" bench lowbit --shapes 1,8,8 rules=int5 kernels=tiled cold_megabytes=0.1
+
 expect 2 'the nearest is "tft"' "$tftrun" bench tf
 expect 2 'the nearest is "wide"' "$tftrun" bench tft --shapes small,wid
 expect 2 'the nearest is "infer"' "$tftrun" bench tft --tasks infr

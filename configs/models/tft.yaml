@@ -10,6 +10,7 @@ params:
   dropout:   {type: float, default: 0.1, min: 0, max: 0.99, doc: The dropout rate}
   quantiles: {type: floats, default: [0.1, 0.5, 0.9], doc: The quantiles to forecast}
   seasonal_lags: {type: int, default: 0, min: 0, doc: The most past seasons to blend into the forecast; the paper has none}
+  quantize:  {type: string, default: none, doc: "A low-bit rule for the matrices, such as int4 or ternary"}
 
 # static is [batch, variable]. observed, known_past, known_future, target and weight are [batch, time, variable].
 # valid is [batch, time], and is 0 where a short history was padded.
@@ -17,13 +18,14 @@ inputs:
   required: [observed]
   optional: [static, known_past, known_future, valid, target, weight]
 
-defaults: {width: $hidden, dropout: $dropout, quantiles: $quantiles}
+# The embeddings and the last layers are small and sensitive, so they are never quantised.
+defaults: {width: $hidden, dropout: $dropout, quantiles: $quantiles, quantize: $quantize}
 
 nodes:
-  e_static: {op: embed, in: static}
-  e_seen:   {op: embed, in: observed}
-  e_past:   {op: embed, in: known_past}
-  e_future: {op: embed, in: known_future, share: e_past}
+  e_static: {op: embed, in: static, quantize: none}
+  e_seen:   {op: embed, in: observed, quantize: none}
+  e_past:   {op: embed, in: known_past, quantize: none}
+  e_future: {op: embed, in: known_future, share: e_past, quantize: none}
 
   # Static inputs condition the selection, the enrichment and the encoder's first state.
   z:        {op: variable_selection, in: e_static}
@@ -47,11 +49,12 @@ nodes:
   delta:    {op: gate_norm, in: {x: attend, skip: query}}
   mixed:    {op: grn, in: delta}
   psi:      {op: gate_norm, in: {x: mixed, skip: {op: slice, in: phi, axis: time, last: $horizon}}, dropout: 0}
-  head:     {op: quantile_head, in: {x: psi, like: observed}}
+  head:     {op: quantile_head, in: {x: psi, like: observed}, quantize: none}
   seasonal:
     op: seasonal_blend
     in: {forecast: head, x: psi, past: observed, mask: valid, attention: attend.weights}
     lags: $seasonal_lags
+    quantize: none
   loss:     {op: quantile_loss, in: {forecast: seasonal, target: target, weight: weight}}
 
 outputs:

@@ -28,7 +28,7 @@ static tft_error *run_read(tft_node *node, tft_run *run)
     npy_file file;
     TFT_TRY(npy_open(run, tft_node_string(node, "path"), &file));
     tft_tensor like = file.shape;
-    if (tft_node_has(node, "type")) {
+    if (tft_node_has(node, "type") && (file.type.kind == 'f' || !tft_node_int(node, "floats_only"))) {
         if (file.type.kind == 'c')
             return tft_bad_input("%s: the array holds complex numbers, and real ones are needed", file.path);
         like.dtype = tft_dtype_from_name(tft_node_string(node, "type"));
@@ -71,6 +71,8 @@ static const tft_op ops[] = {
      TFT_ATTRS({"path", TFT_ATTR_PATH, .doc = "The file to read"},
                {"type", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .limits = "f32|f64",
                 .doc = "The element type to convert to; by default the file's"},
+               {"floats_only", TFT_ATTR_BOOL, .fallback = "false",
+                .doc = "Convert only floats, and leave other kinds as they are"},
                {"finite", TFT_ATTR_BOOL, .fallback = "false", .doc = "Refuse NaN and infinities"}),
      .run = run_read},
     {sizeof(tft_op), TFT_OP_EFFECT, "write_array", "Writes an array as a NumPy .npy file\nbf16 is written as f32.",

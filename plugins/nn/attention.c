@@ -186,7 +186,8 @@ static const tft_op ops[] = {
      TFT_PORTS({"y"}, {"weights", .doc = "The mean over heads, [batch, query, memory]"}),
      TFT_ATTRS(HEADS_ATTR, CAUSAL_ATTR,
                {"shared_value", TFT_ATTR_BOOL, .fallback = "false",
-                .doc = "Average the heads over one value, as the TFT does"}),
+                .doc = "Average the heads over one value, as the TFT does"},
+               QUANTIZE_ATTR),
      .infer = infer_attention, .decompose = decompose_attention},
     {sizeof(tft_op), FUSED_OP, "attend",
      "Attention after its projections; each row of key_value is a key and then the shared value. It saves each head's "

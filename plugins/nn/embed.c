@@ -42,6 +42,8 @@ static tft_error *infer(tft_node *node)
     if (reals) TFT_TRY(tft_node_need_weight(node, "weight", TFT_TENSOR(TFT_F32, reals, width), start));
     if (reals) TFT_TRY(tft_node_need_weight(node, "bias", TFT_TENSOR(TFT_F32, reals, width), start));
     if (rows) TFT_TRY(tft_node_need_weight(node, "table", TFT_TENSOR(TFT_F32, rows, width), start));
+    TFT_TRY(quantize_matrix(node, "weight"));
+    TFT_TRY(quantize_matrix(node, "table"));
     y.axes[y.rank] = "width";
     y.shape[y.rank++] = width;
     y.dtype = TFT_F32;
@@ -100,7 +102,8 @@ static const tft_op op = {
     TFT_PORTS({"y", .doc = "[batch, ..., variable, width]"}),
     TFT_ATTRS(WIDTH_ATTR("The length of each vector"),
               {"levels", TFT_ATTR_INTS, TFT_ATTR_OPTIONAL, .limits = "0..16777216",
-               .doc = "For each variable its number of levels, or 0 for a real; by default what the source says"}),
+               .doc = "For each variable its number of levels, or 0 for a real; by default what the source says"},
+              QUANTIZE_ATTR),
     .infer = infer,
     .decompose = decompose,
 };

@@ -126,8 +126,8 @@ tft_value *emit_grn(const tft_node *node, tft_value *x, tft_value *context, tft_
 static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE, "gate_norm", "A gated skip connection: LN(skip + GLU(drop(x)))",
      TFT_PORTS({"x"}, {"skip"}, WEIGHT("glu_weight"), WEIGHT("glu_bias"), WEIGHT("gain"), WEIGHT("bias")),
-     TFT_PORTS({"y"}), TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, GROUPED_ATTR, STREAM_ATTR), .infer = infer_gate_norm,
-     .decompose = decompose_gate_norm},
+     TFT_PORTS({"y"}), TFT_ATTRS(DROPOUT_ATTR, EPSILON_ATTR, GROUPED_ATTR, STREAM_ATTR, QUANTIZE_ATTR),
+     .infer = infer_gate_norm, .decompose = decompose_gate_norm},
     {sizeof(tft_op), TFT_OP_PURE, "grn",
      "A gated residual network: gate_norm(W1 ELU(W2 x + W3 context + b2) + b1, skip(x))\nskip(x) is x, or a dense "
      "layer "
@@ -137,7 +137,7 @@ static const tft_op ops[] = {
      TFT_ATTRS(WIDTH_ATTR("The inner width"),
                {"output_width", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..1048576",
                 .doc = "The result's width; by default the inner one"},
-               DROPOUT_ATTR, EPSILON_ATTR, GROUPED_ATTR, STREAM_ATTR),
+               DROPOUT_ATTR, EPSILON_ATTR, GROUPED_ATTR, STREAM_ATTR, QUANTIZE_ATTR),
      .infer = infer_grn, .decompose = decompose_grn},
 };
 

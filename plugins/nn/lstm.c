@@ -209,7 +209,7 @@ static const tft_op ops[] = {
                WEIGHT("recurrent_weight"), WEIGHT("bias")),
      TFT_PORTS({"y", .doc = "The hidden state at each step"}, {"h", .doc = "The last hidden state"},
                {"c", .doc = "The last cell state"}),
-     TFT_ATTRS(WIDTH_ATTR("The width of the state")), .infer = infer_lstm, .decompose = decompose_lstm},
+     TFT_ATTRS(WIDTH_ATTR("The width of the state"), QUANTIZE_ATTR), .infer = infer_lstm, .decompose = decompose_lstm},
     {sizeof(tft_op), FUSED_OP, "lstm_scan", "The recurrence of lstm; it saves the activated gates and the cell states",
      TFT_PORTS({"projected"}, UNREAD("weight"), {"packed"}, OPTIONAL("h"), OPTIONAL("c"), MASK_PORT),
      TFT_PORTS({"y"}, OPTIONAL("last_h"), OPTIONAL("last_c"), OPTIONAL("gates"), OPTIONAL("cells")),

@@ -51,6 +51,11 @@ tft_error *register_coded_grn(tft_registry *registry);
         "grouped", TFT_ATTR_BOOL, .fallback = "false",                                                 \
                                   .doc = "Give each position of the last axis but one its own weights" \
     }
+#define QUANTIZE_ATTR                                                                                  \
+    {                                                                                                  \
+        "quantize", TFT_ATTR_STRING, .fallback = "none",                                               \
+                                     .doc = "A low-bit rule for its matrices, such as int4 or ternary" \
+    }
 #define STREAM_ATTR                                                                           \
     {                                                                                         \
         "stream", TFT_ATTR_INT, TFT_ATTR_OPTIONAL,                                            \
@@ -65,6 +70,8 @@ tft_error *register_coded_grn(tft_registry *registry);
 
 /* weights.c. `groups` is 0 for weights with no group axis. */
 tft_error *count_groups(const tft_node *node, const tft_tensor *x, int64_t *out_groups);
+/* Puts the weight at `port` through the rule that the node's attribute `quantize` names, if any. */
+tft_error *quantize_matrix(tft_node *node, const char *port);
 tft_error *need_matrix(tft_node *node, const char *port, int64_t groups, int64_t rows, int64_t columns);
 /* A bias for a layer with `fan_in` inputs. */
 tft_error *need_bias(tft_node *node, const char *port, int64_t groups, int64_t size, int64_t fan_in);

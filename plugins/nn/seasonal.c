@@ -81,6 +81,7 @@ static tft_error *infer(tft_node *node)
     int64_t width = tft_size(tft_node_input(node, "x"), -1);
     const tft_weight_start zero = {0};
     if (b.lags) TFT_TRY(tft_node_need_weight(node, "weight", TFT_TENSOR(TFT_F32, outputs, width), zero));
+    TFT_TRY(quantize_matrix(node, "weight"));
     if (b.lags) TFT_TRY(tft_node_need_weight(node, "bias", TFT_TENSOR(TFT_F32, b.horizon, outputs), zero));
     if (b.lags >= LAGS_TO_JUDGE)
         TFT_TRY(tft_node_need_weight(node, "slope", TFT_TENSOR(TFT_F32, b.horizon, outputs), zero));
@@ -302,7 +303,8 @@ static const tft_op op = {
               {"attention", TFT_PORT_OPTIONAL, "That input, with the blend's weights on the past seasons added"}),
     TFT_ATTRS({"lags", TFT_ATTR_INT, .limits = "0..1000", .doc = "The most past seasons to blend"},
               {"season", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..2000000000",
-               .doc = "Steps in a season; by default what the source of `past` says"}),
+               .doc = "Steps in a season; by default what the source of `past` says"},
+              QUANTIZE_ATTR),
     .infer = infer,
     .decompose = decompose,
 };

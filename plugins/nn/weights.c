@@ -15,10 +15,23 @@ static tft_tensor vector_shape(int64_t groups, int64_t size)
     return groups ? TFT_TENSOR(TFT_F32, groups, size) : TFT_TENSOR(TFT_F32, size);
 }
 
+/* A matrix that the node's `weights` has already rounded keeps that rule. */
+tft_error *quantize_matrix(tft_node *node, const char *port)
+{
+    const char *rule = tft_node_string(node, "quantize");
+    tft_value *weight = tft_node_input(node, port);
+    if (!rule || strcmp(rule, "none") == 0 || !weight || origin_named(weight, "quantize")) return NULL;
+    tft_builder *builder = tft_node_builder(node);
+    tft_node_replace_input(node, port,
+                           TFT_APPLY(builder, "quantize", TFT_IN("weight", weight), TFT_STRING("rule", rule)));
+    return tft_builder_error(builder);
+}
+
 tft_error *need_matrix(tft_node *node, const char *port, int64_t groups, int64_t rows, int64_t columns)
 {
     tft_tensor shape = groups ? TFT_TENSOR(TFT_F32, groups, rows, columns) : TFT_TENSOR(TFT_F32, rows, columns);
-    return tft_node_need_weight(node, port, shape, (tft_weight_start){0, 1 / sqrt((double)columns)});
+    TFT_TRY(tft_node_need_weight(node, port, shape, (tft_weight_start){0, 1 / sqrt((double)columns)}));
+    return quantize_matrix(node, port);
 }
 
 tft_error *need_bias(tft_node *node, const char *port, int64_t groups, int64_t size, int64_t fan_in)

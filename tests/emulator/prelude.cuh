@@ -256,14 +256,15 @@ void start_shared_product(float *sums, unsigned long long a, unsigned long long 
 
 /* The twins of plugins/lowbit/instructions.cuh. */
 #define multiply_halves emulated_tensor_step
+#define mask_and_set(word, mask, bits) (((word) & (mask)) | (bits))
+#define stream_async(to, from) copy_async(to, from, true)
 
-template <bool IS_BF16> unsigned subtract_halves(unsigned a, unsigned b)
+template <bool IS_BF16> unsigned fma_halves(unsigned a, unsigned b, unsigned c)
 {
-    if (IS_BF16) {
-        return bf16_pair(__uint_as_float(a << 16) - __uint_as_float(b << 16),
-                         __uint_as_float(a & 0xFFFF0000U) - __uint_as_float(b & 0xFFFF0000U));
-    }
-    return f16_pair(f16_value(a) - f16_value(b), f16_value(a >> 16) - f16_value(b >> 16));
+    const auto value = [](unsigned bits) { return IS_BF16 ? __uint_as_float(bits << 16) : f16_value(bits); };
+    const float low = value(a) * value(b) + value(c);
+    const float high = value(a >> 16) * value(b >> 16) + value(c >> 16);
+    return IS_BF16 ? bf16_pair(low, high) : f16_pair(low, high);
 }
 
 /* B has swizzled rows of 128 bytes. */
