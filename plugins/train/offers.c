@@ -3,6 +3,7 @@
 #include <tftrun/contracts/journal.h>
 #include <tftrun/contracts/switches.h>
 #include <tftrun/contracts/tensor_file.h>
+#include <tftrun/ranks.h>
 
 #include "journal.h"
 
@@ -105,7 +106,11 @@ static tft_error *run_journal(tft_node *node, tft_run *run)
     if (!made) return tft_error_no_memory();
     made->public = (tft_journal){sizeof made->public, add_record};
     made->runtime = tft_run_runtime(run);
-    made->log = (journal){json_array(), tft_node_string(node, "log"), tft_node_string(node, "tensorboard")};
+    made->log = (journal){json_array()};
+    if (tft_runtime_rank(made->runtime) == 0) {
+        made->log.log_path = tft_node_string(node, "log");
+        made->log.event_directory = tft_node_string(node, "tensorboard");
+    }
     return tft_node_set_object(node, NULL, made, close_journal);
 }
 
@@ -116,9 +121,9 @@ static const tft_op op = {
     "A log for other nodes to write to as they go\nIts first line replaces an earlier run's files.",
     NULL,
     TFT_PORTS({"journal", .kind = TFT_KIND_JOURNAL}),
-    TFT_ATTRS(
-        {"log", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL, .doc = "A file of JSON lines"},
-        {"tensorboard", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL, .doc = "A directory for the same as TensorBoard events"}),
+    TFT_ATTRS({"log", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL | TFT_ATTR_WRITTEN, .doc = "A file of JSON lines"},
+              {"tensorboard", TFT_ATTR_PATH, TFT_ATTR_OPTIONAL | TFT_ATTR_WRITTEN,
+               .doc = "A directory for the same as TensorBoard events"}),
     .run = run_journal,
 };
 
