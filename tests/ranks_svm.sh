@@ -10,10 +10,11 @@ fi
 
 expect 0 'Trained on 200 rows' "$tftrun" quantum_svm.yaml qubits=4 scale=0.3 out=alone
 # The second rank has another LAPACK kernel, and a directory that it must leave alone.
-expect 0 'Trained on 200 rows' mpirun -n 1 "$tftrun" quantum_svm.yaml qubits=4 scale=0.3 out=first : \
-    -n 1 env OPENBLAS_CORETYPE=Prescott "$tftrun" quantum_svm.yaml qubits=4 scale=0.3 out=second
+mkdir first second
+set -- "$tftrun" quantum_svm.yaml qubits=4 scale=0.3 out=out
+expect 0 'Trained on 200 rows' mpirun -n 1 -wdir "$PWD/first" "$@" : -n 1 -wdir "$PWD/second" env OPENBLAS_CORETYPE=Prescott "$@"
 once 'RBF baseline'
-near 1e-4 alone/predictions.csv first/predictions.csv
-[ "$(wc -l <first/log.jsonl)" -eq "$(wc -l <alone/log.jsonl)" ] || fail 'the log has other lines than that of one process'
-[ ! -e second ] || fail 'the second rank wrote files'
+near 1e-4 alone/predictions.csv first/out/predictions.csv
+[ "$(wc -l <first/out/log.jsonl)" -eq "$(wc -l <alone/log.jsonl)" ] || fail 'the log differs from that of one process'
+[ ! -e second/out ] || fail 'the second rank wrote files'
 finish

@@ -45,6 +45,36 @@ START_TEST(two_points_have_a_closed_form)
 }
 END_TEST
 
+START_TEST(scaling_reaches_the_range_and_clips_nothing)
+{
+    write_file("train.csv", "x,same,label\n1,1,no\n3,1,yes\n");
+    write_file("test.csv", "x,same\n2,1\n5,1\n");
+    MUST(train("train=train.csv test=test.csv pca=false c=1 range=none out=by_hand", NULL));
+    write_file("train.csv", "x,same,label\n0,7,no\n8,7,yes\n");
+    write_file("test.csv", "x,same\n4,7\n16,9\n");
+    MUST(train("train=train.csv test=test.csv pca=false c=1 range=1,3", NULL));
+    must_be_alike("classifier/predictions.csv", "by_hand/predictions.csv", 1e-9);
+}
+END_TEST
+
+START_TEST(a_class_weight_multiplies_c)
+{
+    /* The lone row's bound limits both sides, and so the dual objective. */
+    write_file("train.csv", "x,label\n0,many\n0,many\n0,many\n2,one\n");
+    MUST(train("train=train.csv map=angle pca=false range=none c=0.25 class_weight=one:2", NULL));
+    ck_assert_double_eq_tol(metric_in("classifier", "dual_objective"), 1 - 0.25 * pow(sin(1), 2), 1e-6);
+}
+END_TEST
+
+START_TEST(equal_decisions_count_half_in_the_area)
+{
+    write_file("train.csv", "x,label\n0,no\n1,yes\n");
+    write_file("test.csv", "x,label\n0,no\n1,no\n1,yes\n");
+    MUST(train("train=train.csv test=test.csv map=angle c=1", NULL));
+    ck_assert_double_eq(metric_in("classifier", "scores/roc_auc"), 0.75);
+}
+END_TEST
+
 START_TEST(training_gives_the_reference)
 {
     static const char *const settings[] = {"", "center=true normalize=true"};
@@ -272,6 +302,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, two_points_have_a_closed_form);
+    tcase_add_test(tests, scaling_reaches_the_range_and_clips_nothing);
+    tcase_add_test(tests, a_class_weight_multiplies_c);
+    tcase_add_test(tests, equal_decisions_count_half_in_the_area);
     tcase_add_test(tests, training_gives_the_reference);
     tcase_add_test(tests, a_stored_model_still_predicts);
     tcase_add_test(tests, the_graphs_run_with_no_arguments);
