@@ -51,12 +51,16 @@ has_cells tile blocks '820 210 36 10 3 1'
 grep -q 'Time by qubits' bench_quantum/report.html || fail 'the report has no chart'
 expect 0 '"million_pairs_per_second": ' gram studies=tile tiles=7 map=angle --json
 also '"method": "closed form"'
+expect 0 'does not fit' gram studies=qubits qubit_counts=45,2
+has_cells qubits pairs ' 820'
+expect 2 'tiles has 65 values, and may have 64' gram tiles="$(seq -s, 65)"
 expect 2 'the study vram needs a GPU' gram studies=vram
 expect 2 'must be one of qubits|samples' gram studies=heatmpa
 
 # These are the kernels of switches.sh.
 expect 0 'quantum: heatmap' emulated EMULATED_COMPUTE=75 "$tftrun" bench quantum qubits=3 samples=70 precision=fp64 \
     studies=vram,heatmap,ablation tiles=16,4 streams=1,3 fractions=0.001,0.5 repeats=1 --state-tile 16 --no-learn-tiles
+also 'the charts are in bench_quantum'
 also 'streams from 4 to 1'
 also 'tuned_kernels from 1 to 0'
 never leaked

@@ -16,6 +16,8 @@ enum { MOST_REPEATS = 99 };
 /* Sorts `values`. */
 summary summarise(double *values, int count);
 int repeat_count(const tft_runtime *runtime);
+/* What the user gave for a parameter, or NULL. `name` may be followed by "=" and a value. */
+const char *given_value(const tft_benchmark_call *call, const char *name);
 /* Takes `result`, which is NULL when memory ran out. */
 tft_error *report_result(const tft_benchmark_call *call, json_t *result);
 

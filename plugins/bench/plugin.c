@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "bench.h"
 
@@ -19,6 +20,16 @@ summary summarise(double *values, int count)
 int repeat_count(const tft_runtime *runtime)
 {
     return (int)tft_runtime_number(runtime, "repeats", 1);
+}
+
+const char *given_value(const tft_benchmark_call *call, const char *name)
+{
+    size_t length = strcspn(name, "=");
+    for (int i = 0; i < call->assignment_count; i++) {
+        const char *assignment = call->assignments[i];
+        if (strncmp(assignment, name, length) == 0 && assignment[length] == '=') return assignment + length + 1;
+    }
+    return NULL;
 }
 
 tft_error *report_result(const tft_benchmark_call *call, json_t *result)

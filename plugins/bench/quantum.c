@@ -1,5 +1,4 @@
 /* tftrun bench quantum runs the graph bench/quantum.yaml, and gives the main columns of each study as a result. */
-#include <string.h>
 #include <tftrun/contracts/report.h>
 
 #include "bench.h"
@@ -67,18 +66,15 @@ static tft_error *run_quantum(const tft_benchmark_call *call)
 {
     tft_arena arena = {0};
     tft_list parameters = {0};
-    bool whole = true;
-    bool has_repeats = false;
-    for (int i = 0; i < call->assignment_count; i++) {
-        whole &= tft_list_push(&arena, &parameters, call->assignments[i]);
-        has_repeats |= strncmp(call->assignments[i], "repeats=", strlen("repeats=")) == 0;
-    }
-    if (!has_repeats)
-        whole &=
-            tft_list_push(&arena, &parameters, tft_arena_format(&arena, "repeats=%d", repeat_count(call->runtime)));
+    const char *repeats = tft_arena_format(&arena, "repeats=%d", repeat_count(call->runtime));
+    bool whole = given_value(call, "repeats") || tft_list_push(&arena, &parameters, repeats);
+    for (int i = 0; i < call->assignment_count; i++) whole &= tft_list_push(&arena, &parameters, call->assignments[i]);
     tft_error *error = whole ? run_graph(call, &parameters) : tft_error_no_memory();
     tft_arena_clear(&arena);
-    return error;
+    TFT_TRY(error);
+    const char *out = given_value(call, "out");
+    tft_log(call->runtime, TFT_LOG_INFO, "all figures and the charts are in %s", out ? out : "bench_quantum");
+    return NULL;
 }
 
 const tft_benchmark quantum_benchmark = {

@@ -211,10 +211,11 @@ static tft_error *measure(measurement *m)
     return compare_with_base(m);
 }
 
-/* That a point does not fit is a result like any other, once the base is known. */
+/* That a point does not fit is a result like any other, once the base is known. Too many qubits are bad input. */
 static tft_error *note_refusal(const measurement *m, tft_error *error)
 {
-    if (!error || tft_error_get_kind(error) != TFT_ERROR_NO_MEMORY || !m->sweeps->base_matrix) return error;
+    if (!error || !m->sweeps->base_matrix) return error;
+    if (tft_error_get_kind(error) != TFT_ERROR_NO_MEMORY && tft_error_get_kind(error) != TFT_ERROR_INPUT) return error;
     bool is_noted = json_object_set_new(m->row, "refusal", json_string(tft_error_message(error))) == 0 &&
                     json_object_set_new(m->row, "effect", json_string("does not fit")) == 0;
     tft_error_destroy(error);

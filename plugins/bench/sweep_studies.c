@@ -62,7 +62,7 @@ static axis given_axis(const sweeps *s, const char *attr)
     int count = 0;
     const int64_t *whole = tft_node_ints(s->node, attr, &count);
     const double *real = whole ? NULL : tft_node_floats(s->node, attr, &count);
-    for (; given.count < count && given.count < MOST_VALUES; given.count++)
+    for (; given.count < count; given.count++)
         given.values[given.count] = whole ? (double)whole[given.count] : real[given.count];
     return given;
 }
@@ -112,6 +112,14 @@ static double fraction_for(const json_t *row, double share)
     return fmin(ceil(1e4 * fraction) / 1e4, 1);
 }
 
+static tft_error *add_size(sweeps *s, int64_t setting, int64_t qubits, int64_t samples)
+{
+    point varied = named(s->base, "%lld", (long long)setting);
+    varied.qubits = qubits;
+    varied.samples = samples;
+    return add_point(s, varied, NULL);
+}
+
 static tft_error *sweep_qubits(sweeps *s)
 {
     axis counts = given_axis(s, "qubit_counts");
@@ -120,9 +128,8 @@ static tft_error *sweep_qubits(sweeps *s)
         if (qubits >= 1) counts.values[counts.count++] = (double)qubits;
     }
     for (int i = 0; i < counts.count; i++) {
-        point varied = named(s->base, "%.0f", counts.values[i]);
-        varied.qubits = (int64_t)counts.values[i];
-        TFT_TRY(add_point(s, varied, NULL));
+        int64_t qubits = (int64_t)counts.values[i];
+        TFT_TRY(add_size(s, qubits, qubits, s->base.samples));
     }
     return NULL;
 }
@@ -131,9 +138,8 @@ static tft_error *sweep_samples(sweeps *s)
 {
     axis counts = doubling_axis(s, "sample_counts", (double)s->base.samples, -4, 1, INFINITY);
     for (int i = 0; i < counts.count; i++) {
-        point varied = named(s->base, "%.0f", counts.values[i]);
-        varied.samples = (int64_t)counts.values[i];
-        TFT_TRY(add_point(s, varied, NULL));
+        int64_t samples = (int64_t)counts.values[i];
+        TFT_TRY(add_size(s, samples, s->base.qubits, samples));
     }
     return NULL;
 }
@@ -283,8 +289,21 @@ static tft_error *measure_base(sweeps *s)
     return add_point(s, s->base, &s->base_row);
 }
 
+static tft_error *check_lists(const sweeps *s)
+{
+    for (const tft_attr *attr = tft_node_op(s->node)->attrs; attr->name; attr++) {
+        int count = 0;
+        if (attr->type == TFT_ATTR_INTS) tft_node_ints(s->node, attr->name, &count);
+        if (attr->type == TFT_ATTR_FLOATS) tft_node_floats(s->node, attr->name, &count);
+        if (count > MOST_VALUES)
+            return tft_bad_input("%s has %d values, and may have %d", attr->name, count, MOST_VALUES);
+    }
+    return NULL;
+}
+
 tft_error *run_studies(sweeps *s)
 {
+    TFT_TRY(check_lists(s));
     for (const struct study *study = studies; study < studies + TFT_COUNT(studies); study++) {
         if (!is_wanted(s, study)) continue;
         if (study->needs_card && !s->is_on_card) return tft_bad_input("the study %s needs a GPU", study->name);

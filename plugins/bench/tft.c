@@ -40,21 +40,6 @@ static const task inference = {"infer",
                                "prediction_flops",
                                "prediction_bytes"};
 
-static bool has_name(const char *assignment, const char *name)
-{
-    size_t length = strcspn(name, "=");
-    return strncmp(assignment, name, length) == 0 && assignment[length] == '=';
-}
-
-/* What the user gave for a parameter, or NULL. `name` may be followed by "=" and a value. */
-static const char *given_value(const trial *s, const char *name)
-{
-    for (int i = 0; i < s->call->assignment_count; i++) {
-        if (has_name(s->call->assignments[i], name)) return strchr(s->call->assignments[i], '=') + 1;
-    }
-    return NULL;
-}
-
 static bool add_parameter(trial *s, tft_list *parameters, const char *name, const char *value)
 {
     return value && tft_list_push(&s->arena, parameters, tft_arena_format(&s->arena, "%s=%s", name, value));
@@ -105,7 +90,8 @@ static bool is_mixed(const json_t *metrics)
 
 static int64_t batch_of(const trial *s)
 {
-    return given_value(s, "batch") ? tft_max(strtoll(given_value(s, "batch"), NULL, 10), 1) : s->shape->batch;
+    return given_value(s->call, "batch") ? tft_max(strtoll(given_value(s->call, "batch"), NULL, 10), 1)
+                                         : s->shape->batch;
 }
 
 static tft_error *train(trial *s, int64_t steps, json_t **out_metrics)
@@ -116,7 +102,7 @@ static tft_error *train(trial *s, int64_t steps, json_t **out_metrics)
                 add_number(s, &ours, "patience", 0) && add_number(s, &ours, "validation", 0) &&
                 add_number(s, &ours, "seasonal_lags", 0) && add_number(s, &ours, "explain_origins", 0);
     for (int i = 0; made && i < ours.count; i++)
-        made = given_value(s, ours.items[i]) || tft_list_push(&s->arena, &all, ours.items[i]);
+        made = given_value(s->call, ours.items[i]) || tft_list_push(&s->arena, &all, ours.items[i]);
     for (int i = 0; made && i < s->call->assignment_count; i++)
         made = tft_list_push(&s->arena, &all, s->call->assignments[i]);
     return made ? run_graph(s, &training, &all, out_metrics) : tft_error_no_memory();
