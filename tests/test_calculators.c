@@ -229,13 +229,16 @@ START_TEST(missing_values_are_dropped)
 }
 END_TEST
 
-/* 0.1 + 0.2 + 0.3 + ... is rounded as NumPy rounds it, since a value may lie on the mean. */
-START_TEST(the_mean_is_numpys_to_the_last_bit)
+/* Another order of adding gives other last bits here, and those decide on which side of a limit a value falls. */
+START_TEST(sums_are_numpys_to_the_last_bit)
 {
     double values[1001];
     for (int i = 0; i < TFT_COUNT(values); i++) values[i] = 0.1 * (i % 7) + 0.3;
     add_series(0, values, TFT_COUNT(values));
-    const features *found = extract("minimal");
+    for (int i = 0; i < 10; i++) values[i] = 0.1;
+    add_series(1, values, 10);
+    const features *found = extract("minimal,index_mass_quantile");
+    ck_assert_double_eq(cell(found, 1, "index_mass_quantile__q_0.9"), 1);
     ck_assert_double_eq(cell(found, 0, "mean"), 0.6000000000000001);
     ck_assert_double_eq(cell(found, 0, "variance"), 0.040000000000000015);
 }
@@ -328,7 +331,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, names_and_values_are_tsfreshs);
     tcase_add_test(tests, empty_infinite_and_constant_series_give_the_documented_values);
     tcase_add_test(tests, missing_values_are_dropped);
-    tcase_add_test(tests, the_mean_is_numpys_to_the_last_bit);
+    tcase_add_test(tests, sums_are_numpys_to_the_last_bit);
     tcase_add_test(tests, no_result_depends_on_threads_batches_or_blocks);
     tcase_add_test(tests, every_length_is_transformed_and_sorted);
     if (getenv("TFTRUN_TEST_PARTS")) return;

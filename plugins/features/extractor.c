@@ -12,16 +12,9 @@ struct feature_extractor {
     cpu_engine cpu;
     card_engine *card; /* NULL where the CPU computes */
     feature_setup setup;
+    int64_t series_done;
+    double seconds; /* in feature_extractor_run, copies included */
 };
-
-static bool speaks(const tft_runtime *runtime, const tft_device *device, const char *dialect)
-{
-    const tft_backend *backend = NULL;
-    for (int i = 0; (backend = tft_registry_backend(tft_runtime_registry(runtime), i)); i++) {
-        if (strcmp(backend->name, tft_device_backend_name(device)) == 0) return strcmp(backend->dialect, dialect) == 0;
-    }
-    return false;
-}
 
 static tft_error *open_engines(feature_extractor *extractor)
 {
@@ -31,7 +24,7 @@ static tft_error *open_engines(feature_extractor *extractor)
     TFT_TRY(tft_runtime_host_device(extractor->runtime, &host));
     extractor->cpu.services = tft_device_get_info(host)->services;
     extractor->cpu.device = tft_device_get_info(host)->handle;
-    if (!speaks(extractor->runtime, device, TFT_DIALECT_CUDA)) return NULL;
+    if (strcmp(tft_device_dialect(device), TFT_DIALECT_CUDA) != 0) return NULL;
     return card_engine_create(device, &extractor->cpu, &extractor->setup, &extractor->card);
 }
 
@@ -57,6 +50,10 @@ tft_error *feature_extractor_create(tft_run *run, const tft_node *node, const fe
 void feature_extractor_destroy(feature_extractor *extractor)
 {
     if (!extractor) return;
+    if (extractor->series_done) {
+        tft_log(extractor->runtime, TFT_LOG_DEBUG, "computed the features of %lld series in %.3f seconds",
+                (long long)extractor->series_done, extractor->seconds);
+    }
     card_engine_destroy(extractor->card);
     cpu_engine_clear(&extractor->cpu);
     free(extractor);
@@ -82,5 +79,9 @@ tft_error *feature_extractor_run(feature_extractor *extractor, const feature_ser
         return tft_bad_input("a series has %lld points, and features are computed for at most %d",
                              (long long)series[i].count, LONGEST_SERIES);
     }
-    return extractor->card ? card_engine_run(extractor->card, series, count) : run_on_cpu(extractor, series, count);
+    double start = tft_seconds();
+    TFT_TRY(extractor->card ? card_engine_run(extractor->card, series, count) : run_on_cpu(extractor, series, count));
+    extractor->seconds += tft_seconds() - start;
+    extractor->series_done += count;
+    return NULL;
 }

@@ -13,6 +13,7 @@ round times all three, and the median round is reported with the share of the pe
 import argparse
 import importlib
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -40,10 +41,18 @@ class Case:
     counts: dict[str, int]
 
 
+@dataclass(frozen=True)
+class Timing:
+    """The seconds of tftrun's process, and those in which it computed, a card's copies included."""
+
+    whole: float
+    computing: float
+
+
 CASES = (
-    Case("efficient", 288, {"tftrun": 5000, "tsfresh_rs": 400, "tsfresh": 12}),
-    Case("efficient", 1440, {"tftrun": 2000, "tsfresh_rs": 150, "tsfresh": 8}),
-    Case("comprehensive", 1440, {"tftrun": 500, "tsfresh_rs": 40, "tsfresh": 1}),
+    Case("efficient", 288, {"tftrun": 4000, "tsfresh_rs": 150, "tsfresh": 10}),
+    Case("efficient", 1440, {"tftrun": 1500, "tsfresh_rs": 25, "tsfresh": 6}),
+    Case("comprehensive", 1440, {"tftrun": 500, "tsfresh_rs": 8, "tsfresh": 1}),
 )
 
 
@@ -69,11 +78,16 @@ def write_rows(path: Path, count: int, length: int) -> None:
             series[: count - first].tofile(file)
 
 
-def time_tftrun(tftrun: Path, data: Path, out: Path, arguments: list[str]) -> float:
+def time_tftrun(tftrun: Path, data: Path, out: Path, arguments: list[str]) -> Timing:
     out.unlink(missing_ok=True)
+    command = [str(tftrun), "features.yaml", f"data={data}", f"out={out}", "--log=debug", *arguments]
     start = time.perf_counter()
-    subprocess.run([tftrun, "features.yaml", f"data={data}", f"out={out}", *arguments], check=True)
-    return time.perf_counter() - start
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    seconds = time.perf_counter() - start
+    computing = re.search(r"computed the features of \d+ series in ([\d.]+) seconds", done.stderr)
+    if done.returncode or not computing:
+        sys.exit(done.stderr)
+    return Timing(seconds, float(computing[1]))
 
 
 def time_peer(name: str, feature_set: str, data: Path, out: Path) -> float:
@@ -97,11 +111,11 @@ def compare(options: argparse.Namespace, case: Case, scratch: Path) -> None:
     out = {name: scratch / f"{name}_features.csv" for name in case.counts}
     for name, count in case.counts.items():
         write_long_table(data[name], count, case.length)
-    arguments = ["id=id", "time=time", f"set={case.set}", "--backend=cpu_openblas", "--threads=1", "--log=warn"]
+    arguments = ["id=id", "time=time", f"set={case.set}", "--backend=cpu_openblas", "--threads=1"]
     peers = [name for name in case.counts if name != "tftrun"]
     rounds: dict[str, list[float]] = {name: [] for name in case.counts}
     for _ in range(options.rounds):
-        rounds["tftrun"].append(time_tftrun(options.tftrun, data["tftrun"], out["tftrun"], arguments))
+        rounds["tftrun"].append(time_tftrun(options.tftrun, data["tftrun"], out["tftrun"], arguments).whole)
         for name in peers:
             rounds[name].append(time_peer(name, case.set, data[name], out[name]))
     each = {name: statistics.median(seconds) / case.counts[name] for name, seconds in rounds.items()}
@@ -126,13 +140,14 @@ def run_npy(options: argparse.Namespace, scratch: Path) -> None:
     data = scratch / "series.npy"
     out = scratch / "features.npy"
     write_rows(data, options.series, options.length)
-    arguments = [f"set={options.set}", f"--backend={options.backend}", "--profile-memory"]
+    arguments = [f"set={options.set}", f"--backend={options.backend}"]
     for _ in range(options.rounds):
-        seconds = time_tftrun(options.tftrun, data, out, arguments)
+        timing = time_tftrun(options.tftrun, data, out, arguments)
         shape = np.load(out, mmap_mode="r").shape
         if shape[0] != options.series:
             sys.exit(f"the features have the shape {shape}")
-        print(f"{shape[0]} x {options.length} to {shape[1]} columns in {seconds:.2f} s", flush=True)
+        print(f"{shape[0]} x {options.length} to {shape[1]} columns in {timing.whole:.2f} s;", end=" ")
+        print(f"{shape[0] / timing.computing:,.0f} series a second while computing", flush=True)
 
 
 def main() -> None:

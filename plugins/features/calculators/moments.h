@@ -154,19 +154,22 @@ ROUTINE void energy_ratios(const series *s)
     }
 }
 
+/* The running sums are serial and the total is pairwise, as tsfresh's are: equal values put a share right on q. */
 ROUTINE void mass_quantiles(const series *s)
 {
     const double *x = s->x;
     double *masses = s->spare;
     int n = s->n;
+    EACH(i, 0, n) masses[i] = fabs(x[i]);
+    team_sync();
+    double total = pairwise_sum(masses, n);
+    if (total == 0 || total == INFINITY) return;
+    team_sync();
     double running = 0;
     for (int i = 0; i < n && team_lane() == 0; i++) {
-        running += fabs(x[i]);
+        running += masses[i];
         masses[i] = running;
     }
-    team_sync();
-    double total = masses[n - 1];
-    if (total == 0) return;
     team_sync();
     EACH(i, 0, n) masses[i] /= total;
     team_sync();
