@@ -218,9 +218,9 @@ static tft_error *run_round(job_state *state)
     return late ? late : error;
 }
 
-tft_error *tft_stream_run(tft_stream *stream)
+static tft_error *run_rounds(job_state *state)
 {
-    job_state *state = stream->job;
+    tft_stream *stream = &state->stream;
     for (;;) {
         tft_error *error = run_round(state);
         tft_text *profiles = &state->runtime->block_profiles;
@@ -232,14 +232,30 @@ tft_error *tft_stream_run(tft_stream *stream)
     }
 }
 
+static void count_job_time(tft_runtime *runtime, double start)
+{
+    *tft_runtime_counter(runtime, "job_seconds") += working_seconds(runtime) - start;
+}
+
+tft_error *tft_stream_run(tft_stream *stream)
+{
+    job_state *state = stream->job;
+    double start = working_seconds(state->runtime);
+    tft_error *error = run_rounds(state);
+    count_job_time(state->runtime, start);
+    return error;
+}
+
 tft_error *tft_stream_open(tft_device *device, const tft_job *job, tft_stream **out_stream)
 {
     *out_stream = NULL;
     job_state *state = malloc(sizeof *state);
     if (!state) return tft_error_no_memory();
+    double start = working_seconds(device->runtime);
     tft_error *error = start_job(state, device, job);
     state->stream.job = state;
     if (!error) error = begin_round(state);
+    count_job_time(device->runtime, start);
     if (error) {
         tft_stream_close(&state->stream);
         return error;
@@ -255,6 +271,7 @@ void tft_stream_close(tft_stream *stream)
     double start = working_seconds(state->runtime);
     stream_clear(stream);
     count_setup(state->runtime, start);
+    count_job_time(state->runtime, start);
     free(state);
 }
 
@@ -276,7 +293,6 @@ tft_error *tft_job_run(tft_device *device, const tft_job *job)
     tft_error *error = tft_stream_run(stream);
     if (!error) learn(stream->job, working_seconds(device->runtime) - start);
     tft_stream_close(stream);
-    *tft_runtime_counter(device->runtime, "job_seconds") += working_seconds(device->runtime) - start;
     return error;
 }
 
