@@ -73,7 +73,7 @@ typedef struct csv_table {
     int header_rows;      /* -1 to detect it */
     int64_t header_line;  /* 0 to detect it */
     conventions given;
-    bool allows_infinity;
+    bool allows_infinity, divides_percent;
 
     /* Where it is the result of the attribute `query`. */
     const char *query;

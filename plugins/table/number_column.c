@@ -1,5 +1,6 @@
 /* A batch's cells as numbers: the decimal mark, the user's markers and the valid ranges. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "columns.h"
 #include "quick.h"
@@ -123,6 +124,14 @@ static const char *narrow_digits(const char *text, tft_text *buffer)
     return buffer->data;
 }
 
+/* Through 15 digits, so that 1.1% is the very number that 0.011 is. */
+static double hundredth_of(double value)
+{
+    char digits[NUMBER_TEXT_BYTES];
+    snprintf(digits, sizeof digits, "%.15g", value / 100);
+    return strtod(digits, NULL);
+}
+
 static tft_error *read_cooked(scan *s, number_column *column, raw_cell cell, int64_t row, double *out_value)
 {
     const char *text = narrow_digits(cook_cell(cell, &s->cell), &s->cell);
@@ -140,6 +149,7 @@ static tft_error *read_cooked(scan *s, number_column *column, raw_cell cell, int
     if (symbol && column->symbol && symbol != column->symbol)
         return tft_bad_input("\"%s\" has another unit than the numbers above it", shown_cell(s, text));
     if (symbol) column->symbol = symbol;
+    if (symbol && *symbol == '%' && s->table->divides_percent) *out_value = hundredth_of(*out_value);
     return NULL;
 }
 
@@ -308,7 +318,7 @@ void finish_numbers(const scan *s, const scan_column *column)
                        tft_table_place(&table->public, number->spreadsheet_errors.line).text, name,
                        (long long)number->spreadsheet_errors.count);
     }
-    if (number->symbol && *number->symbol == '%')
+    if (number->symbol && *number->symbol == '%' && !table->divides_percent)
         tft_run_notice(table->run, "%s: column \"%s\" is in percent, and 5%% is read as 5", table->public.name, name);
     notice_wild_values(table, name, &number->values);
 }

@@ -244,6 +244,7 @@ const tft_op read_table_op = {
          .doc = "More texts and numbers that mean a missing value"},
         {"allow_infinity", TFT_ATTR_BOOL, .fallback = "false",
          .doc = "Take inf as a number, which is otherwise an error"},
+        {"percent_as_fraction", TFT_ATTR_BOOL, .fallback = "false", .doc = "Read 5% as 0.05, not as 5"},
         {"valid_range", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL,
          .doc = "Numbers outside LOW..HIGH or COLUMN:LOW..HIGH are missing"},
         {"query", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL,

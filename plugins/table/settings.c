@@ -95,6 +95,7 @@ tft_error *settings_read(csv_table *table, const tft_node *node)
     given->order = (date_order)index_of(tft_node_string(node, "date_order"), order_names, ORDER_COUNT);
     given->format = (time_format)index_of(tft_node_string(node, "time_format"), format_names, FORMAT_COUNT);
     table->allows_infinity = tft_node_int(node, "allow_infinity");
+    table->divides_percent = tft_node_int(node, "percent_as_fraction");
     given->markers = list_of(node, "missing_values");
     given->zone = tft_node_string(node, "timezone");
     const tft_zone *zone = NULL;
