@@ -6,6 +6,7 @@
 
 tft_error *register_array_files(tft_registry *registry);
 tft_error *register_array_tables(tft_registry *registry);
+tft_error *register_append(tft_registry *registry);
 tft_error *register_npy_format(tft_registry *registry);
 tft_error *register_apply(tft_registry *registry);
 

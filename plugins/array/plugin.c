@@ -4,6 +4,7 @@ static tft_error *load(tft_registry *registry)
 {
     TFT_TRY(register_array_files(registry));
     TFT_TRY(register_array_tables(registry));
+    TFT_TRY(register_append(registry));
     TFT_TRY(register_npy_format(registry));
     return register_apply(registry);
 }
