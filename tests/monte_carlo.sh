@@ -4,7 +4,7 @@
 # shellcheck source=tests/expect.sh
 . "$(dirname "$0")/expect.sh"
 
-expect 0 'contract 16/16' "$tftrun" monte_carlo.yaml paths=1000
+expect 0 'paths 16/16' "$tftrun" monte_carlo.yaml paths=1000
 expect 0 'against Black-Scholes' "$tftrun" spectral_train.yaml steps=3
 expect 0 'on 16 contracts' "$tftrun" spectral_price.yaml
 
@@ -28,7 +28,7 @@ for size in 'paths=1099511627776' 'paths=1099511627776 steps=100000' 'paths=1 st
     expect 0 'cuda_sm52' old_card "$tftrun" plan monte_carlo.yaml payoff=asian precision=fp64 $size
     grep -qE '^Memory: [0-9]\.[0-9] MiB' said || fail "$size takes 10 MiB or more"
 done
-expect 0 'contract 16/16' old_card "$tftrun" monte_carlo.yaml paths=5000 out=whole.csv
+expect 0 'paths 16/16' old_card "$tftrun" monte_carlo.yaml paths=5000 out=whole.csv
 expect 0 'path_sums runs in slices' old_card EMULATED_WATCHDOG=40 "$tftrun" monte_carlo.yaml paths=5000 --log debug
 cmp whole.csv prices.csv || fail 'slices gave other prices'
 

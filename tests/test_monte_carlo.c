@@ -271,7 +271,7 @@ static const char *priced_text(const char *threads, const char *assignments)
     return read_file("prices.csv");
 }
 
-/* A contract has 147 tiles. So these launch a part of one, one, two and all of them at a time. */
+/* A contract has three bundles, the last of them short. These launch one, two, four and all nine at a time. */
 START_TEST(a_seed_repeats_at_any_threads_and_launch_shape)
 {
     const char *first = priced_text("1", "");
@@ -280,6 +280,18 @@ START_TEST(a_seed_repeats_at_any_threads_and_launch_shape)
     ck_assert_str_eq(priced_text("2", "tiles=150"), first);
     ck_assert_str_eq(priced_text("5", "tiles=300"), first);
     ck_assert_str_ne(priced_text("1", "seed=1"), first);
+}
+END_TEST
+
+/* The pricer takes 4096 rows at a time. */
+START_TEST(a_row_has_its_own_paths_however_long_the_table)
+{
+    tft_text rows = {0};
+    for (int i = 0; i < 4100; i++) tft_text_format(&rows, FIRST_CONTRACT);
+    setting how = {"european", "log_euler", "fp32", 200, 1};
+    sheet prices = price(kept_text(&rows), FORMAT("paths=200 seed=%lld", (long long)SEED));
+    for (uint32_t row = 4095; row < 4100; row++)
+        compare_option(prices, how, (contract){100, 100, 1, 0.05, 0, 0.2, row}, 0);
 }
 END_TEST
 
@@ -397,6 +409,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_tail_that_the_paths_miss_is_noticed);
     tcase_add_loop_test(tests, an_option_that_no_path_reaches_has_the_error_of_its_law, 0, 2);
     tcase_add_test(tests, normalised_paths_have_the_forward_as_their_mean);
+    tcase_add_test(tests, a_row_has_its_own_paths_however_long_the_table);
     tcase_add_test(tests, percent_signs_give_the_prices_of_fractions);
     tcase_add_test(tests, the_table_keeps_its_own_columns);
     if (parts) return;

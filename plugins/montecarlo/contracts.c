@@ -1,4 +1,6 @@
 /* Contracts: checking a user's, and making some within bounds. */
+#include <tftrun/ranks.h>
+
 #include "montecarlo.h"
 
 const char *const contract_names[CONTRACT_SIZE] = {"spot", "strike", "expiry", "rate", "dividend", "volatility"};
@@ -27,7 +29,7 @@ static tft_error *check_contract(const tft_array *array, int64_t row, const doub
     return NULL;
 }
 
-tft_error *read_contracts(const tft_node *node, const tft_array **out_array, const double **out_rows)
+tft_error *read_contracts(const tft_node *node, tft_run *run, const tft_array **out_array, const double **out_rows)
 {
     const tft_array *array = tft_node_object(node, "contracts");
     const tft_tensor *tensor = &array->tensor;
@@ -40,7 +42,8 @@ tft_error *read_contracts(const tft_node *node, const tft_array **out_array, con
     *out_rows = array_values(array);
     for (int64_t row = 0; row < tensor->shape[0]; row++)
         TFT_TRY(check_contract(array, row, *out_rows + row * CONTRACT_SIZE));
-    return NULL;
+    uint64_t checksum = tft_ranks_checksum(0, *out_rows, (size_t)tft_tensor_span_bytes(tensor));
+    return tft_ranks_agree(tft_run_runtime(run), checksum, "the contracts of %s", array->name);
 }
 
 tft_error *read_bounds(const tft_node *node, contract_bounds *out_bounds)

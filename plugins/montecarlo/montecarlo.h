@@ -47,7 +47,7 @@ typedef struct contract_bounds {
 
 tft_error *read_bounds(const tft_node *node, contract_bounds *out_bounds);
 /* Checks the node's input `contracts`, and gives its rows. */
-tft_error *read_contracts(const tft_node *node, const tft_array **out_array, const double **out_rows);
+tft_error *read_contracts(const tft_node *node, tft_run *run, const tft_array **out_array, const double **out_rows);
 
 /* formulas.c. Each is for the payoff and the steps of `rules`, under the exact scheme. */
 

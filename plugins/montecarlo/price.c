@@ -109,13 +109,13 @@ static tft_error *price_rows(tft_node *node, price_job *job)
     if (!values || !job->moved) return tft_error_no_memory();
     TFT_TRY(create_prices(node, job));
     notice_unreached_tails(job);
+    bool normalises = tft_node_int(node, "normalise");
+    p->bundles_due = row_count * p->contract_bundles * (normalises ? 2 : 1);
     for (int64_t first = 0; first < row_count; first += p->rows) {
         int64_t count = tft_min(p->rows, row_count - first);
-        TFT_TRY(tft_node_int(node, "normalise")
-                    ? price_normalised(job, first, count, values)
-                    : pricer_run(p, job->rows + first * CONTRACT_SIZE, first, count, values));
+        TFT_TRY(normalises ? price_normalised(job, first, count, values)
+                           : pricer_run(p, job->rows + first * CONTRACT_SIZE, first, count, values));
         for (int64_t i = 0; i < count; i++) TFT_TRY(write_row(job, first + i, &values[i]));
-        tft_progress(p->runtime, "contract", first + count, row_count, "");
     }
     return tft_plan_profile(p->plan, tft_run_text(job->run));
 }
@@ -124,7 +124,7 @@ static tft_error *run_monte_carlo(tft_node *node, tft_run *run)
 {
     price_job job = {run};
     TFT_TRY(check_normalising(node));
-    TFT_TRY(read_contracts(node, &job.contracts, &job.rows));
+    TFT_TRY(read_contracts(node, run, &job.contracts, &job.rows));
     pricing settings = {read_rules(node), wants_fp64(node), tft_node_int(node, "paths"), tft_node_int(node, "seed"),
                         tft_node_int(node, "tiles")};
     tft_error *error =

@@ -40,25 +40,30 @@ valuation value_contract(const pricing *settings, const double *contract, const 
 
 /* pricer.c */
 
+typedef double bundle_sums[ALL_SUMS];
+
+/* The bundles of some contracts are numbered through. The ranks share a stage of them, and each goes through its share
+ * in runs of the plan. */
 typedef struct pricer {
     pricing settings;
     tft_runtime *runtime;
     tft_device *device;
     tft_builder *builder;
     tft_plan *plan;
-    int64_t contract_tiles; /* in all */
-    int64_t rows, tiles;    /* in one run */
+    int64_t rows; /* the most contracts at a time */
+    int64_t bundle_tiles, contract_bundles, stage_bundles, run_bundles;
+    int64_t bundles_done, bundles_due; /* it shows its progress if the caller sets how many are due */
     tft_value *terms, *place, *sums;
     void *buffer; /* of the terms and the place */
     tft_arena arena;
     void *host_terms;
-    double *host_sums, *totals;
+    bundle_sums *stage, *totals;
 } pricer;
 
 /* For a table of `row_count` contracts. Call pricer_close whether or not this fails. */
 tft_error *pricer_open(pricer *p, tft_runtime *runtime, const pricing *settings, int64_t row_count, bool describe_only);
 /* Values at most `p->rows` contracts, which stand from `first_row` on in their table. A contract's paths follow from
- * the seed and its row alone. */
+ * the seed and its row alone. All ranks call this alike, and get the same values. */
 tft_error *pricer_run(pricer *p, const double *contracts, int64_t first_row, int64_t count, valuation *out_values);
 void pricer_close(pricer *p);
 

@@ -33,9 +33,7 @@ tft_error *check_normalising(const tft_node *node)
 
 static tft_error *infer_path_sums(tft_node *node)
 {
-    int64_t rows = tft_tensor_rows(tft_input_tensor(node, "terms"));
-    int64_t bundles = tft_divide_up(tft_node_int(node, "tiles"), BUNDLE_TILES);
-    return tft_node_set_output(node, NULL, TFT_TENSOR(TFT_F64, rows, bundles, ALL_SUMS));
+    return tft_node_set_output(node, NULL, TFT_TENSOR(TFT_F64, tft_node_int(node, "bundles"), ALL_SUMS));
 }
 
 static tft_error *infer_payoff_lanes(tft_node *node)
@@ -158,10 +156,10 @@ static const tft_op ops[] = {
     {sizeof(tft_op), TFT_OP_PURE | TFT_OP_INTERNAL, "payoff_lanes", "What each lane sums of a contract's payoffs",
      TFT_PORTS(CONTRACTS_PORT, {"clock"}), TFT_PORTS({"sums"}),
      TFT_ATTRS(REQUEST_ATTRS, {"frequencies", TFT_ATTR_INT}, {"spacing", TFT_ATTR_FLOAT}), .infer = infer_payoff_lanes},
-    {sizeof(tft_op), TFT_OP_INTERNAL, "path_sums", "For some contracts, the sums of each bundle of some of their tiles",
+    {sizeof(tft_op), TFT_OP_INTERNAL, "path_sums", "The sums of some bundles of paths, each of `tiles` tiles",
      TFT_PORTS({"terms"}, {"place"}), TFT_PORTS({"sums"}),
      TFT_ATTRS(PATH_ATTRS, {"antithetic", TFT_ATTR_BOOL}, {"control", TFT_ATTR_BOOL}, {"greeks", TFT_ATTR_BOOL},
-               {"tiles", TFT_ATTR_INT}),
+               {"bundles", TFT_ATTR_INT}, {"tiles", TFT_ATTR_INT}),
      .infer = infer_path_sums},
 };
 

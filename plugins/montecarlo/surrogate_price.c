@@ -213,7 +213,7 @@ static tft_error *run_price(tft_node *node, tft_run *run)
 {
     price_job job = {node, run, tft_node_object(node, "model")};
     TFT_TRY(surrogate_read(job.model, &job.described));
-    TFT_TRY(read_contracts(node, &job.contracts, &job.rows));
+    TFT_TRY(read_contracts(node, run, &job.contracts, &job.rows));
     TFT_TRY(tft_runtime_device(tft_run_runtime(run), &job.device));
     job.row_count = job.contracts->tensor.shape[0];
     if (tft_run_is_dry(run)) return run_member(&job, 0);

@@ -17,7 +17,7 @@ static bool is_one_step(path_rules rules)
 
 typedef struct tile_job {
     path_rules rules;
-    int64_t tile_count;
+    int64_t tile_count; /* in a bundle */
     const number *terms;
     const int64_t *place;
     double *tiles, *sums;
@@ -26,13 +26,14 @@ typedef struct tile_job {
 PATH_INLINE void sum_tile(const tile_job *job, path_rules rules, int64_t task)
 {
     int rounds = tile_rounds(rules);
-    int64_t row = task / job->tile_count;
-    int64_t first_group = (job->place[PLACE_FIRST_TILE] + task % job->tile_count) * rounds * TILE_LANES;
+    tile_place at = place_of_task(job->place, job->tile_count, task);
+    int64_t first_group = at.tile * rounds * TILE_LANES;
     double *totals = job->tiles + task * ALL_SUMS;
     memset(totals, 0, ALL_SUMS * sizeof *totals);
     for (int first_lane = 0; first_lane < TILE_LANES; first_lane += LANES) {
         numbers sums[ALL_SUMS];
-        sum_tile_lane(rules, job->terms + row * TERM_SIZE, job->place, row, first_group + first_lane, rounds, sums);
+        sum_tile_lane(rules, job->terms + at.row * TERM_SIZE, job->place, at.row, first_group + first_lane, rounds,
+                      sums);
         for (int i = 0; i < ALL_SUMS; i++) {
             for (int lane = 0; lane < LANES && is_summed(rules, i); lane++) totals[i] += sums[i][lane];
         }
@@ -71,20 +72,17 @@ static tft_cpu_task *tile_task(path_rules rules)
 static void join_tiles(const void *argument, int64_t bundle, int worker TFT_UNUSED)
 {
     const tile_job *job = argument;
-    int64_t bundles = tft_divide_up(job->tile_count, BUNDLE_TILES);
-    int64_t first = bundle % bundles * BUNDLE_TILES;
-    const double *parts = job->tiles + (bundle / bundles * job->tile_count + first) * ALL_SUMS;
+    const double *parts = job->tiles + bundle * job->tile_count * ALL_SUMS;
     double *totals = job->sums + bundle * ALL_SUMS;
     memset(totals, 0, ALL_SUMS * sizeof *totals);
-    for (int64_t tile = 0; tile < tft_min(BUNDLE_TILES, job->tile_count - first); tile++) {
+    for (int64_t tile = 0; tile < job->tile_count; tile++) {
         for (int i = 0; i < ALL_SUMS; i++) totals[i] += parts[tile * ALL_SUMS + i];
     }
 }
 
 static int64_t tiles_bytes(const tft_call *call)
 {
-    return tft_tensor_rows(tft_input_tensor(call->node, "terms")) * tft_node_int(call->node, "tiles") * ALL_SUMS *
-           (int64_t)sizeof(double);
+    return tft_node_int(call->node, "bundles") * tft_node_int(call->node, "tiles") * ALL_SUMS * (int64_t)sizeof(double);
 }
 
 static tft_error *prepare_path_sums(tft_call *call)
@@ -105,9 +103,9 @@ static tft_error *prepare_path_sums(tft_call *call)
 static tft_error *launch_path_sums(const tft_call *call)
 {
     const tile_job *job = call->state;
-    int64_t rows = job->place[PLACE_ROWS];
-    tft_cpu_parallel(call, rows * job->tile_count, tile_task(job->rules), job);
-    tft_cpu_parallel(call, rows * tft_divide_up(job->tile_count, BUNDLE_TILES), join_tiles, job);
+    int64_t bundles = job->place[PLACE_BUNDLES];
+    tft_cpu_parallel(call, bundles * job->tile_count, tile_task(job->rules), job);
+    tft_cpu_parallel(call, bundles, join_tiles, job);
     return NULL;
 }
 

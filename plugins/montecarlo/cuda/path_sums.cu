@@ -1,4 +1,4 @@
-/* The sums of each tile of paths, as `tiles` [rows, TILES, ALL_SUMS].
+/* The sums of each tile of paths, as `tiles` [bundles, TILES, ALL_SUMS].
  *
  * A warp takes one tile, so the size of a block changes no result. A lane sums at most 128 samples in the paths'
  * precision, and from there on all is FP64. No shared memory; any architecture. */
@@ -7,15 +7,14 @@ DEVICE void run(const Args &args)
 {
     constexpr path_rules rules = RULES;
     index_t task = (index_t)blockIdx.x * WARPS + warp();
-    index_t row = task / TILES;
-    if (row >= args.place.data[PLACE_ROWS]) return;
+    if (task / TILES >= args.place.data[PLACE_BUNDLES]) return;
+    tile_place at = place_of_task(args.place.data, TILES, task);
     number terms[TERM_SIZE];
     UNROLLED
-    for (int i = 0; i < TERM_SIZE; i++) terms[i] = args.terms.data[row * TERM_SIZE + i];
+    for (int i = 0; i < TERM_SIZE; i++) terms[i] = args.terms.data[at.row * TERM_SIZE + i];
 
-    int64_t tile = args.place.data[PLACE_FIRST_TILE] + task % TILES;
     numbers sums[ALL_SUMS];
-    sum_tile_lane(rules, terms, args.place.data, row, tile * ROUNDS * TILE_LANES + lane(), ROUNDS, sums);
+    sum_tile_lane(rules, terms, args.place.data, at.row, at.tile * ROUNDS * TILE_LANES + lane(), ROUNDS, sums);
 
     double own = 0;
     UNROLLED

@@ -23,16 +23,16 @@ static int begin_paths(const tft_call *call, tft_cuda_recipe *recipe, const char
 static bool describe_path_sums(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)
 {
     const tft_cuda_services *cuda = tft_cuda(call);
-    int64_t rows = tft_tensor_rows(tft_input_tensor(call->node, "terms"));
+    int64_t bundles = tft_node_int(call->node, "bundles");
     int64_t tile_count = tft_node_int(call->node, "tiles");
-    tft_tensor tiles = TFT_TENSOR(TFT_F64, rows, tile_count, ALL_SUMS);
+    tft_tensor tiles = TFT_TENSOR(TFT_F64, bundles, tile_count, ALL_SUMS);
     cuda->scratch(recipe, &tiles);
 
     int threads = begin_paths(call, recipe, "path_sums", path_sums_source);
     cuda->tensor(recipe, "tiles", &tiles);
     tft_cuda_int(call, recipe, "TILES", tile_count);
     tft_cuda_int(call, recipe, "ROUNDS", tile_rounds(read_rules(call->node)));
-    cuda->shape(recipe, tft_divide_up(rows * tile_count * TILE_LANES, threads), threads, 0, 1);
+    cuda->shape(recipe, tft_divide_up(bundles * tile_count * TILE_LANES, threads), threads, 0, 1);
 
     cuda->begin(recipe, "join_tiles", join_tiles_source);
     tft_cuda_ports(call, recipe);

@@ -24,8 +24,30 @@ enum { GROUP_PATHS = 4, TILE_LANES = 32, BUNDLE_TILES = 64 };
 /* The lanes that share one contract's paths in training. */
 enum { CONTRACT_LANES = 256 };
 
-/* Which paths a run of path_sums takes. */
-enum { PLACE_SEED, PLACE_FIRST_ROW, PLACE_ROWS, PLACE_FIRST_TILE, PLACE_SAMPLES, PLACE_SIZE };
+/* Which paths a run of path_sums takes. Its bundles are numbered through the contracts that it has the terms of. */
+enum {
+    PLACE_SEED,
+    PLACE_SAMPLES,
+    PLACE_CONTRACT_BUNDLES,
+    PLACE_FIRST_ROW,
+    PLACE_FIRST_BUNDLE,
+    PLACE_BUNDLES,
+    PLACE_SIZE
+};
+
+typedef struct tile_place {
+    int64_t row;  /* among the terms */
+    int64_t tile; /* within its contract */
+} tile_place;
+
+/* Of a run's `task`, where each bundle has `tiles` of them. */
+TFT_INLINE tile_place place_of_task(const int64_t *place, int64_t tiles, int64_t task)
+{
+    int64_t bundle = place[PLACE_FIRST_BUNDLE] + task / tiles;
+    tile_place found = {bundle / place[PLACE_CONTRACT_BUNDLES],
+                        bundle % place[PLACE_CONTRACT_BUNDLES] * BUNDLE_TILES + task % tiles};
+    return found;
+}
 
 /* The sums for each option. A square's sum follows that of its value. */
 enum {
