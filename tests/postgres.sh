@@ -1,8 +1,6 @@
 # shellcheck shell=sh
-# What the tests of PostgreSQL share. They run under tools/with-postgres.sh.
+# What the tests of PostgreSQL share, after expect.sh. They run under tools/with-postgres.sh.
 case ${PGHOST:-} in /tmp/tftrun-postgres.*) ;; *) echo 'run this under tools/with-postgres.sh' && exit 1 ;; esac
-# shellcheck source=tests/expect.sh
-. "$(dirname "$0")/expect.sh"
 unset GPU_BATCH_SIZE
 
 sql() {
@@ -35,7 +33,7 @@ await_none() {
 
 # tftrun, in a role that has been granted nothing yet.
 as_grower() {
-    DATABASE_URL="postgresql://grower:open%40sesame@/postgres?host=$PGHOST" "$tftrun" "$@"
+    DATABASE_URL="postgresql://grower:open%40sesame@/postgres?host=$PGHOST" "${tftrun:?}" "$@"
 }
 
 sql -c "SET password_encryption = 'scram-sha-256'; CREATE ROLE grower LOGIN PASSWORD 'open@sesame'"

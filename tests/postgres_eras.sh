@@ -1,8 +1,10 @@
 #!/bin/sh
 # era_features.yaml on a real PostgreSQL: the load, reruns, kills and what is missing.
 # Usage: tools/with-postgres.sh postgres_eras.sh BUILD_DIRECTORY
+# shellcheck source=tests/expect.sh
+. "$(dirname "$0")/expect.sh"
 # shellcheck source=tests/postgres.sh
-. "$(dirname "$0")/postgres.sh"
+. "$tests/postgres.sh"
 
 eras() {
     "$tftrun" era_features.yaml "$@"
@@ -166,7 +168,7 @@ CREATE VIEW "Farm".spans AS SELECT era_id n, signal_name s, level l, stage g, st
 END
 succeed eras era_level=B 'sensor_table=Farm.{a}";--' time=When era_table=Farm.spans era_columns=n,s,l,g,from,to \
     'features_table="Farm"."Out put"' feature_columns=id,level,values,at set=minimal
-answers 23.25 'SELECT "values" -> $$T "in" \ {x}__mean$$ FROM "Farm"."Out put" WHERE id = 7'
+answers 23.25 'SELECT "values" ->> '\''T "in" \ {x}__mean'\'' FROM "Farm"."Out put" WHERE id = 7'
 
 # What is wrong or missing is named, and a run that is refused creates nothing.
 expect 2 'the database has no table "sensor_data_merge"; the nearest is public.sensor_data_merged' eras sensor_table=sensor_data_merge

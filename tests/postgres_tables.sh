@@ -1,8 +1,10 @@
 #!/bin/sh
 # Tables to and from a real PostgreSQL.
 # Usage: tools/with-postgres.sh postgres_tables.sh BUILD_DIRECTORY
+# shellcheck source=tests/expect.sh
+. "$(dirname "$0")/expect.sh"
 # shellcheck source=tests/postgres.sh
-. "$(dirname "$0")/postgres.sh"
+. "$tests/postgres.sh"
 
 convert() {
     "$tftrun" convert.yaml "$@"

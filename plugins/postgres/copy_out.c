@@ -8,17 +8,16 @@
 
 enum { HEADER_BYTES = 19, TRAILER_BYTES = 2, BLOCK_BYTES = 1 << 18 };
 
-static tft_error *deliver(row_block *block, block_reader *read, void *self)
+static tft_error *deliver(tft_text *block, block_reader *read, void *self)
 {
-    tft_error *error = block->bytes.failed ? tft_error_no_memory() : read(self, block);
-    block->row_count = 0;
-    block->bytes.size = 0;
+    tft_error *error = block->failed ? tft_error_no_memory() : block->size ? read(self, block) : NULL;
+    block->size = 0;
     return error;
 }
 
-static tft_error *receive_rows(database *db, row_block *block, block_reader *read, void *self)
+static tft_error *receive_rows(database *db, tft_text *block, block_reader *read, void *self)
 {
-    for (int skipped = HEADER_BYTES;;) {
+    for (int skipped = HEADER_BYTES, row_count = 0;;) {
         char *message = NULL;
         int size = db->pq.getCopyData(db->connection, &message, true);
         if (size < 0) return size == -1 ? db_finish(db) : db_lost(db);
@@ -26,13 +25,13 @@ static tft_error *receive_rows(database *db, row_block *block, block_reader *rea
             TFT_TRY(db_wait(db));
             continue;
         }
-        if (size > skipped + TRAILER_BYTES) {
-            tft_text_append(&block->bytes, message + skipped, (size_t)(size - skipped));
-            block->row_count++;
-        }
+        if (size > skipped + TRAILER_BYTES) tft_text_append(block, message + skipped, (size_t)(size - skipped));
         db->pq.freemem(message);
         skipped = 0;
-        if (block->row_count == BLOCK_ROWS || block->bytes.size >= BLOCK_BYTES) TFT_TRY(deliver(block, read, self));
+        if (++row_count < BLOCK_ROWS && block->size < BLOCK_BYTES) continue;
+        row_count = 0;
+        TFT_TRY(deliver(block, read, self));
+        TFT_TRY(tft_runtime_poll(tft_run_runtime(db->run)));
     }
 }
 
@@ -40,10 +39,10 @@ tft_error *copy_out(database *db, const char *select, block_reader *read, void *
 {
     if (!select) return tft_error_no_memory();
     TFT_TRY(db_execute(db, tft_arena_format(&db->arena, "COPY (%s) TO STDOUT (FORMAT binary)", select)));
-    row_block block = {0};
+    tft_text block = {0};
     tft_error *error = receive_rows(db, &block, read, self);
-    if (!error && block.row_count) error = deliver(&block, read, self);
-    tft_text_clear(&block.bytes);
+    if (!error) error = deliver(&block, read, self);
+    tft_text_clear(&block);
     return error;
 }
 
@@ -113,11 +112,12 @@ static tft_error *malformed(const decoder *from)
     return tft_failure("%s: the server sent a malformed row", from->name);
 }
 
-static tft_error *take_rows(const decoder *from, const row_block *block, tft_arena *texts)
+static tft_error *take_rows(const decoder *from, const tft_text *block, tft_arena *texts, tft_batch *batch)
 {
-    const char *next = block->bytes.data;
-    for (int64_t row = 0; row < block->row_count; row++) {
-        next = split_row(from, next, block->bytes.data + block->bytes.size);
+    const char *end = block->data + block->size;
+    for (const char *next = block->data; next < end; batch->row_count++) {
+        int64_t row = batch->row_count;
+        next = row < BLOCK_ROWS ? split_row(from, next, end) : NULL;
         if (!next) return malformed(from);
         for (int i = 0; i < from->column_count; i++) {
             const tft_column *column = &from->columns[i];
@@ -129,11 +129,12 @@ static tft_error *take_rows(const decoder *from, const row_block *block, tft_are
     return NULL;
 }
 
-tft_error *decode_block(const decoder *from, const row_block *block, tft_batch_reader *read, void *reader)
+tft_error *decode_block(const decoder *from, const tft_text *block, tft_batch_reader *read, void *reader)
 {
     tft_arena texts = {0};
-    tft_error *error = take_rows(from, block, &texts);
-    if (!error) error = read(reader, &(tft_batch){sizeof(tft_batch), block->row_count, from->columns});
+    tft_batch batch = {sizeof batch, 0, from->columns};
+    tft_error *error = take_rows(from, block, &texts, &batch);
+    if (!error) error = read(reader, &batch);
     tft_arena_clear(&texts);
     return error;
 }

@@ -8,6 +8,7 @@
 #include <tftrun/contracts/examiner.h>
 #include <tftrun/contracts/table_format.h>
 #include <tftrun/contracts/time.h>
+#include <tftrun/ranks.h>
 
 /* clang-format off */
 #define LIBPQ_FUNCTIONS(X) \
@@ -34,6 +35,12 @@ typedef struct database {
     tft_arena arena;  /* outlasts the connection */
     char farewell[256];
 } database;
+
+/* Of several ranks, only this one writes. */
+static inline bool is_first_rank(const tft_run *run)
+{
+    return tft_runtime_rank(tft_run_runtime(run)) == 0;
+}
 
 /* Connects by DATABASE_URL. The run owns the result. No message ever holds a part of the password. */
 tft_error *db_connect(tft_run *run, database **out_db);
@@ -131,13 +138,8 @@ tft_error *relation_of_table(database *db, const table_name *table, relation *ou
 
 enum { BLOCK_ROWS = 2048 };
 
-/* Up to BLOCK_ROWS rows as COPY sends them. */
-typedef struct row_block {
-    int64_t row_count;
-    tft_text bytes;
-} row_block;
-
-typedef tft_error *block_reader(void *self, const row_block *block);
+/* A block holds up to BLOCK_ROWS rows as COPY sends them. */
+typedef tft_error *block_reader(void *self, tft_text *block);
 /* Runs a SELECT. After a failure the connection is of no more use. */
 tft_error *copy_out(database *db, const char *select, block_reader *read, void *self);
 
@@ -153,7 +155,7 @@ typedef struct decoder {
 
 tft_error *decoder_prepare(tft_arena *arena, decoder *out, const char *name, int field_count, tft_column *columns,
                            int column_count);
-tft_error *decode_block(const decoder *from, const row_block *block, tft_batch_reader *read, void *reader);
+tft_error *decode_block(const decoder *from, const tft_text *block, tft_batch_reader *read, void *reader);
 
 /* Rows on their way to the server. The caller clears `rows` at the end. */
 typedef struct copy_in {

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tftrun/contracts/report.h>
 
 #include "eras.h"
@@ -23,7 +24,7 @@ static const char *optional_string(const tft_node *node, const char *attr)
     return tft_node_has(node, attr) ? tft_node_string(node, attr) : NULL;
 }
 
-static tft_error *open_job(era_job *job, tft_run *run)
+static tft_error *find_tables(era_job *job, tft_run *run)
 {
     const tft_node *node = job->node;
     TFT_TRY(find_batch_size(node, &job->batch_size));
@@ -37,12 +38,40 @@ static tft_error *open_job(era_job *job, tft_run *run)
     job->stage = optional_string(node, "stage");
     TFT_TRY(table_find(job->db, tft_node_string(node, "sensor_table"), &job->sensor_table));
     TFT_TRY(table_find(job->db, era_table, &job->era_table));
-    TFT_TRY(table_find(job->db, tft_node_string(node, "features_table"), &job->features_table));
+    return table_find(job->db, tft_node_string(node, "features_table"), &job->features_table);
+}
+
+tft_error *era_broadcast(const era_job *job, tft_text *bytes)
+{
+    const tft_runtime *runtime = tft_run_runtime(job->db->run);
+    if (tft_runtime_rank_count(runtime) == 1) return NULL;
+    bool is_first = is_first_rank(job->db->run);
+    tft_arena arena = {0};
+    tft_gathered all;
+    if (!is_first) bytes->size = 0;
+    tft_error *error = tft_ranks_gather(runtime, &arena, bytes->size ? bytes->data : "", (int64_t)bytes->size, &all);
+    if (!error && !is_first) tft_text_append(bytes, all.data, (size_t)all.starts[1]);
+    tft_arena_clear(&arena);
+    return !error && bytes->failed ? tft_error_no_memory() : error;
+}
+
+static tft_error *open_job(era_job *job, tft_run *run)
+{
+    TFT_TRY(find_tables(job, run));
     TFT_TRY(sensors_open(job));
-    TFT_TRY(eras_choose(job));
-    TFT_TRY(store_open(job));
-    TFT_TRY(eras_list(job));
-    return store_rehearse(job);
+    uint64_t checksum = tft_ranks_checksum(0, job->feature_set, strlen(job->feature_set));
+    TFT_TRY(tft_ranks_agree(tft_run_runtime(run), checksum, "the sensors"));
+    if (is_first_rank(run)) {
+        TFT_TRY(eras_choose(job));
+        TFT_TRY(store_open(job));
+        TFT_TRY(eras_list(job));
+        TFT_TRY(store_rehearse(job));
+    } else {
+        db_disconnect(job->db);
+    }
+    TFT_TRY(era_broadcast(job, &job->eras));
+    job->era_count = (int64_t)(job->eras.size / sizeof(tft_era));
+    return NULL;
 }
 
 static tft_error *with_state(const era_job *job, tft_error *error)
@@ -94,6 +123,7 @@ static tft_error *do_job(era_job *job, tft_run *run)
     timing took = {.preparing = tft_seconds() - start};
     if (job->era_count) TFT_TRY(with_state(job, sensors_extract(job)));
     db_disconnect(job->db);
+    if (!is_first_rank(run)) return tft_node_set_report(job->node, "report", json_object());
     took.total = tft_seconds() - start;
     took.reading = took.total - took.preparing - job->extractor_seconds;
     took.computing = job->extractor_seconds - job->store_seconds;
@@ -114,7 +144,7 @@ static tft_error *run_job(tft_node *node, tft_run *run)
 
 const tft_op era_features_op = {
     sizeof(tft_op),
-    TFT_OP_EFFECT,
+    TFT_OP_EFFECT | TFT_OP_KNOWS_RANKS,
     "era_features",
     "Computes the features of eras in the PostgreSQL database of DATABASE_URL, and stores each era's as a JSONB row\n"
     "Each batch is committed as it is ready, so a failed run leaves the batches before it.",

@@ -55,6 +55,7 @@ tft_error *sensors_open(era_job *job)
     TFT_TRY(relation_of_table(job->db, &job->sensor_table, &job->sensors));
     TFT_TRY(find_time(job));
     TFT_TRY(open_extractor(job));
+    if (!is_first_rank(job->db->run)) return NULL;
     return tft_error_context(find_last_time(job), "%s", job->sensor_table.shown);
 }
 
@@ -125,12 +126,39 @@ static tft_error *add_batch(void *self, const tft_batch *batch)
     return error;
 }
 
-static tft_error *add_block(void *self, const row_block *block)
+static tft_error *add_block(void *self, tft_text *block)
 {
-    return decode_block(&((extraction *)self)->from, block, add_batch, self);
+    extraction *e = self;
+    TFT_TRY(era_broadcast(e->job, block));
+    return decode_block(&e->from, block, add_batch, e);
 }
 
-static tft_error *read_rows(extraction *e, const char *select)
+static tft_error *fetch_blocks(extraction *e)
+{
+    database *source = NULL;
+    TFT_TRY(db_connect(e->job->db->run, &source));
+    tft_text select = {0};
+    compose_select(e->job, &select);
+    tft_error *error = copy_out(source, select.failed ? NULL : select.data, add_block, e);
+    db_disconnect(source);
+    tft_text_clear(&select);
+    return error ? error : era_broadcast(e->job, &(tft_text){0});
+}
+
+/* An empty block ends them. */
+static tft_error *receive_blocks(extraction *e)
+{
+    tft_text block = {0};
+    tft_error *error = NULL;
+    do {
+        error = era_broadcast(e->job, &block);
+        if (!error && block.size) error = decode_block(&e->from, &block, add_batch, e);
+    } while (!error && block.size);
+    tft_text_clear(&block);
+    return error;
+}
+
+static tft_error *read_rows(extraction *e)
 {
     era_job *job = e->job;
     int count = job->extractor->sensor_count + 1;
@@ -140,11 +168,7 @@ static tft_error *read_rows(extraction *e, const char *select)
     for (int i = 1; i < count; i++) columns[i] = (tft_column){job->extractor->sensors[i - 1], TFT_COLUMN_NUMBER};
     TFT_TRY(decoder_prepare(&job->db->arena, &e->from, job->sensor_table.shown, count, columns, count));
     for (int i = 0; i < count; i++) e->from.fields[i] = i;
-    database *source = NULL;
-    TFT_TRY(db_connect(job->db->run, &source));
-    tft_error *error = copy_out(source, select, add_block, e);
-    db_disconnect(source);
-    return error;
+    return is_first_rank(job->db->run) ? fetch_blocks(e) : receive_blocks(e);
 }
 
 tft_error *sensors_extract(era_job *job)
@@ -152,11 +176,8 @@ tft_error *sensors_extract(era_job *job)
     tft_extractor *extractor = job->extractor;
     TFT_TRY(extractor->begin(extractor, (const tft_era *)job->eras.data, job->era_count, job->time_kind, store_features,
                              job));
-    tft_text select = {0};
-    compose_select(job, &select);
     extraction e = {job};
-    tft_error *error = read_rows(&e, select.failed ? NULL : select.data);
-    tft_text_clear(&select);
+    tft_error *error = read_rows(&e);
     if (error) return e.has_failed ? error : tft_error_context(error, "reading %s", job->sensor_table.shown);
     double start = tft_seconds();
     error = extractor->finish(extractor);

@@ -178,6 +178,7 @@ static tft_error *store_era(era_job *job, const double *features)
 tft_error *store_features(void *reader, TFT_UNUSED int64_t first, int64_t count, const double *features)
 {
     era_job *job = reader;
+    if (!is_first_rank(job->db->run)) return NULL;
     double start = tft_seconds();
     tft_error *error = NULL;
     for (int64_t i = 0; !error && i < count; i++) error = store_era(job, features + i * job->json.count);

@@ -1,5 +1,8 @@
 /* The operator era_features: its settings (era_features.c), its SQL (era_sql.c), which eras to compute (era_list.c),
- * their rows (era_rows.c) and where their features go (era_store.c). */
+ * their rows (era_rows.c) and where their features go (era_store.c).
+ *
+ * Of several ranks, the first does all of that, and hands the eras and the rows to the others, which only help to
+ * compute. So all see the same rows, however the tables change meanwhile. */
 #ifndef ERAS_H
 #define ERAS_H
 
@@ -44,6 +47,9 @@ tft_error *era_define_columns(era_job *job, const table_name *table, const char 
                               int count);
 /* Runs a statement in which $1 is the signal, $2 the stage, $3 the level, $4 the feature set and $5 `data_until`. */
 tft_error *era_query(era_job *job, const char *sql);
+
+/* Gives the other ranks what the first has in `bytes`. */
+tft_error *era_broadcast(const era_job *job, tft_text *bytes);
 
 /* Settles the signal and the stage, and defines {level_eras} and {eras}. */
 tft_error *eras_choose(era_job *job);

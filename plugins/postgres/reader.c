@@ -18,15 +18,10 @@ typedef struct fetched_table {
     const char *select;
     int field_count;
     int *text_fields; /* by column: the field with its exact text, if it has one. Its own field has its number */
-    int file;         /* -1 until it is opened */
+    int file;         /* -1 until it is opened. It holds each block after its size */
     bool is_fetched;
     int64_t block_count;
 } fetched_table;
-
-typedef struct block_header {
-    int64_t row_count;
-    size_t size_bytes;
-} block_header;
 
 static tft_error *file_error(void)
 {
@@ -43,13 +38,12 @@ static tft_error *write_whole(int file, const void *bytes, size_t size_bytes)
     return NULL;
 }
 
-static tft_error *keep_block(void *self, const row_block *block)
+static tft_error *keep_block(void *self, tft_text *block)
 {
     fetched_table *table = self;
-    block_header header = {block->row_count, block->bytes.size};
     table->block_count++;
-    TFT_TRY(write_whole(table->file, &header, sizeof header));
-    return write_whole(table->file, block->bytes.data, block->bytes.size);
+    TFT_TRY(write_whole(table->file, &block->size, sizeof block->size));
+    return write_whole(table->file, block->data, block->size);
 }
 
 static tft_error *connect_to_read(tft_run *run, database **out_db)
@@ -77,17 +71,16 @@ static tft_error *fetch(fetched_table *table)
     return error;
 }
 
-/* `block` owns its bytes. */
-static tft_error *read_block(int file, off_t *offset, row_block *block)
+static tft_error *read_block(int file, off_t *offset, tft_text *block)
 {
-    block_header header;
-    if (pread(file, &header, sizeof header, *offset) != sizeof header) return file_error();
-    *offset += (off_t)sizeof header;
-    free(block->bytes.data);
-    *block = (row_block){header.row_count, {malloc(header.size_bytes), header.size_bytes}};
-    if (!block->bytes.data) return tft_error_no_memory();
-    if (pread(file, block->bytes.data, header.size_bytes, *offset) != (ssize_t)header.size_bytes) return file_error();
-    *offset += (off_t)header.size_bytes;
+    size_t size = 0;
+    if (pread(file, &size, sizeof size, *offset) != sizeof size) return file_error();
+    *offset += (off_t)sizeof size;
+    free(block->data);
+    *block = (tft_text){malloc(size), size};
+    if (!block->data) return tft_error_no_memory();
+    if (pread(file, block->data, size, *offset) != (ssize_t)size) return file_error();
+    *offset += (off_t)size;
     return NULL;
 }
 
@@ -100,13 +93,13 @@ static tft_error *read_blocks(const fetched_table *table, decoder *from, tft_bat
         column->time_kind = table->described.forms[column->index].time_kind;
     }
     tft_error *error = NULL;
-    row_block block = {0};
+    tft_text block = {0};
     off_t offset = 0;
     for (int64_t i = 0; !error && i < table->block_count; i++) {
         error = read_block(table->file, &offset, &block);
         if (!error) error = decode_block(from, &block, read, reader);
     }
-    free(block.bytes.data);
+    free(block.data);
     return error;
 }
 
