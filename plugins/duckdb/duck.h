@@ -3,6 +3,7 @@
 #ifndef DUCK_H
 #define DUCK_H
 
+#include <tftrun/contracts/benchmark.h>
 #include <tftrun/contracts/examiner.h>
 #include <tftrun/contracts/query.h>
 
@@ -26,7 +27,7 @@ typedef struct session {
 /* The run's one database, in memory, which is opened on first use. */
 tft_error *session_of(tft_run *run, session **out_session);
 tft_error *session_connect(session *s, duckdb_connection *out_connection);
-/* DuckDB's message, as one line. */
+/* DuckDB's message as one line, without its quotation of the statement, which the user did not write. */
 tft_error *duck_error(const char *message);
 
 /* A statement, with its result to come in chunks. It starts zeroed, and is closed whether or not it has failed. */
@@ -36,6 +37,7 @@ typedef struct statement {
     duckdb_result result;
 } statement;
 
+/* For a user's own text, which an error quotes. */
 tft_error *statement_prepare(session *s, duckdb_connection connection, const char *sql, statement *out);
 /* Prepares it, and runs it until its first rows are ready. `sql` is cleared. */
 tft_error *statement_run(session *s, duckdb_connection connection, tft_text *sql, statement *out);
@@ -83,5 +85,6 @@ const char *arrow_zone(const uint8_t *bytes, uint32_t size_bytes, uint32_t *out_
 tft_error *parquet_write(tft_run *run, const tft_table *table, const char *path);
 extern const tft_table_format parquet_format;
 extern const tft_query_engine duck_engine;
+extern const tft_benchmark parquet_benchmark;
 
 #endif

@@ -15,6 +15,7 @@ static tft_error *load(tft_registry *registry)
     for (int i = 0; i < TFT_COUNT(options); i++) TFT_TRY(tft_registry_add_option(registry, &options[i]));
     TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_TABLE_FORMAT, &parquet_format));
     TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_QUERY_ENGINE, &duck_engine));
+    TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_BENCHMARK, &parquet_benchmark));
     return tft_registry_add_contract(registry, TFT_CONTRACT_EXAMINER, &library_examiner);
 }
 

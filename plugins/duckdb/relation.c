@@ -68,7 +68,8 @@ static column_form form_of(const duck_api *api, duckdb_logical_type type)
 bool relation_also_gives(const tft_table *table, int index, tft_column_type type)
 {
     const column_form *form = &((const relation *)table)->forms[index];
-    return type == TFT_COLUMN_TEXT && form->has_exact_text;
+    return type == TFT_COLUMN_TEXT ? form->has_exact_text
+                                   : type == TFT_COLUMN_NUMBER && form->time_kind == TFT_TIME_INTEGER;
 }
 
 bool relation_has_instants(const tft_table *table)
@@ -114,25 +115,55 @@ static void drop_infinities(int64_t *times, int64_t count)
     }
 }
 
-/* A cell that repeats the one above gets the same address, which spares readers a look at it. */
+static bool is_inner(const duck_string *cell)
+{
+    return cell->inner.length <= sizeof cell->inner.bytes;
+}
+
+/* A cell's length and first four bytes, then its last eight. For a short text that is all of it. */
+typedef struct text_key {
+    uint64_t head, tail;
+} text_key;
+
+static text_key key_of(const duck_string *cell)
+{
+    text_key key;
+    memcpy(&key, cell, sizeof key);
+    if (!is_inner(cell)) memcpy(&key.tail, cell->outer.bytes + cell->outer.length - sizeof key.tail, sizeof key.tail);
+    return key;
+}
+
+/* NULL when out of memory. */
+static const char *with_zero(relation_scan *scan, const duck_string *cell)
+{
+    uint32_t length = cell->inner.length;
+    if (length < sizeof cell->inner.bytes) return cell->inner.bytes;
+    char *copy = tft_arena_array(&scan->long_texts, (int64_t)length + 1, 1);
+    return copy ? memcpy(copy, is_inner(cell) ? cell->inner.bytes : cell->outer.bytes, length) : NULL;
+}
+
+/* Most texts are ids and categories. One that recurs in a chunk gets the same address, which spares readers a look at
+ * it. */
 static tft_error *take_texts(relation_scan *scan, const duck_string *cells, const uint64_t *validity, int64_t count,
                              const char **texts)
 {
-    const char *above = NULL;
+    struct {
+        text_key key;
+        const char *text;
+    } known[256] = {0}, *slot = NULL;
     for (int64_t row = 0; row < count; row++) {
         const duck_string *cell = &cells[row];
-        if (!is_valid(validity, row)) {
-            above = NULL;
-        } else if (!above || memcmp(&cell->inner, &cell[-1].inner, sizeof cell->inner) != 0) {
-            uint32_t length = cell->inner.length;
-            above = cell->inner.bytes;
-            if (length >= sizeof cell->inner.bytes) {
-                char *copy = tft_arena_array(&scan->long_texts, (int64_t)length + 1, 1);
-                if (!copy) return tft_error_no_memory();
-                above = memcpy(copy, length == sizeof cell->inner.bytes ? above : cell->outer.bytes, length);
-            }
+        texts[row] = NULL;
+        if (!is_valid(validity, row)) continue;
+        text_key key = key_of(cell);
+        slot = &known[(key.head + 3 * key.tail) * UINT64_C(0x9E3779B97F4A7C15) >> 56];
+        if (!slot->text || key.head != slot->key.head || key.tail != slot->key.tail ||
+            (!is_inner(cell) && memcmp(slot->text, cell->outer.bytes, cell->outer.length) != 0)) {
+            slot->key = key;
+            slot->text = with_zero(scan, cell);
+            if (!slot->text) return tft_error_no_memory();
         }
-        texts[row] = above;
+        texts[row] = slot->text;
     }
     return NULL;
 }
@@ -198,7 +229,8 @@ static tft_error *start_scan(relation_scan *scan)
     tft_text sql = {0};
     for (int i = 0; i < scan->column_count; i++) {
         int index = scan->columns[i].index;
-        const char *cast = scan->texts[i] ? "::VARCHAR" : table->forms[index].cast;
+        const char *cast = table->forms[index].cast;
+        if (scan->columns[i].type != table->forms[index].type) cast = scan->texts[i] ? "::VARCHAR" : "::DOUBLE";
         tft_text_format(&sql, "%s #%d%s", i ? "," : "SELECT", index + 1, cast);
     }
     tft_text_format(&sql, " FROM %s", table->source);

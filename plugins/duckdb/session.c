@@ -10,12 +10,11 @@ typedef struct owned_session {
     char *scratch; /* a directory that only we can enter */
 } owned_session;
 
-tft_error *duck_error(const char *message)
+static tft_error *error_up_to(const char *message, const char *end)
 {
-    if (!message) message = "DuckDB failed, and gave no reason";
     tft_text line = {0};
     tft_text_append(&line, "", 0);
-    for (const char *next = message; *next;) {
+    for (const char *next = message; next < end;) {
         size_t length = strcspn(next, "\n");
         size_t blank = strspn(next, " \t^");
         if (blank < length) tft_text_format(&line, "%s%.*s", line.size ? " " : "", (int)(length - blank), next + blank);
@@ -33,6 +32,13 @@ tft_error *duck_error(const char *message)
     }
     tft_text_clear(&line);
     return error;
+}
+
+tft_error *duck_error(const char *message)
+{
+    if (!message) message = "DuckDB failed, and gave no reason";
+    const char *quotation = strstr(message, "\nLINE ");
+    return error_up_to(message, quotation ? quotation : strchr(message, 0));
 }
 
 static void destroy(void *object)
@@ -109,7 +115,9 @@ tft_error *session_connect(session *s, duckdb_connection *out_connection)
 
 tft_error *statement_prepare(session *s, duckdb_connection connection, const char *sql, statement *out)
 {
-    return s->api.prepare(connection, sql, &out->prepared) ? duck_error(s->api.prepare_error(out->prepared)) : NULL;
+    if (!s->api.prepare(connection, sql, &out->prepared)) return NULL;
+    const char *message = s->api.prepare_error(out->prepared);
+    return message ? error_up_to(message, strchr(message, 0)) : duck_error(message);
 }
 
 /* This thread works too, a task at a time, so that Ctrl-C ends a long query. */
@@ -130,7 +138,9 @@ static tft_error *work_until_ready(session *s, duckdb_connection connection, sta
 
 tft_error *statement_run(session *s, duckdb_connection connection, tft_text *sql, statement *out)
 {
-    tft_error *error = sql->failed ? tft_error_no_memory() : statement_prepare(s, connection, sql->data, out);
+    tft_error *error = sql->failed ? tft_error_no_memory() : NULL;
+    if (!error && s->api.prepare(connection, sql->data, &out->prepared))
+        error = duck_error(s->api.prepare_error(out->prepared));
     tft_text_clear(sql);
     if (error) return error;
     if (s->api.pending_prepared_streaming(out->prepared, &out->pending))

@@ -25,6 +25,10 @@ typedef struct tally {
     double value;
 } tally;
 
+/* Two cells at once. A comparison of pairs gives -1 where it holds. */
+typedef double number_pair __attribute__((vector_size(16), aligned(8)));
+typedef int64_t pair_counts __attribute__((vector_size(16)));
+
 /* The counts of a column's values by sign and power of two, and its extremes. */
 enum { MAGNITUDES = 128, TOP_BITS_VALUES = 1 << 12 };
 typedef struct spread {

@@ -218,12 +218,15 @@ static tft_error *read_infinities(scan *s, scan_column *column)
 /* Returns whether any is infinite. */
 static bool copy_numbers(const double *restrict given, double *restrict numbers, int64_t count)
 {
-    bool found = false;
-    for (int64_t row = 0; row < count; row++) {
-        numbers[row] = given[row];
-        found |= fabs(given[row]) > DBL_MAX;
+    pair_counts found = {0};
+    int64_t row = 0;
+    for (; row + 1 < count; row += 2) {
+        number_pair pair = *(const number_pair *)&given[row];
+        *(number_pair *)&numbers[row] = pair;
+        found -= (pair == (double)INFINITY) + (pair == -(double)INFINITY);
     }
-    return found;
+    if (row < count) numbers[row] = given[row];
+    return found[0] || found[1] || (row < count && isinf(given[row]));
 }
 
 tft_error *take_numbers(scan *s, scan_column *column, const tft_column *given)

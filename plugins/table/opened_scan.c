@@ -110,15 +110,18 @@ static tft_error *tidy_text(opened_pass *p, const char *text, const char **out_t
     return NULL;
 }
 
+/* Texts at one address are one text, and are tidied once. */
 static tft_error *take_texts(opened_pass *p, scan_column *column, const char *const *given)
 {
     const char **texts = column->cells;
-    const char *above = NULL;
-    const char *tidied = NULL;
+    struct {
+        const char *given, *tidied;
+    } known[256] = {0}, *slot = NULL;
     for (int64_t row = 0, end = p->s->row_count; row < end; row++) {
-        if (given[row] != above) TFT_TRY(tidy_text(p, given[row], &tidied));
-        above = given[row];
-        texts[row] = tidied;
+        slot = &known[(uintptr_t)given[row] * UINT64_C(0x9E3779B97F4A7C15) >> 56];
+        if (slot->given != given[row]) TFT_TRY(tidy_text(p, given[row], &slot->tidied));
+        slot->given = given[row];
+        texts[row] = slot->tidied;
     }
     return NULL;
 }

@@ -34,9 +34,9 @@ static void meet_extreme(tally *extreme, double value, const double *numbers, co
         while (numbers[row] != value) row++;
         *extreme = (tally){0, lines[row], value};
     }
-    int64_t equal = 0;
-    for (; row < count; row++) equal += bits_of(numbers[row]) == bits_of(value);
-    extreme->count += equal;
+    pair_counts equal = {0};
+    for (; row + 1 < count; row += 2) equal -= *(const number_pair *)&numbers[row] == value;
+    extreme->count += equal[0] + equal[1] + (row < count && numbers[row] == value);
 }
 
 void spread_prepare(uint8_t bins[TOP_BITS_VALUES])
