@@ -10,5 +10,5 @@ params:
   out:   {type: path, default: table.csv, doc: "Where to write it, in the format that this name shows"}
 
 nodes:
-  table: {op: read_table, path: $data, query: $query, else: {op: example_sales}}
+  table: {op: read_table, path: $data, query: $query, allow_infinity: true, else: {op: example_sales}}
   saved: {op: write_table, in: table, path: $out}

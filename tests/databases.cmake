@@ -1,8 +1,25 @@
 # Tests with a PostgreSQL server of their own. Where there is none, or no libpq, they are skipped.
-foreach(script postgres_tables postgres_eras)
+foreach(script postgres_tables postgres_eras postgres_ranks)
     add_test(NAME ${script} COMMAND ${PROJECT_SOURCE_DIR}/tools/with-postgres.sh ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_BINARY_DIR})
     set_tests_properties(${script} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
     if(NOT TARGET postgres)
         set_tests_properties(${script} PROPERTIES DISABLED ON)
     endif()
 endforeach()
+
+tftrun_module(test_ramp_format ${CMAKE_CURRENT_BINARY_DIR}/formats plugins/ramp_format.c)
+add_test(NAME formats COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/formats.sh ${PROJECT_BINARY_DIR})
+
+# With the DuckDBs of tools/fetch-duckdb.sh, which every build directory shares.
+set(duckdbs ${PROJECT_SOURCE_DIR}/build/duckdb)
+foreach(release recent oldest)
+    add_test(NAME duckdb_${release} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/duckdb.sh ${PROJECT_BINARY_DIR} ${duckdbs}/${release})
+endforeach()
+add_test(NAME duckdb_header
+         COMMAND sh -c "[ -e \"$0/duckdb.h\" ] || exit 77; exec \"$@\" -isystem \"$0\""
+                 ${duckdbs}/oldest/include ${CMAKE_C_COMPILER} -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/duckdb_header.c)
+add_test(NAME parquet_peers
+         COMMAND sh -c "python=$(command -v \"\${TFTRUN_TEST_PYTHON:-python3}\") || exit 77; exec \"$python\" \"$@\"" sh
+                 ${CMAKE_CURRENT_SOURCE_DIR}/parquet_peers.py ${PROJECT_BINARY_DIR}/bin/tftrun)
+set_tests_properties(parquet_peers PROPERTIES ENVIRONMENT CONDA_PREFIX=${duckdbs}/recent)
+set_tests_properties(duckdb_recent duckdb_oldest duckdb_header parquet_peers PROPERTIES SKIP_RETURN_CODE 77)
