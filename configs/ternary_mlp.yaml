@@ -9,6 +9,8 @@ params:
   data:    {type: path, optional: true, doc: "The table, with a row for each sample"}
   query:   {type: string, optional: true, needs: data, doc: "SQL whose result is used in place of the table, which it calls data"}
   label:   {type: string, default: label, doc: "The column of classes, which are numbered from 0"}
+  columns: {type: strings, optional: true, needs: data, doc: "The inputs, as names or patterns; by default all other columns"}
+  exclude: {type: strings, optional: true, needs: data, doc: "Columns to leave out, such as an id"}
   classes: {type: int, default: 10, min: 2, max: 100000, doc: How many there may be}
   holdout: {type: float, default: 0.2, min: 0, max: 1, doc: "The share of the rows, evenly spread, to keep from training and to score"}
   out:     {type: path, default: mlp, doc: The directory for the results}
@@ -26,7 +28,8 @@ nodes:
   x:
     op: table_to_array
     in: table
-    exclude: $label
+    columns: $columns
+    exclude: [$label, $exclude]
     type: f32
     else: {op: apply, operator: random, with: ["shape=1000,2", distribution=normal]}
   labels:

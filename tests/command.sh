@@ -37,4 +37,7 @@ cmake --install "$build" --prefix first >said 2>&1 || fail 'installing'
 mv first 'moved here'
 expect 0 'step 2/2' 'moved here/bin/tftrun' forecast.yaml --params small.yaml
 
+expect 0 'lowbit_pack' "$tftrun" plan ternary_linear.yaml
+expect 0 'lowbit_unpack' "$tftrun" plan ternary_mlp.yaml
+
 finish

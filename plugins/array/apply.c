@@ -114,12 +114,13 @@ static tft_error *apply(tft_node *node, tft_run *run, application *work)
     if (!tft_run_is_dry(run)) TFT_TRY(upload_inputs(work));
     tft_plan_options planning = {sizeof planning, .describe_only = tft_run_is_dry(run), .expected_runs = 1};
     TFT_TRY(tft_plan_create(work->builder, &planning, &work->plan));
+    tft_array *array = NULL;
+    TFT_TRY(tft_node_new_array(node, NULL, *tft_value_tensor(result), &array));
+    /* A dry run leaves zeros, whose shape lets the next nodes be planned. */
     if (tft_run_is_dry(run)) {
         tft_run_describe(run, node, work->plan);
         return NULL;
     }
-    tft_array *array = NULL;
-    TFT_TRY(tft_node_new_array(node, NULL, *tft_value_tensor(result), &array));
     TFT_TRY(tft_plan_run(work->plan));
     return tft_plan_read(work->plan, result, array->tensor.buffer);
 }

@@ -78,10 +78,14 @@ static tft_error *read_shapes(bench *b)
         MOST_SIZE, given);
 }
 
+static bool is_card(const bench *b)
+{
+    return tft_device_get_info(b->device)->overlap_bytes > 0;
+}
+
 static tft_error *read_settings(bench *b)
 {
-    bool is_card = tft_device_get_info(b->device)->overlap_bytes;
-    settings given = {"absmean,int4", is_card ? "exact,fp16,int8" : "exact", "dense,baseline,tiled", "layer,kernel",
+    settings given = {"absmean,int4", is_card(b) ? "exact,fp16,int8" : "exact", "dense,baseline,tiled", "layer,kernel",
                       "200"};
     for (int i = 0; i < b->call->assignment_count; i++) TFT_TRY(assign(&given, b->call->assignments[i]));
     TFT_TRY(read_words(b, given.rules, NULL, &b->rules));
@@ -112,7 +116,7 @@ static tft_error *measure(bench *b, const layer *timed, json_t *result)
     TFT_TRY(time_layer(b->call->runtime, timed, 1, as_layer, &alone));
     bool failed = as_layer && json_object_set_new(result, "layer_microseconds", json_real(1e6 * alone.seconds));
     if (failed || !has_word(&b->as, "kernel")) return failed ? tft_error_no_memory() : NULL;
-    double wanted = fmax(ceil(b->cold_bytes / (double)alone.weight_bytes), 2);
+    double wanted = ceil(b->cold_bytes / (double)alone.weight_bytes);
     int64_t copies = (int64_t)fmin(fmin(wanted, MOST_COPIES), ceil(longest_run_seconds / alone.seconds));
     timing cold = {0};
     TFT_TRY(time_layer(b->call->runtime, timed, copies, false, &cold));
@@ -146,6 +150,14 @@ static tft_error *run_layer(bench *b, const layer *timed, const char *kernel)
     return error;
 }
 
+/* A baseline kernel takes each row of x on its own, and a large batch would take it minutes. */
+static layer_shape shape_for_baseline(const bench *b, layer_shape shape)
+{
+    int64_t most_products = INT64_C(1) << (is_card(b) ? 35 : 26);
+    shape.batch = tft_min(shape.batch, tft_max(most_products / (shape.inputs * shape.outputs), 1));
+    return shape;
+}
+
 static tft_error *run_shape(bench *b, layer_shape shape)
 {
     if (has_word(&b->kernels, "dense")) {
@@ -154,7 +166,7 @@ static tft_error *run_shape(bench *b, layer_shape shape)
     }
     for (int i = 0; i < b->rules.count; i++) {
         if (has_word(&b->kernels, "baseline"))
-            TFT_TRY(run_layer(b, &(layer){shape, b->rules.items[i], "exact"}, "baseline"));
+            TFT_TRY(run_layer(b, &(layer){shape_for_baseline(b, shape), b->rules.items[i], "exact"}, "baseline"));
         for (int j = 0; has_word(&b->kernels, "tiled") && j < b->activations.count; j++)
             TFT_TRY(run_layer(b, &(layer){shape, b->rules.items[i], b->activations.items[j]}, "tiled"));
     }
@@ -189,7 +201,7 @@ tft_error *register_bench(tft_registry *registry)
         "dense, ternary and int4 layers, and their share of the byte floor\n"
         "  --shapes             batch,inputs,outputs, any number of times, or all\n"
         "  rules=, activations= lists; by default absmean,int4, and on a card exact,fp16,int8\n"
-        "  kernels=             of dense,baseline,tiled\n"
+        "  kernels=             of dense,baseline,tiled; the baseline takes only the first rows of a large batch\n"
         "  as=                  of layer (a call with x and y on the host) and kernel (the device alone, weights "
         "cold)\n"
         "  cold_megabytes=      how many bytes of weights a kernel goes through in turn; 200 by default",

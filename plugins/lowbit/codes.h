@@ -15,7 +15,7 @@ typedef enum rounding { ROUND_NONE, ROUND_FP16, ROUND_INT8 } rounding;
 
 TFT_INLINE int level_of_code(int bits, unsigned code)
 {
-    return bits == 4 ? (int)code - 8 : (code == 1) - (code == 2);
+    return bits == 4 ? (int)code - 8 : (int)(code & 1) - (int)(code >> 1);
 }
 
 TFT_INLINE unsigned code_of_level(int bits, float level)
@@ -27,7 +27,8 @@ TFT_INLINE unsigned code_of_level(int bits, float level)
 
 TFT_INLINE int level_at(int bits, const uint8_t *row, int64_t column)
 {
-    return level_of_code(bits, row[column * bits / 8] >> (column * bits % 8) & ((1U << bits) - 1));
+    int64_t bit = column * bits;
+    return level_of_code(bits, row[bit >> 3] >> (bit & 7) & ((1U << bits) - 1));
 }
 
 /* Unlike fmaxf, it keeps a NaN. */

@@ -71,7 +71,9 @@ static bool share_memory(const problem *p, tiling *t)
     enum { FLYING_BYTES = 28 << 10, MOST_DEPTH = 8, MOST_OWN_VALUES = 64, CHUNK_BYTES = 32 << 10 };
     int64_t steps = tft_divide_up(p->slabs, t->k_warps);
     t->depth = 1;
-    t->depth = tft_min(1 + tft_min(tft_divide_up(FLYING_BYTES, ring_bytes(p, t)), steps), MOST_DEPTH);
+    /* The barrier between two chunks holds a warp up, so it needs a further step in hand. */
+    int64_t ahead = tft_max(tft_divide_up(FLYING_BYTES, ring_bytes(p, t)), 1 + t->stages_first);
+    t->depth = tft_min(1 + tft_min(ahead, steps), MOST_DEPTH);
     int64_t step_bytes = t->batch_tile * p->planes * t->k_warps * SLAB * p->staged_bytes;
     t->chunk_steps = t->stages_first ? tft_min(tft_max(CHUNK_BYTES / step_bytes, t->depth - 1), steps) : steps;
     while (shared_bytes(p, t) > p->shared_limit_bytes) {
@@ -105,6 +107,7 @@ static int64_t most_warps(const problem *p, const tiling *t)
 {
     int64_t sums =
         t->tiles * (p->on_tensor_cores ? 4 * tft_divide_up(t->batch_tile * p->planes, 8) : 2 * t->batch_tile);
+    if (p->on_tensor_cores && t->tiles == 1 && t->stages_first && sums <= 8) return 28;
     return sums > 32 || (!p->on_tensor_cores && sums > 16) ? 8 : 16;
 }
 
@@ -129,14 +132,16 @@ static tiling choose_tiling(const problem *p, int64_t tiles, bool stages_first)
     return best;
 }
 
-/* The estimate's choice; the best with x staged the other way; and that of the first with one tile for each warp. */
+/* The guess; the same with the other number of tiles; and with x staged the other way. Up to 16 columns, more warps
+ * with one tile each hide the chunks' barriers better. */
 static tiling tiling_of(const problem *p, int variant)
 {
     tiling small = choose_tiling(p, 2, false);
     tiling large = choose_tiling(p, 2, true);
     bool stages_first = !small.tiles || (large.tiles && cycles(p, &large) < cycles(p, &small));
-    if (variant == 2) return choose_tiling(p, 1, stages_first);
-    return stages_first == (variant == 0) ? large : small;
+    if (variant == 2) return stages_first ? small : large;
+    bool takes_one = stages_first && p->on_tensor_cores && p->batch * p->planes <= 16;
+    return choose_tiling(p, takes_one == (variant == 0) ? 1 : 2, stages_first);
 }
 
 typedef struct staging {

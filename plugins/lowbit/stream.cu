@@ -23,7 +23,7 @@ struct block_memory {
         struct {
             char rings[WARPS][RING_BYTES];
             char staged[smaller(CHUNKS, 2)][BATCH_TILE][PLANES * PITCH];
-        };
+        } operands;
         float sums[K_WARPS][BATCH_TILE * PLANES][SUM_PITCH];
     };
 };
@@ -56,7 +56,7 @@ struct weight_stream {
     char *ring;
     int first_slab;
 
-    DEVICE weight_stream(const Args &args) : ring(on_chip().rings[warp()]), first_slab(warp() % K_WARPS)
+    DEVICE weight_stream(const Args &args) : ring(on_chip().operands.rings[warp()]), first_slab(warp() % K_WARPS)
     {
 #pragma unroll
         for (int i = 0; i < TILES; i++) {
@@ -136,7 +136,7 @@ struct own_runs {
         for (int i = 0; i * THREADS < RUNS; i++) {
             const unsigned run = threadIdx.x + i * THREADS;
             if (run >= RUNS) continue;
-            char *to = on_chip().staged[0][run / ROW_RUNS] + run % ROW_RUNS * 8 * STAGED_BYTES;
+            char *to = on_chip().operands.staged[0][run / ROW_RUNS] + run % ROW_RUNS * 8 * STAGED_BYTES;
             stage_run(to, PITCH, values[i], ROUNDING == ROUND_INT8 ? on_chip().factors[run / ROW_RUNS] : 1);
         }
     }
@@ -150,7 +150,7 @@ DEVICE void fetch_chunk(const Args &args, index_t chunk)
     for (int row = warp(); row < BATCH_TILE * PLANES; row += WARPS) {
         const char *from =
             (const char *)args.staged.data + args.staged.row(sample_at(row / PLANES) * PLANES + row % PLANES);
-        char *to = on_chip().staged[chunk % 2][0] + row * PITCH;
+        char *to = on_chip().operands.staged[chunk % 2][0] + row * PITCH;
         const int bytes = smaller(ROW_BYTES, staged_type::width - chunk * ROW_BYTES);
 #pragma unroll 4
         for (int byte = 16 * lane(); byte < bytes; byte += 16 * 32)
@@ -224,7 +224,7 @@ DEVICE void run(const Args &args)
 #pragma unroll 1
         for (index_t step = chunk * CHUNK_STEPS; step < smaller((chunk + 1) * CHUNK_STEPS, STEPS); step++) {
             weights.fetch(step + DEPTH - 1);
-            if (weights.has(step)) add_slab(totals, weights, step, on_chip().staged[chunk % 2][0]);
+            if (weights.has(step)) add_slab(totals, weights, step, on_chip().operands.staged[chunk % 2][0]);
             copies_wait<DEPTH - 2>();
             __syncwarp();
         }

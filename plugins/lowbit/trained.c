@@ -71,7 +71,6 @@ static tft_error *run_error(tft_node *node, tft_run *run)
     TFT_TRY(tft_error_context(find_packing(tft_runtime_registry(tft_run_runtime(run)), tft_node_string(node, "rule"),
                                            tft_node_float(node, "threshold"), &weight->tensor, &form),
                               "%s", weight->name));
-    if (tft_run_is_dry(run)) return NULL;
     TFT_TRY(add_damage(&form, tft_tensor_data(&weight->tensor), &total));
     return report_damage(node, run, weight->name, total, NULL);
 }
