@@ -5,7 +5,7 @@ START_TEST(gradient_matches_differences)
 {
     const tft_case *tested = case_at(_i);
     case_verdict verdict = judge(make_runtime(NULL, NULL), tested, CASE_SLOPES);
-    bool has_gradients = tested->inputs[0].name && !(tested->flags & TFT_CASE_LARGE);
+    bool has_gradients = tested->inputs[0].name && !(tested->flags & (TFT_CASE_LARGE | TFT_CASE_NO_GRADIENT));
     ck_assert_msg(verdict.outcome == CASE_PASSED || !has_gradients, "%s has no gradient to check", tested->name);
 }
 END_TEST

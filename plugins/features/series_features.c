@@ -201,6 +201,7 @@ static const tft_case cases[] = {
         " augmented_dickey_fuller, friedrich_coefficients, benford_correlation]}",
         "a b",
         {{"x", {2, 46}, TFT_CASE_GAPPY}},
+        .flags = TFT_CASE_OWN_KERNELS | TFT_CASE_NO_GRADIENT,
     },
 };
 

@@ -149,11 +149,22 @@ static tft_error *judge_slopes(const case_runner *runner, const tft_case *tested
     return NULL;
 }
 
+static bool is_left_to_host(const case_runner *runner, const tft_case *tested, const tft_error *error)
+{
+    const char *dialect = tft_device_dialect(runner->device);
+    bool has_kernels = strcmp(dialect, "cpu") == 0 || strcmp(dialect, "cuda") == 0;
+    return (tested->flags & TFT_CASE_OWN_KERNELS) && !has_kernels && tft_error_get_kind(error) == TFT_ERROR_UNSUPPORTED;
+}
+
 case_verdict case_runner_judge(case_runner *runner, const tft_case *tested, case_mode mode)
 {
     case_verdict verdict = {CASE_PASSED};
     tft_error *error =
         mode == CASE_SLOPES ? judge_slopes(runner, tested, &verdict) : judge_results(runner, tested, mode, &verdict);
+    if (error && is_left_to_host(runner, tested, error)) {
+        tft_error_destroy(error);
+        return (case_verdict){CASE_NOT_APPLICABLE};
+    }
     verdict.reason = error;
     if (error) verdict.outcome = tft_error_get_kind(error) == TFT_ERROR_UNSUPPORTED ? CASE_UNSUPPORTED : CASE_FAILED;
     return verdict;

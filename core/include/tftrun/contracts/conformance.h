@@ -26,6 +26,11 @@ enum {
     TFT_CASE_LARGE = 1 << 0,
     /* One kernel with a known answer, with which `tftrun doctor` tries a device. */
     TFT_CASE_TRIAL = 1 << 1,
+    /* Since 1.2. Its plugin has kernels for the dialects cpu and cuda, and no decomposition. A backend of another
+     * dialect may leave those nodes to the host, and the case then does not apply to it. */
+    TFT_CASE_OWN_KERNELS = 1 << 2,
+    /* Since 1.2. Nothing in it can be trained. */
+    TFT_CASE_NO_GRADIENT = 1 << 3,
 };
 
 /* These two structs travel in arrays, and never grow. */
