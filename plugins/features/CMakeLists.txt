@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c pipeline/*.c)
 tftrun_plugin(features ${sources})
+target_link_libraries(features PRIVATE PkgConfig::JANSSON)
 
 # The calculators are one text, compiled once for each instruction set and embedded for cards. No product is fused
 # with a sum, as a value on the edge of a bin must fall where NumPy's does.

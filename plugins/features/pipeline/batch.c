@@ -33,6 +33,10 @@ struct segment_batch {
     tft_arena keys;
     feature_series *series;
     double *features;
+
+    /* For the log. */
+    int64_t done_count, batch_count;
+    double started_at, computing_seconds, passing_seconds;
 };
 
 static const tft_cpu_services *pool_of(const segment_batch *batch)
@@ -72,6 +76,7 @@ static tft_error *prepare(segment_batch *batch)
         return tft_error_no_memory();
     for (int i = 0; i < settings->rolling_count; i++)
         TFT_TRY(clock_length_ticks(&settings->rolling_widths[i], batch->kind, &batch->rolling_widths[i]));
+    batch->started_at = tft_seconds();
     return feature_extractor_create(settings->run, settings->node, &settings->choice, &batch->extractor);
 }
 
@@ -91,9 +96,19 @@ tft_error *segment_batch_create(const feature_layout *layout, tft_time_kind kind
     return NULL;
 }
 
+static void log_times(const segment_batch *batch)
+{
+    double reading_seconds = tft_seconds() - batch->started_at - batch->computing_seconds - batch->passing_seconds;
+    tft_log(batch->runtime, TFT_LOG_DEBUG,
+            "features: %lld segments in %lld batches took %.3f s to read, %.3f s to compute and %.3f s to pass on",
+            (long long)batch->done_count, (long long)batch->batch_count, reading_seconds, batch->computing_seconds,
+            batch->passing_seconds);
+}
+
 void segment_batch_destroy(segment_batch *batch)
 {
     if (!batch) return;
+    if (batch->done_count) log_times(batch);
     for (int i = 0; batch->scratch && i < pool_of(batch)->thread_count; i++)
         greenhouse_scratch_clear(&batch->scratch[i]);
     feature_extractor_destroy(batch->extractor);
@@ -184,9 +199,15 @@ static tft_error *compute_greenhouse(const segment_batch *batch)
 tft_error *segment_batch_flush(segment_batch *batch)
 {
     if (!batch->count) return NULL;
+    double start = tft_seconds();
     tft_error *error = compute_tsfresh(batch);
     if (!error && batch->layout->settings->has_greenhouse) error = compute_greenhouse(batch);
+    double computed = tft_seconds();
     if (!error) error = batch->read(batch->reader, batch->segments, batch->count, batch->features);
+    batch->computing_seconds += computed - start;
+    batch->passing_seconds += tft_seconds() - computed;
+    batch->done_count += batch->count;
+    batch->batch_count++;
     batch->count = 0;
     tft_arena_clear(&batch->keys);
     return error;

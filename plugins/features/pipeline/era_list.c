@@ -56,23 +56,19 @@ static tft_error *find_bound(const era_reader *r, const char *attr, const char *
 
 static tft_error *find_keys(era_reader *r, era_list *list)
 {
-    series_source *source = &r->source;
-    const tft_table *table = source->table;
-    int count = 0;
-    const char *const *names = tft_node_strings(r->node, "era_id", &count);
-    bool *is_taken = tft_arena_array(r->arena, tft_table_width(table), sizeof *is_taken);
-    source->reserved = tft_arena_array(r->arena, tft_table_width(table) + 1, sizeof *source->reserved);
-    list->key_names = tft_arena_array(r->arena, tft_table_width(table), sizeof *list->key_names);
-    if (!is_taken || !source->reserved || !list->key_names) return tft_error_no_memory();
-    TFT_TRY(tft_error_context(
-        tft_table_take_columns(table, names, count, is_taken, source->reserved, &source->key_count), "era_id"));
+    const tft_table *table = r->source.table;
+    column_choice keys;
+    TFT_TRY(column_choice_init(&keys, r->arena, table, NULL, 0));
+    TFT_TRY(column_choice_take(&keys, names_of(r->node, "era_id")));
     if (!tft_node_has(r->node, "era_id")) {
-        source->reserved[0] = usual_column(table, (const char *[]){"era_id", "id", "era", NULL});
-        source->key_count = source->reserved[0] >= 0;
+        keys.indices[0] = usual_column(table, (const char *[]){"era_id", "id", "era", NULL});
+        keys.count = keys.indices[0] >= 0;
     }
-    list->key_count = source->key_count;
-    for (int i = 0; i < list->key_count; i++) list->key_names[i] = table->column_names[source->reserved[i]];
-    return NULL;
+    if (keys.count == tft_table_width(table)) return tft_bad_input("era_id names every column, the eras' bounds too");
+    r->source.reserved = keys.indices;
+    r->source.key_count = list->key_count = keys.count;
+    list->key_names = label_columns(r->arena, table, keys.indices, keys.count, false);
+    return list->key_names ? NULL : tft_error_no_memory();
 }
 
 static tft_error *take_key(era_reader *r, const char *key)
@@ -178,7 +174,7 @@ static tft_error *read_eras(era_reader *r, era_list *list)
 tft_error *era_list_read(tft_arena *arena, const tft_node *node, const tft_table *table, const series_source *data,
                          era_list *out_list)
 {
-    era_reader r = {arena, node, data, {data->run, table}};
+    era_reader r = {arena, node, data, {data->run, arena, table}};
     tft_error *error = read_eras(&r, out_list);
     tft_text_clear(&r.rows);
     return error;

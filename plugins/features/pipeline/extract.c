@@ -130,15 +130,12 @@ static tft_error *plan_row_series(extraction *job)
     if (source->time_count || cuts_by_time(job->node) || job->settings->has_greenhouse)
         return tft_bad_input(
             "each row is a series, which has no times for time, window, eras or set=greenhouse; see layout");
-    int width = tft_table_width(source->table);
-    bool *is_taken = tft_arena_array(&job->arena, width, sizeof *is_taken);
-    int32_t *points = tft_arena_array(&job->arena, width, sizeof *points);
-    if (!is_taken || !points) return tft_error_no_memory();
-    for (int i = 0; i < source->key_count; i++) is_taken[source->reserved[i]] = true;
-    TFT_TRY(choose_sensors(job->settings->node, source->run, source->table, is_taken, points, &source->sensor_count));
-    if (!source->sensor_count)
-        return tft_bad_input("%s: no column is left to compute features of", source->table->name);
-    source->sensors = points;
+    column_choice points;
+    TFT_TRY(column_choice_init(&points, &job->arena, source->table, source->reserved, source->key_count));
+    TFT_TRY(column_choice_take_sensors(&points, job->settings->node, source->run));
+    if (!points.count) return tft_bad_input("%s: no column is left to compute features of", source->table->name);
+    source->sensors = points.indices;
+    source->sensor_count = points.count;
     job->table.add_segments = add_row_segments;
     return layout_for_values(&job->arena, job->settings, &job->layout);
 }
@@ -222,7 +219,7 @@ static tft_error *plan_table(extraction *job)
     const series_source *source = &job->source;
     feature_table *table = &job->table;
     table->layout = &job->layout;
-    table->key_names = label_sensors(&job->arena, source->table, source->reserved, source->key_count, false);
+    table->key_names = label_columns(&job->arena, source->table, source->reserved, source->key_count, false);
     table->key_count = source->key_count;
     if (!table->key_names) return tft_error_no_memory();
     bool is_in_rows = has_series_in_rows(job);
@@ -258,7 +255,8 @@ static tft_error *run_extract(tft_node *node, tft_run *run)
     job->node = node;
     job->settings = feature_settings_of(tft_node_object(node, "set"));
     if (!job->settings) return tft_bad_input("set must come from the operator feature_set");
-    TFT_TRY(series_source_init(&job->source, node, run, tft_node_object(node, "table"), "id"));
+    TFT_TRY(series_source_init(&job->source, &job->arena, run, tft_node_object(node, "table"), names_of(node, "id"),
+                               names_of(node, "time")));
     TFT_TRY(plan_table(job));
     return tft_run_is_dry(run) ? describe(job) : tft_node_set_object(node, NULL, job, NULL);
 }

@@ -1,6 +1,5 @@
 #include "layout.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -24,86 +23,9 @@ typedef struct planner {
     tft_arena *arena;
     const tft_table *table;
     feature_layout *layout;
-    const bool *is_reserved;
     int32_t role_sensors[ROLE_COUNT]; /* -1 for none */
-    int32_t *actuators;
-    int actuator_count;
+    column_choice actuators;          /* until they are chosen, it has taken only the reserved columns */
 } planner;
-
-/* A CSV file holds every column as text, so only another table shows which are no numbers. */
-static bool declares_types(const tft_table *table)
-{
-    bool found = false;
-    for (int i = 0; i < table->column_count; i++) found |= table->column_types[i] != TFT_COLUMN_TEXT;
-    return found;
-}
-
-static void take_other_columns(tft_run *run, const tft_table *table, bool *is_taken, int32_t *indices, int *count)
-{
-    if (tft_table_has_row_names(table) && !is_taken[0]) {
-        tft_run_notice(run, "%s: the first column alone has no name, so it is taken to name the rows, and is left out",
-                       table->name);
-        is_taken[0] = true;
-    }
-    bool skips_text = declares_types(table);
-    for (int i = 0; i < table->column_count; i++) {
-        if (is_taken[i]) continue;
-        if (skips_text && table->column_types[i] == TFT_COLUMN_TEXT) {
-            tft_run_notice(run, "%s: the column \"%s\" holds text, and is left out", table->name,
-                           table->column_names[i]);
-        } else {
-            indices[(*count)++] = i;
-        }
-    }
-}
-
-static tft_error *take_named(const tft_node *node, const char *attr, const tft_table *table, bool *is_taken,
-                             int32_t *indices, int *count)
-{
-    int name_count = 0;
-    const char *const *names = tft_node_strings(node, attr, &name_count);
-    return tft_error_context(tft_table_take_columns(table, names, name_count, is_taken, indices, count), "%s", attr);
-}
-
-tft_error *choose_sensors(const tft_node *node, tft_run *run, const tft_table *table, bool *is_taken, int32_t *indices,
-                          int *count)
-{
-    int excluded_count = *count;
-    TFT_TRY(take_named(node, "exclude", table, is_taken, indices, &excluded_count));
-    if (tft_node_has(node, "columns")) return take_named(node, "columns", table, is_taken, indices, count);
-    take_other_columns(run, table, is_taken, indices, count);
-    return NULL;
-}
-
-/* Letters beyond ASCII stay. */
-static void make_plain(char *name)
-{
-    for (; *name; name++) {
-        if ((signed char)*name > 0 && !isalnum((unsigned char)*name)) *name = '_';
-    }
-}
-
-static char *label_of(tft_arena *arena, const tft_table *table, int index, bool plain)
-{
-    const char *name = table->column_names[index];
-    char *label = *name ? tft_arena_format(arena, "%s", name) : tft_arena_format(arena, "column_%d", index + 1);
-    if (label && plain) make_plain(label);
-    return label;
-}
-
-const char **label_sensors(tft_arena *arena, const tft_table *table, const int32_t *indices, int count, bool plain)
-{
-    const char **labels = tft_arena_array(arena, count, sizeof *labels);
-    tft_dictionary taken = {0};
-    for (int i = 0; labels && i < count; i++) {
-        const char *label = label_of(arena, table, indices[i], plain);
-        while (label && tft_dictionary_find(&taken, label) >= 0)
-            label = tft_arena_format(arena, "%s_%d", label, indices[i] + 1);
-        if (!label || tft_dictionary_add(arena, &taken, label) < 0) return NULL;
-        labels[i] = label;
-    }
-    return labels;
-}
 
 /* The column's place among the sensors, to which it is added if need be. */
 static int32_t sensor_of(feature_layout *layout, int32_t column)
@@ -118,7 +40,7 @@ static int usual_column_for(const planner *p, sensor_role role)
 {
     for (int i = 0; i < p->table->column_count; i++) {
         const char *name = p->table->column_names[i];
-        if (p->is_reserved[i]) continue;
+        if (p->actuators.is_taken[i]) continue;
         if (strcasecmp(name, roles[role].attr) == 0 || strcasecmp(name, roles[role].usual_column) == 0) return i;
     }
     return -1;
@@ -140,23 +62,18 @@ static void take_usual_actuators(planner *p)
         bool fits = false;
         for (int j = 0; j < TFT_COUNT(usual_actuators); j++)
             fits |= tft_table_column_fits(p->table, i, usual_actuators[j]);
-        if (fits && !p->is_reserved[i]) p->actuators[p->actuator_count++] = i;
+        if (fits && !p->actuators.is_taken[i]) p->actuators.indices[p->actuators.count++] = i;
     }
 }
 
 static tft_error *find_actuators(planner *p)
 {
     const tft_node *node = p->layout->settings->node;
-    int width = tft_table_width(p->table);
-    bool *is_taken = tft_arena_copy(p->arena, p->is_reserved, width, sizeof *is_taken);
-    p->actuators = tft_arena_array(p->arena, width, sizeof *p->actuators);
-    if (!is_taken || !p->actuators) return tft_error_no_memory();
-    TFT_TRY(take_named(node, "actuators", p->table, is_taken, p->actuators, &p->actuator_count));
-    if (p->actuator_count == 1) return tft_bad_input("actuators names one column, but they are compared in pairs");
+    TFT_TRY(column_choice_take(&p->actuators, names_of(node, "actuators")));
+    if (p->actuators.count == 1) return tft_bad_input("actuators names one column, but they are compared in pairs");
     if (!tft_node_has(node, "actuators")) take_usual_actuators(p);
-    if (p->actuator_count > MOST_ACTUATORS)
-        return tft_bad_input("there are %d actuators, and the limit is %d", p->actuator_count, MOST_ACTUATORS);
-    for (int i = 0; i < p->actuator_count; i++) p->actuators[i] = sensor_of(p->layout, p->actuators[i]);
+    if (p->actuators.count > MOST_ACTUATORS)
+        return tft_bad_input("there are %d actuators, and the limit is %d", p->actuators.count, MOST_ACTUATORS);
     return NULL;
 }
 
@@ -180,16 +97,8 @@ static int count_formulas(const formula *formulas)
     return count;
 }
 
-static tft_error *plan_measures(planner *p)
+static void plan_climate(const planner *p)
 {
-    feature_layout *layout = p->layout;
-    for (int role = 0; role < ROLE_COUNT; role++) TFT_TRY(find_role(p, role));
-    TFT_TRY(find_actuators(p));
-    notice_absent_roles(p);
-    int pair_count = p->actuator_count * (p->actuator_count - 1) / 2;
-    int most = count_formulas(climate_formulas) + pair_count * count_formulas(actuator_formulas);
-    layout->measures = tft_arena_array(p->arena, most, sizeof *layout->measures);
-    if (!layout->measures) return tft_error_no_memory();
     for (const formula *climate = climate_formulas; climate->name; climate++) {
         measure planned = {climate};
         bool has_inputs = true;
@@ -197,13 +106,32 @@ static tft_error *plan_measures(planner *p)
             planned.sensors[i] = p->role_sensors[climate->roles[i]];
             has_inputs &= planned.sensors[i] >= 0;
         }
-        if (has_inputs) layout->measures[layout->measure_count++] = planned;
+        if (has_inputs) p->layout->measures[p->layout->measure_count++] = planned;
     }
-    for (int a = 0; a < p->actuator_count; a++) {
-        for (int b = a + 1; b < p->actuator_count; b++) {
-            for (const formula *paired = actuator_formulas; paired->name; paired++)
-                layout->measures[layout->measure_count++] = (measure){paired, {p->actuators[a], p->actuators[b]}};
-        }
+}
+
+static void plan_pair(feature_layout *layout, int32_t first_column, int32_t second_column)
+{
+    int32_t first = sensor_of(layout, first_column);
+    int32_t second = sensor_of(layout, second_column);
+    for (const formula *paired = actuator_formulas; paired->name; paired++)
+        layout->measures[layout->measure_count++] = (measure){paired, {first, second}};
+}
+
+static tft_error *plan_measures(planner *p)
+{
+    for (int role = 0; role < ROLE_COUNT; role++) TFT_TRY(find_role(p, role));
+    TFT_TRY(find_actuators(p));
+    notice_absent_roles(p);
+    const column_choice *actuators = &p->actuators;
+    int pair_count = actuators->count * (actuators->count - 1) / 2;
+    int most = count_formulas(climate_formulas) + pair_count * count_formulas(actuator_formulas);
+    p->layout->measures = tft_arena_array(p->arena, most, sizeof *p->layout->measures);
+    if (!p->layout->measures) return tft_error_no_memory();
+    plan_climate(p);
+    for (int a = 0; a < actuators->count; a++) {
+        for (int b = a + 1; b < actuators->count; b++)
+            plan_pair(p->layout, actuators->indices[a], actuators->indices[b]);
     }
     return NULL;
 }
@@ -259,19 +187,19 @@ static tft_error *name_features(tft_arena *arena, const char *const *labels, fea
 tft_error *layout_for_table(tft_arena *arena, const feature_settings *settings, const tft_table *table,
                             const int32_t *reserved, int reserved_count, feature_layout *out_layout)
 {
-    int width = tft_table_width(table);
-    bool *is_reserved = tft_arena_array(arena, width, sizeof *is_reserved);
-    bool *is_taken = tft_arena_array(arena, width, sizeof *is_taken);
     feature_layout *layout = out_layout;
-    *layout = (feature_layout){settings, tft_arena_array(arena, width, sizeof *layout->sensors)};
-    if (!is_reserved || !is_taken || !layout->sensors) return tft_error_no_memory();
-    for (int i = 0; i < reserved_count; i++) is_reserved[reserved[i]] = is_taken[reserved[i]] = true;
-    TFT_TRY(choose_sensors(settings->node, settings->run, table, is_taken, layout->sensors, &layout->sensor_count));
-    layout->described_count = layout->sensor_count;
-    if (settings->has_greenhouse) TFT_TRY(plan_measures(&(planner){arena, table, layout, is_reserved}));
+    column_choice sensors;
+    TFT_TRY(column_choice_init(&sensors, arena, table, reserved, reserved_count));
+    TFT_TRY(column_choice_take_sensors(&sensors, settings->node, settings->run));
+    *layout = (feature_layout){settings, sensors.indices, sensors.count, sensors.count};
+    if (settings->has_greenhouse) {
+        planner p = {arena, table, layout};
+        TFT_TRY(column_choice_init(&p.actuators, arena, table, reserved, reserved_count));
+        TFT_TRY(plan_measures(&p));
+    }
     if (!layout->described_count && !layout->measure_count)
         return tft_bad_input("%s: no column is left to compute features of", table->name);
-    const char **labels = label_sensors(arena, table, layout->sensors, layout->sensor_count, settings->has_plain_names);
+    const char **labels = label_columns(arena, table, layout->sensors, layout->sensor_count, settings->has_plain_names);
     return name_features(arena, labels, layout);
 }
 

@@ -5,12 +5,14 @@
 #include <tftrun/run.h>
 
 #include "../catalogue.h"
+#include "columns.h"
 #include "greenhouse.h"
 
 /* The attributes of a feature_set node, checked. */
 typedef struct feature_settings {
     const tft_node *node;
     tft_run *run;
+    tft_arena arena;
     feature_choice choice;
     bool has_greenhouse;
     bool has_plain_names;
@@ -38,12 +40,5 @@ TFT_CHECKED tft_error *layout_for_table(tft_arena *arena, const feature_settings
 /* For series that have no times, and one sensor called "value". */
 TFT_CHECKED tft_error *layout_for_values(tft_arena *arena, const feature_settings *settings,
                                          feature_layout *out_layout);
-
-/* Appends to `indices` the columns that the node's attributes `columns` and `exclude` choose. `is_taken` marks the
- * reserved ones. Both arrays have tft_table_width entries. */
-TFT_CHECKED tft_error *choose_sensors(const tft_node *node, tft_run *run, const tft_table *table, bool *is_taken,
-                                      int32_t *indices, int *count);
-/* What each of the columns is called in the names of features. No two are alike. NULL when out of memory. */
-const char **label_sensors(tft_arena *arena, const tft_table *table, const int32_t *indices, int count, bool plain);
 
 #endif

@@ -16,6 +16,8 @@ tft_error *open_era_extractor(const tft_feature_set *set, const tft_table *table
 
 extern const tft_op feature_set_op;
 extern const tft_op extract_features_op;
+extern const tft_op rolling_features_op;
+extern const tft_op keep_rolling_op;
 extern const tft_op example_sensors_op;
 
 #endif

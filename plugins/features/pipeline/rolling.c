@@ -12,19 +12,20 @@ struct rolling_entry {
     rolling_summary summary;
 };
 
-tft_error *rolling_widths_read(const tft_node *node, const char *attr, const clock_length **out_widths, int *out_count)
+tft_error *rolling_widths_parse(tft_arena *arena, name_list texts, const clock_length **out_widths)
 {
-    const char *const *texts = tft_node_strings(node, attr, out_count);
-    clock_length *widths = tft_node_alloc(node, *out_count, sizeof *widths);
+    clock_length *widths = tft_arena_array(arena, texts.count, sizeof *widths);
     if (!widths) return tft_error_no_memory();
     *out_widths = widths;
-    for (int i = 0; i < *out_count; i++) {
-        TFT_TRY(clock_length_parse(attr, texts[i], &widths[i]));
-        if (widths[i].unit == IN_MONTHS)
-            return tft_bad_input("%s holds %s, but months differ in length; give days, such as 30d", attr, texts[i]);
-        for (int earlier = 0; earlier < i; earlier++) {
-            if (widths[earlier].count == widths[i].count && widths[earlier].unit == widths[i].unit)
-                return tft_bad_input("%s holds one width twice: %s and %s", attr, texts[earlier], texts[i]);
+    for (int i = 0; i < texts.count; i++) {
+        const clock_length *width = &widths[i];
+        TFT_TRY(clock_length_parse(texts.setting, texts.names[i], &widths[i]));
+        if (width->unit == IN_MONTHS)
+            return tft_bad_input("%s holds %s, but months differ in length; give days, such as 30d", texts.setting,
+                                 width->text);
+        for (const clock_length *earlier = widths; earlier < width; earlier++) {
+            if (earlier->count == width->count && earlier->unit == width->unit)
+                return tft_bad_input("%s holds one width twice: %s and %s", texts.setting, earlier->text, width->text);
         }
     }
     return NULL;

@@ -2,13 +2,11 @@
 #ifndef FEATURES_ROLLING_H
 #define FEATURES_ROLLING_H
 
-#include <tftrun/op.h>
-
 #include "clock.h"
+#include "columns.h"
 
-/* Reads a list attribute of widths, which live as long as the node. */
-TFT_CHECKED tft_error *rolling_widths_read(const tft_node *node, const char *attr, const clock_length **out_widths,
-                                           int *out_count);
+/* The widths live in `arena`, and borrow the texts. */
+TFT_CHECKED tft_error *rolling_widths_parse(tft_arena *arena, name_list texts, const clock_length **out_widths);
 
 typedef struct rolling_summary {
     double count, mean;

@@ -7,27 +7,18 @@
 /* A batch is taken in parts of at most this many rows. */
 enum { PART_ROWS = 2048 };
 
-static tft_error *find_columns(series_source *source, const tft_node *node, const char *attr, bool *is_taken,
-                               int *out_count)
+tft_error *series_source_init(series_source *source, tft_arena *arena, tft_run *run, const tft_table *table,
+                              name_list keys, name_list time)
 {
-    int count = 0;
-    const char *const *names = tft_node_strings(node, attr, &count);
-    int32_t *indices = source->reserved + source->key_count;
-    TFT_TRY(tft_error_context(tft_table_take_columns(source->table, names, count, is_taken, indices, out_count), "%s",
-                              attr));
-    return *out_count < count ? tft_bad_input("%s names a column that already has a role", attr) : NULL;
-}
-
-tft_error *series_source_init(series_source *source, const tft_node *node, tft_run *run, const tft_table *table,
-                              const char *key_attr)
-{
-    *source = (series_source){run, table, tft_node_alloc(node, tft_table_width(table), sizeof *source->reserved)};
-    bool *is_taken = tft_node_alloc(node, tft_table_width(table), sizeof *is_taken);
-    if (!source->reserved || !is_taken) return tft_error_no_memory();
-    TFT_TRY(find_columns(source, node, key_attr, is_taken, &source->key_count));
-    TFT_TRY(find_columns(source, node, "time", is_taken, &source->time_count));
+    column_choice roles;
+    TFT_TRY(column_choice_init(&roles, arena, table, NULL, 0));
+    TFT_TRY(column_choice_take(&roles, keys));
+    *source = (series_source){run, arena, table, roles.indices, roles.count, .base.kind = TFT_TIME_INTEGER};
+    TFT_TRY(column_choice_take(&roles, time));
+    source->time_count = roles.count - source->key_count;
+    if (source->time_count < time.count)
+        return tft_bad_input("time names a column twice, or one that %s names", keys.setting);
     if (source->time_count > 2) return tft_bad_input("time must name one column, or two: a date and a time of day");
-    source->base.kind = TFT_TIME_INTEGER;
     return NULL;
 }
 
@@ -127,22 +118,13 @@ static tft_error *read_part(scanner *s, int64_t count)
     return NULL;
 }
 
-static void destroy_arena(void *arena)
-{
-    tft_arena_clear(arena);
-    free(arena);
-}
-
 static tft_error *learn_time_base(series_source *source, tft_time_kind kind, const char *zone_name)
 {
     if (!kind) return NULL;
     source->base.kind = zone_name && kind != TFT_TIME_INTEGER ? TFT_TIME_UTC : kind;
     if (!zone_name || kind == TFT_TIME_INTEGER || source->base.zone) return NULL;
-    tft_arena *arena = calloc(1, sizeof *arena);
-    if (!arena) return tft_error_no_memory();
-    TFT_TRY(tft_run_keep(source->run, arena, destroy_arena));
     source->zone_name = zone_name;
-    return tft_zone_load(arena, zone_name, &source->base.zone);
+    return tft_zone_load(source->arena, zone_name, &source->base.zone);
 }
 
 static tft_error *read_batch(void *self, const tft_batch *batch)

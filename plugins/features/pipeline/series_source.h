@@ -2,15 +2,15 @@
 #ifndef FEATURES_SERIES_SOURCE_H
 #define FEATURES_SERIES_SOURCE_H
 
-#include <tftrun/run.h>
-
 #include "clock.h"
+#include "columns.h"
 
 /* A key is the cells of a series' columns, joined by this. */
 #define KEY_SEPARATOR '\x1f'
 
 typedef struct series_source {
     tft_run *run;
+    tft_arena *arena;
     const tft_table *table;
     int32_t *reserved; /* the columns of the key, then those of the time: none, one, or a date and a time of day */
     int key_count, time_count;
@@ -29,9 +29,9 @@ typedef struct series_source {
     bool is_in_order;
 } series_source;
 
-/* Finds the columns that the node's attributes `key_attr` and "time" name. The source lives as long as the node. */
-TFT_CHECKED tft_error *series_source_init(series_source *source, const tft_node *node, tft_run *run,
-                                          const tft_table *table, const char *key_attr);
+/* The source lives in `arena`, and has no sensors yet. */
+TFT_CHECKED tft_error *series_source_init(series_source *source, tft_arena *arena, tft_run *run, const tft_table *table,
+                                          name_list keys, name_list time);
 
 /* Rows of one series that follow each other. They lie from `first` on in each array, and are valid during the call. */
 typedef struct stretch {
