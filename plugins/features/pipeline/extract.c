@@ -27,8 +27,7 @@ typedef struct long_scan {
     tft_text key;
     int64_t rows_done, rows_shown;
     int64_t last_time;
-    int64_t repeated_count;
-    tft_time_text first_repeated;
+    int64_t repeated_count, first_repeated_row;
 } long_scan;
 
 static void count_repeated_times(long_scan *scan, const stretch *rows)
@@ -36,7 +35,7 @@ static void count_repeated_times(long_scan *scan, const stretch *rows)
     if (rows->starts_series) scan->last_time = INT64_MIN;
     for (int64_t row = rows->first; row < rows->first + rows->count; row++) {
         if (rows->times[row] == scan->last_time && !scan->repeated_count++)
-            scan->first_repeated = tft_time_format(scan->last_time, scan->source.base.kind);
+            scan->first_repeated_row = rows->numbers[row] + 1;
         scan->last_time = rows->times[row];
     }
 }
@@ -82,8 +81,9 @@ static tft_error *cut_series(const extraction *job, long_scan *scan)
     TFT_TRY(segment_batch_flush(scan->cut.batch));
     if (scan->rows_shown) show_progress(scan, scan->source.row_count);
     if (!scan->repeated_count) return NULL;
-    tft_run_notice(scan->source.run, "%s: %lld rows repeat a time of their series, first %s, and all are kept; %s",
-                   scan->source.table->name, (long long)scan->repeated_count, scan->first_repeated.text,
+    tft_run_notice(scan->source.run,
+                   "%s: %lld rows repeat a time of their series, such as row %lld, and all are kept; %s",
+                   scan->source.table->name, (long long)scan->repeated_count, (long long)scan->first_repeated_row,
                    "id tells series apart, and timezone the two hours of a clock change");
     return NULL;
 }
@@ -204,11 +204,25 @@ static tft_error *check_segments(const extraction *job)
                                                                                    : "set=greenhouse needs");
 }
 
+/* Where times only order the rows, any numbers will do, as in tsfresh. */
+static tft_error *survey_rows(extraction *job)
+{
+    series_source *source = &job->source;
+    tft_error *as_times = series_source_survey(source);
+    bool needs_clock = cuts_by_time(job->node) || job->settings->has_greenhouse;
+    if (!as_times || needs_clock || source->time_count != 1 || tft_error_get_kind(as_times) != TFT_ERROR_INPUT)
+        return as_times;
+    source->time_is_rank = true;
+    tft_error *as_ranks = series_source_survey(source);
+    tft_error_destroy(as_ranks ? as_ranks : as_times);
+    return as_ranks ? as_times : NULL;
+}
+
 static tft_error *plan_cut_series(extraction *job)
 {
     TFT_TRY(check_segments(job));
     TFT_TRY(plan_sensors(job));
-    TFT_TRY(with_advice(series_source_survey(&job->source)));
+    TFT_TRY(with_advice(survey_rows(job)));
     job->table.add_segments = add_cut_segments;
     if (tft_node_has(job->node, "window")) return plan_windows(job);
     return tft_node_input(job->node, "eras") ? plan_eras(job) : NULL;

@@ -1,6 +1,7 @@
 /* Scans a table in its own order, and surveys it. series_sort.c has the rest. */
 #include "series_source.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,13 +88,25 @@ static tft_error *take_key(scanner *s, int64_t row, bool *out_is_new)
     return NULL;
 }
 
+/* The bits of a double rise with its size. */
+static tft_error *take_ranks(scanner *s, const stretch *rows)
+{
+    const double *given = s->part[0].cells;
+    for (int64_t row = rows->first; row < rows->first + rows->count; row++) {
+        if (isnan(given[row])) return refuse_cell(s, 0, row, "has no time");
+        int64_t size = 0;
+        memcpy(&size, &(double){fabs(given[row])}, sizeof size);
+        s->times[row] = given[row] < 0 ? -size : size;
+    }
+    return NULL;
+}
+
 static tft_error *take_times(scanner *s, const stretch *rows)
 {
     const series_source *source = s->source;
     const int64_t *given = source->time_count ? s->part[0].cells : s->numbers;
     bool are_local = source->base.zone && s->columns[0].time_kind != TFT_TIME_UTC;
     for (int64_t row = rows->first; row < rows->first + rows->count; row++) {
-        s->numbers[row] = s->rows_before + row;
         s->times[row] = given[row];
         if (given[row] == TFT_TIME_MISSING && source->allows_missing_times) continue;
         if (given[row] == TFT_TIME_MISSING) return refuse_cell(s, 0, row, "has no time");
@@ -107,11 +120,12 @@ static tft_error *read_part(scanner *s, int64_t count)
 {
     stretch rows = {
         .times = s->times, .numbers = s->numbers, .cells = s->part + first_sensor_column(s->source), .lines = s->lines};
+    for (int64_t row = 0; row < count; row++) s->numbers[row] = s->rows_before + row;
     for (; rows.first < count; rows.first += rows.count) {
         rows.count = end_of_key(s, rows.first, count) - rows.first;
         TFT_TRY(take_key(s, rows.first, &rows.starts_series));
         rows.key = s->key.data;
-        TFT_TRY(take_times(s, &rows));
+        TFT_TRY(s->source->time_is_rank ? take_ranks(s, &rows) : take_times(s, &rows));
         TFT_TRY(s->read(s->reader, &rows));
     }
     s->rows_before += count;
@@ -147,12 +161,14 @@ static tft_error *scan_columns(scanner *s)
     series_source *source = s->source;
     int count = 0;
     const int32_t *time = source->reserved + source->key_count;
-    if (source->time_count) s->columns[count++] = (tft_column){time[0], TFT_COLUMN_TIME};
+    if (source->time_count)
+        s->columns[count++] = (tft_column){time[0], source->time_is_rank ? TFT_COLUMN_NUMBER : TFT_COLUMN_TIME};
     for (int i = 0; i < source->key_count; i++)
         s->columns[count++] = (tft_column){source->reserved[i], TFT_COLUMN_TEXT};
     for (int i = 0; i < source->sensor_count; i++)
         s->columns[count++] = (tft_column){source->sensors[i], TFT_COLUMN_NUMBER};
-    if (!source->time_count) return source->table->scan(source->table, s->columns, count, read_batch, s);
+    if (!source->time_count || source->time_is_rank)
+        return source->table->scan(source->table, s->columns, count, read_batch, s);
     s->reading = (tft_reading){sizeof s->reading, source->time_count > 1 ? time[1] : -1, source->remembered};
     TFT_TRY(tft_table_scan_times(source->table, &s->reading, s->columns, count, read_batch, s));
     source->learned = s->reading.learned;

@@ -18,6 +18,7 @@ typedef struct series_source {
     int sensor_count;
     const char *remembered; /* as in a tft_reading */
     bool allows_missing_times;
+    bool time_is_rank; /* the time is any number, such as 0.25, and is given as an integer that only keeps its order */
 
     /* Set by each scan. Without a time, a row's number stands for it. */
     time_base base;
