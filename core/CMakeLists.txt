@@ -4,7 +4,7 @@ file(RELATIVE_PATH graphs_from_library /${CMAKE_INSTALL_LIBDIR} /${TFTRUN_GRAPH_
 target_compile_definitions(tftrun PRIVATE
     TFT_VERSION_TEXT="${PROJECT_VERSION}" TFT_GRAPHS_FROM_LIBRARY="${graphs_from_library}")
 target_include_directories(tftrun PUBLIC include)
-target_link_libraries(tftrun PRIVATE PkgConfig::YAML ${CMAKE_DL_LIBS} m)
+target_link_libraries(tftrun PRIVATE PkgConfig::YAML Threads::Threads ${CMAKE_DL_LIBS} m)
 set_target_properties(tftrun PROPERTIES
     SOVERSION ${TFTRUN_ABI_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
 install(TARGETS tftrun LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -348,7 +348,7 @@ START_TEST(the_rows_of_an_array_are_series)
     MUST(run_pipeline("convert.yaml", "data=rows.csv out=rows.npy", NULL));
     write_series(SERIES, GROUPED);
     sheet expected = features_of(BY_ID "plain_names=true");
-    const char *sources[] = {"data=rows.npy", "data=rows.npy " TINY_BATCH, "data=rows.csv id=name layout=rows"};
+    const char *sources[] = {"data=rows.npy", ("data=rows.npy " TINY_BATCH), "data=rows.csv id=name layout=rows"};
     for (int i = 0; i < TFT_COUNT(sources); i++) {
         sheet found = features_of(tft_arena_format(&scratch, "%s plain_names=true", sources[i]));
         ck_assert_int_eq(found.cells.count, (1 + SERIES) * (1 + 777));

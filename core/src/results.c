@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <tftrun/run.h>
 #include <unistd.h>
+
+enum { BYTES_BETWEEN_WRITEBACKS = 32 << 20 };
 
 typedef struct result {
     const char *path;
@@ -16,6 +19,12 @@ typedef struct result {
     bool is_unnamed; /* `temporary` comes into being only once the file is whole */
     bool moved_aside;
     bool placed;
+
+    /* A large file goes to the disk while the run goes on, so that syncing it at the end has little left to do. */
+    size_t fresh_bytes;
+    int descriptor;
+    pthread_t writeback;
+    bool has_writeback;
 } result;
 
 typedef struct claim {
@@ -105,7 +114,38 @@ tft_error *results_stage(results *set, const char *path, FILE **out_file)
     if (!staged->file) staged->file = fopen(temporary, "wbxe");
     if (!staged->file) return tft_failure("cannot write %s: %s", path, strerror(errno));
     staged->temporary = temporary;
+    staged->descriptor = fileno(staged->file);
     *out_file = staged->file;
+    return NULL;
+}
+
+/* This waits while the disk's queue is full. A fault shows in the final sync. */
+static void *write_back(void *self)
+{
+    sync_file_range(((const result *)self)->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return NULL;
+}
+
+static void await_writeback(result *staged)
+{
+    if (staged->has_writeback) pthread_join(staged->writeback, NULL);
+    staged->has_writeback = false;
+}
+
+tft_error *results_write(results *set, FILE *file, const void *bytes, size_t size_bytes)
+{
+    result *staged = NULL;
+    for (int i = 0; i < set->files.count; i++) {
+        if (((result *)set->files.items[i])->file == file) staged = set->files.items[i];
+    }
+    if (!staged) return tft_failure("a file was written that the run has not staged");
+    if (size_bytes && fwrite(bytes, 1, size_bytes, file) != size_bytes)
+        return tft_failure("cannot write %s: %s", staged->path, strerror(errno));
+    staged->fresh_bytes += size_bytes;
+    if (staged->fresh_bytes < BYTES_BETWEEN_WRITEBACKS) return NULL;
+    staged->fresh_bytes = 0;
+    if (staged->has_writeback && pthread_tryjoin_np(staged->writeback, NULL) != 0) return NULL;
+    staged->has_writeback = pthread_create(&staged->writeback, NULL, write_back, staged) == 0;
     return NULL;
 }
 
@@ -136,6 +176,7 @@ tft_error *results_retire(results *set, const char *path)
 
 static tft_error *finish_file(result *staged)
 {
+    await_writeback(staged);
     FILE *file = staged->file;
     staged->file = NULL;
     int cause = fflush(file) != 0 || fsync(fileno(file)) != 0 ? errno : 0;
@@ -182,9 +223,8 @@ static tft_error *write_and_rename(results *set, const char *path, const tft_tex
     FILE *file = NULL;
     TFT_TRY(tft_check_writable(path));
     TFT_TRY(results_stage(set, path, &file));
+    TFT_TRY(results_write(set, file, content->data, content->size));
     result *staged = set->files.items[0];
-    if (content->size && fwrite(content->data, 1, content->size, file) != content->size)
-        return tft_failure("cannot write %s: %s", path, strerror(errno));
     TFT_TRY(finish_file(staged));
     staged->placed = rename(staged->temporary, path) == 0;
     return staged->placed ? NULL : tft_failure("cannot write %s: %s", path, strerror(errno));
@@ -202,6 +242,7 @@ void results_clear(results *set)
 {
     for (int i = 0; i < set->files.count; i++) {
         result *staged = set->files.items[i];
+        await_writeback(staged);
         if (staged->file) fclose(staged->file);
         if (staged->temporary && !staged->placed) unlink(staged->temporary);
     }

@@ -99,6 +99,11 @@ tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file)
     return *out_file ? tft_run_keep(run, *out_file, close_file) : tft_failure("cannot open /dev/null");
 }
 
+tft_error *tft_run_write(tft_run *run, FILE *file, const void *bytes, size_t size_bytes)
+{
+    return results_write(&run->results, file, bytes, size_bytes);
+}
+
 tft_error *tft_run_claim_result(tft_run *run, const char *path, tft_error *(*commit)(tft_run *run))
 {
     return results_claim(&run->results, path, commit);

@@ -31,6 +31,7 @@ static tft_error *open_table(tft_run *run, const char *path, const tft_table **o
 }
 
 typedef struct writing {
+    tft_run *run;
     tft_arena arena;
     const char *path;
     FILE *file;
@@ -48,8 +49,7 @@ static tft_error *write_rows(void *self, const tft_rows *rows)
         const void *values = (const char *)rows->values + row * rows->row_stride * tft_dtype_bytes(rows->dtype);
         if (converts) elements_convert(values, element_of(rows->dtype), width, out->written.dtype, out->row, 1);
         size_t bytes = (size_t)(at_once * width * tft_dtype_bytes(out->written.dtype));
-        if (fwrite(converts ? out->row : values, 1, bytes, out->file) != bytes)
-            return tft_failure("cannot write %s: %s", out->path, strerror(errno));
+        TFT_TRY(tft_run_write(out->run, out->file, converts ? out->row : values, bytes));
     }
     out->written.shape[0] += rows->row_count;
     return NULL;
@@ -95,7 +95,7 @@ static tft_error *write_table(tft_run *run, const tft_table *table, const char *
     const tft_table_services *services =
         tft_registry_contract(tft_runtime_registry(tft_run_runtime(run)), TFT_CONTRACT_TABLE_SERVICES, 0);
     if (services) TFT_TRY(services->find_types(run, table, &table));
-    writing out = {.path = path};
+    writing out = {run, .path = path};
     tft_error *error = write_numbers(run, table, &out);
     tft_arena_clear(&out.arena);
     return error;

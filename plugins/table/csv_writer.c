@@ -1,5 +1,4 @@
 /* A table as CSV. A large batch is cut into slices of rows, which threads turn into text side by side. */
-#include <errno.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -35,8 +34,8 @@ typedef struct slice {
 } slice;
 
 struct writer {
+    tft_run *run;
     FILE *file;
-    const char *path;
     tft_column *columns;
     int column_count;
     bool writes_nan;
@@ -119,9 +118,7 @@ static tft_error *write_text(const writer *out, tft_text *text)
 {
     size_t size = text->size;
     text->size = 0;
-    if (text->failed) return tft_error_no_memory();
-    if (!size || fwrite(text->data, 1, size, out->file) == size) return NULL;
-    return tft_failure("cannot write %s: %s", out->path, strerror(errno));
+    return text->failed ? tft_error_no_memory() : tft_run_write(out->run, out->file, text->data, size);
 }
 
 /* Waits for the slice even after an error, as it reads the batch. */
@@ -183,12 +180,12 @@ static tft_error *write_rows(writer *out, tft_arena *arena, const tft_table *tab
 tft_error *write_csv(tft_node *node, tft_run *run, const tft_table *table)
 {
     writer out = {
-        .path = tft_node_string(node, "path"),
+        .run = run,
         .column_count = table->column_count,
         .writes_nan = tft_node_int(node, "nan"),
         .thread_count = (int)tft_min(tft_runtime_threads(tft_run_runtime(run)), MOST_THREADS),
     };
-    TFT_TRY(tft_run_stage(run, out.path, &out.file));
+    TFT_TRY(tft_run_stage(run, tft_node_string(node, "path"), &out.file));
     tft_arena arena = {0};
     out.columns = tft_arena_array(&arena, out.column_count, sizeof *out.columns);
     out.slices = tft_arena_array(&arena, out.thread_count, sizeof *out.slices);

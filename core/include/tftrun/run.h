@@ -56,6 +56,9 @@ TFT_API void tft_run_describe(tft_run *run, const tft_node *node, const tft_plan
 /* Opens a temporary file that becomes `path` when the whole run has succeeded. The run closes it, and
  * reports any error in writing it. */
 TFT_API TFT_CHECKED tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file);
+/* Since 1.2. For a staged file that may grow large: fails as soon as the disk is full, and keeps the disk busy
+ * meanwhile. It may be mixed with the functions of stdio. */
+TFT_API TFT_CHECKED tft_error *tft_run_write(tft_run *run, FILE *file, const void *bytes, size_t size_bytes);
 
 /* Since 1.2. For an operator's `check`: its result `path` is no file, but a table of a database or the like. `commit`
  * is called when the whole run has succeeded, just before the files are put in place. */

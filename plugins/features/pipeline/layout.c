@@ -206,5 +206,6 @@ tft_error *layout_for_table(tft_arena *arena, const feature_settings *settings, 
 tft_error *layout_for_values(tft_arena *arena, const feature_settings *settings, feature_layout *out_layout)
 {
     *out_layout = (feature_layout){settings, .sensor_count = 1, .described_count = 1};
-    return name_features(arena, (const char *[]){"value"}, out_layout);
+    static const char *const label = "value";
+    return name_features(arena, tft_arena_copy(arena, &label, 1, sizeof label), out_layout);
 }
