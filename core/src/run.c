@@ -101,7 +101,7 @@ tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file)
 
 tft_error *tft_run_write(tft_run *run, FILE *file, const void *bytes, size_t size_bytes)
 {
-    return results_write(&run->results, file, bytes, size_bytes);
+    return tft_runtime_rank(run->runtime) == 0 ? results_write(&run->results, file, bytes, size_bytes) : NULL;
 }
 
 tft_error *tft_run_claim_result(tft_run *run, const char *path, tft_error *(*commit)(tft_run *run))

@@ -1,8 +1,10 @@
-/* A table as CSV. A large batch is cut into slices of rows, which threads turn into text side by side. */
+/* A table as CSV. A large batch is cut into slices of rows, which threads turn into text side by side. Ranks
+ * that have the same batch each take a part of it first. */
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/ranks.h>
 
 #include "csv.h"
 
@@ -42,6 +44,7 @@ struct writer {
     const tft_zone *zone; /* NULL to write UTC as such */
     slice *slices;        /* one for each thread, taken in turn */
     int thread_count;
+    tft_text *for_first_rank; /* where another rank's text waits; NULL on the first */
 };
 
 /* A spreadsheet would run text that starts as a formula does, so such text gets the apostrophe that marks text. */
@@ -118,7 +121,10 @@ static tft_error *write_text(const writer *out, tft_text *text)
 {
     size_t size = text->size;
     text->size = 0;
-    return text->failed ? tft_error_no_memory() : tft_run_write(out->run, out->file, text->data, size);
+    if (text->failed) return tft_error_no_memory();
+    if (!out->for_first_rank) return tft_run_write(out->run, out->file, text->data, size);
+    tft_text_append(out->for_first_rank, text->data, size);
+    return out->for_first_rank->failed ? tft_error_no_memory() : NULL;
 }
 
 /* Waits for the slice even after an error, as it reads the batch. */
@@ -133,25 +139,54 @@ static tft_error *finish_slice(slice *part, tft_error *earlier)
     return earlier ? earlier : write_text(part->out, &part->text);
 }
 
-static tft_error *write_batch(void *self, const tft_batch *batch)
+static tft_error *write_part(const writer *out, const tft_batch *batch, int64_t first_row, int64_t end_row)
 {
-    const writer *out = self;
     int64_t slice_rows = tft_divide_up(SLICE_CELLS, out->column_count);
-    int64_t count = tft_divide_up(batch->row_count, slice_rows);
+    int64_t count = tft_divide_up(end_row - first_row, slice_rows);
     int64_t started = 0;
     tft_error *error = NULL;
     for (int64_t done = 0; done < (error ? started : count); done++) {
         for (; !error && started < tft_min(count, done + out->thread_count); started++) {
             slice *part = &out->slices[started % out->thread_count];
             part->batch = batch;
-            part->first_row = started * slice_rows;
-            part->end_row = tft_min(part->first_row + slice_rows, batch->row_count);
+            part->first_row = first_row + started * slice_rows;
+            part->end_row = tft_min(part->first_row + slice_rows, end_row);
             if (count > 1 && out->thread_count > 1)
                 part->has_thread = pthread_create(&part->thread, NULL, format_slice, part) == 0;
         }
         error = finish_slice(&out->slices[done % out->thread_count], error);
     }
     return error;
+}
+
+static tft_error *write_batch(void *self, const tft_batch *batch)
+{
+    const writer *out = self;
+    return out->for_first_rank ? NULL : write_part(out, batch, 0, batch->row_count);
+}
+
+static tft_error *write_batch_together(void *self, const tft_batch *batch)
+{
+    const writer *out = self;
+    const tft_runtime *runtime = tft_run_runtime(out->run);
+    int rank = tft_runtime_rank(runtime);
+    TFT_TRY(write_part(out, batch, tft_ranks_share(runtime, rank, batch->row_count),
+                       tft_ranks_share(runtime, rank + 1, batch->row_count)));
+    tft_text *own = out->for_first_rank ? out->for_first_rank : &(tft_text){0};
+    tft_arena arena = {0};
+    tft_gathered all;
+    tft_error *error = tft_ranks_gather(runtime, &arena, own->data, (int64_t)own->size, &all);
+    if (!error)
+        error = tft_run_write(out->run, out->file, all.data, (size_t)all.starts[tft_runtime_rank_count(runtime)]);
+    own->size = 0;
+    tft_arena_clear(&arena);
+    return error;
+}
+
+static bool is_shared_by_ranks(const writer *out, const tft_table *table)
+{
+    return tft_runtime_rank_count(tft_run_runtime(out->run)) > 1 &&
+           table->struct_size > offsetof(tft_table, is_same_on_ranks) && table->is_same_on_ranks;
 }
 
 static tft_error *write_header(const writer *out, const tft_table *table)
@@ -173,17 +208,20 @@ static tft_error *write_rows(writer *out, tft_arena *arena, const tft_table *tab
         out->slices[i].numbers = tft_arena_array(arena, out->column_count + 1, NUMBER_TEXT_BYTES);
         if (!out->slices[i].numbers) return tft_error_no_memory();
     }
-    TFT_TRY(write_header(out, table));
-    return table->scan(table, out->columns, out->column_count, write_batch, out);
+    if (!out->for_first_rank) TFT_TRY(write_header(out, table));
+    return table->scan(table, out->columns, out->column_count,
+                       is_shared_by_ranks(out, table) ? write_batch_together : write_batch, out);
 }
 
 tft_error *write_csv(tft_node *node, tft_run *run, const tft_table *table)
 {
+    tft_text waiting = {0};
     writer out = {
         .run = run,
         .column_count = table->column_count,
         .writes_nan = tft_node_int(node, "nan"),
         .thread_count = (int)tft_min(tft_runtime_threads(tft_run_runtime(run)), MOST_THREADS),
+        .for_first_rank = tft_runtime_rank(tft_run_runtime(run)) ? &waiting : NULL,
     };
     TFT_TRY(tft_run_stage(run, tft_node_string(node, "path"), &out.file));
     tft_arena arena = {0};
@@ -191,6 +229,7 @@ tft_error *write_csv(tft_node *node, tft_run *run, const tft_table *table)
     out.slices = tft_arena_array(&arena, out.thread_count, sizeof *out.slices);
     tft_error *error = out.columns && out.slices ? write_rows(&out, &arena, table) : tft_error_no_memory();
     for (int i = 0; out.slices && i < out.thread_count; i++) tft_text_clear(&out.slices[i].text);
+    tft_text_clear(&waiting);
     tft_arena_clear(&arena);
     return error;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/dialects/cpu.h>
+#include <tftrun/ranks.h>
 
 #include "../extractor.h"
 
@@ -13,6 +14,8 @@ enum {
     BYTES_FOR_THREAD = 8 * MEGABYTE,
     /* Segments that overlap hold more rows than their memory shows. This bounds the wait for an interruption. */
     ROWS_BETWEEN_POLLS = 1 << 20,
+    /* A segment costs about as much as this many rows before it has any. */
+    FIXED_COST_ROWS = 100,
 };
 
 struct segment_batch {
@@ -34,8 +37,12 @@ struct segment_batch {
     feature_series *series;
     double *features;
 
+    /* Every rank holds the whole batch, and computes the segments from its own share's start to the next. */
+    int64_t *share_starts;
+    int64_t own_first, own_end;
+
     /* For the log. */
-    int64_t done_count, batch_count;
+    int64_t own_count, done_count, batch_count;
     double started_at, computing_seconds, passing_seconds;
 };
 
@@ -53,7 +60,9 @@ static tft_error *choose_size(segment_batch *batch)
     TFT_TRY(tft_runtime_host_device(batch->runtime, &host));
     batch->host = tft_device_get_info(host);
     int64_t bytes = (int64_t)(tft_node_float(layout->settings->node, "batch_mb") * MEGABYTE);
-    if (device == host) bytes = tft_min(bytes, (int64_t)pool_of(batch)->thread_count * BYTES_FOR_THREAD);
+    /* Ranks must cut the same batches, whatever their devices and threads. */
+    if (device == host && tft_runtime_rank_count(batch->runtime) == 1)
+        bytes = tft_min(bytes, (int64_t)pool_of(batch)->thread_count * BYTES_FOR_THREAD);
     batch->half_bytes = bytes / 2;
     size_t segment_bytes = sizeof(segment) + (size_t)layout->described_count * sizeof(feature_series) +
                            (size_t)layout->feature_count * sizeof(double);
@@ -72,7 +81,10 @@ static tft_error *prepare(segment_batch *batch)
     batch->segments = tft_arena_array(arena, batch->capacity, sizeof *batch->segments);
     batch->series = tft_arena_array(arena, batch->capacity * layout->described_count, sizeof *batch->series);
     batch->features = tft_arena_array(arena, batch->capacity * layout->feature_count, sizeof *batch->features);
-    if (!batch->rolling_widths || !batch->scratch || !batch->segments || !batch->series || !batch->features)
+    batch->share_starts =
+        tft_arena_array(arena, tft_runtime_rank_count(batch->runtime) + 1, sizeof *batch->share_starts);
+    if (!batch->share_starts || !batch->rolling_widths || !batch->scratch || !batch->segments || !batch->series ||
+        !batch->features)
         return tft_error_no_memory();
     for (int i = 0; i < settings->rolling_count; i++)
         TFT_TRY(clock_length_ticks(&settings->rolling_widths[i], batch->kind, &batch->rolling_widths[i]));
@@ -99,10 +111,11 @@ tft_error *segment_batch_create(const feature_layout *layout, tft_time_kind kind
 static void log_times(const segment_batch *batch)
 {
     double reading_seconds = tft_seconds() - batch->started_at - batch->computing_seconds - batch->passing_seconds;
-    tft_log(batch->runtime, TFT_LOG_DEBUG,
-            "features: %lld segments in %lld batches took %.3f s to read, %.3f s to compute and %.3f s to pass on",
-            (long long)batch->done_count, (long long)batch->batch_count, reading_seconds, batch->computing_seconds,
-            batch->passing_seconds);
+    tft_log(
+        batch->runtime, TFT_LOG_DEBUG,
+        "features: %lld of %lld segments in %lld batches took %.3f s to read, %.3f s to compute and %.3f s to pass on",
+        (long long)batch->own_count, (long long)batch->done_count, (long long)batch->batch_count, reading_seconds,
+        batch->computing_seconds, batch->passing_seconds);
 }
 
 void segment_batch_destroy(segment_batch *batch)
@@ -130,7 +143,7 @@ static double *features_of(const segment_batch *batch, int64_t index, int sensor
 static tft_error *compute_tsfresh(segment_batch *batch)
 {
     feature_series *next = batch->series;
-    for (int64_t i = 0; i < batch->count; i++) {
+    for (int64_t i = batch->own_first; i < batch->own_end; i++) {
         const segment *rows = &batch->segments[i];
         for (int sensor = 0; sensor < batch->layout->described_count; sensor++)
             *next++ = (feature_series){segment_sensor(rows, sensor), rows->row_count, features_of(batch, i, sensor)};
@@ -186,8 +199,8 @@ static void compute_greenhouse_item(const void *argument, int64_t item, int work
 static tft_error *compute_greenhouse(const segment_batch *batch)
 {
     atomic_bool lacks_memory = false;
-    for (int64_t first = 0, end = 0; first < batch->count; first = end) {
-        for (int64_t room = ROWS_BETWEEN_POLLS; end < batch->count && room > 0; end++)
+    for (int64_t first = batch->own_first, end = first; first < batch->own_end; first = end) {
+        for (int64_t room = ROWS_BETWEEN_POLLS; end < batch->own_end && room > 0; end++)
             room -= batch->segments[end].row_count;
         TFT_TRY(tft_runtime_poll(batch->runtime));
         pool_of(batch)->parallel(batch->host->handle, (end - first) * (batch->layout->described_count + 1),
@@ -196,16 +209,65 @@ static tft_error *compute_greenhouse(const segment_batch *batch)
     return lacks_memory ? tft_error_no_memory() : NULL;
 }
 
+static void share_out(segment_batch *batch)
+{
+    int rank_count = tft_runtime_rank_count(batch->runtime);
+    int64_t total = 0;
+    for (int64_t i = 0; i < batch->count; i++) total += FIXED_COST_ROWS + batch->segments[i].row_count;
+    int64_t next = 0;
+    int64_t cost_before = 0;
+    for (int rank = 1; rank <= rank_count; rank++) {
+        while (next < batch->count) {
+            int64_t cost = FIXED_COST_ROWS + batch->segments[next].row_count;
+            if (cost_before + cost / 2 > tft_ranks_share(batch->runtime, rank, total)) break;
+            cost_before += cost;
+            next++;
+        }
+        batch->share_starts[rank] = next;
+    }
+    batch->own_first = batch->share_starts[tft_runtime_rank(batch->runtime)];
+    batch->own_end = batch->share_starts[tft_runtime_rank(batch->runtime) + 1];
+}
+
+static uint64_t add_to_checksum(uint64_t checksum, const segment *rows, int sensor_count)
+{
+    size_t size_bytes = (size_t)rows->row_count * sizeof(double);
+    checksum = tft_ranks_checksum(checksum, &rows->era, sizeof rows->era);
+    if (rows->key) checksum = tft_ranks_checksum(checksum, rows->key, strlen(rows->key));
+    if (rows->times) checksum = tft_ranks_checksum(checksum, rows->times, size_bytes);
+    for (int i = 0; i < sensor_count; i++) checksum = tft_ranks_checksum(checksum, segment_sensor(rows, i), size_bytes);
+    return checksum;
+}
+
+static tft_error *agree_on_rows(const segment_batch *batch)
+{
+    if (tft_runtime_rank_count(batch->runtime) == 1) return NULL;
+    uint64_t checksum = 0;
+    for (int64_t i = 0; i < batch->count; i++)
+        checksum = add_to_checksum(checksum, &batch->segments[i], batch->layout->sensor_count);
+    return tft_ranks_agree(batch->runtime, checksum, "the rows to compute features of");
+}
+
+static tft_error *compute(segment_batch *batch)
+{
+    TFT_TRY(agree_on_rows(batch));
+    share_out(batch);
+    TFT_TRY(compute_tsfresh(batch));
+    if (batch->layout->settings->has_greenhouse) TFT_TRY(compute_greenhouse(batch));
+    size_t row_bytes = (size_t)batch->layout->feature_count * sizeof(double);
+    return tft_ranks_merge(batch->runtime, batch->features, row_bytes, batch->share_starts, 0);
+}
+
 tft_error *segment_batch_flush(segment_batch *batch)
 {
     if (!batch->count) return NULL;
     double start = tft_seconds();
-    tft_error *error = compute_tsfresh(batch);
-    if (!error && batch->layout->settings->has_greenhouse) error = compute_greenhouse(batch);
+    tft_error *error = compute(batch);
     double computed = tft_seconds();
     if (!error) error = batch->read(batch->reader, batch->segments, batch->count, batch->features);
     batch->computing_seconds += computed - start;
     batch->passing_seconds += tft_seconds() - computed;
+    batch->own_count += batch->own_end - batch->own_first;
     batch->done_count += batch->count;
     batch->batch_count++;
     batch->count = 0;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <tftrun/dialects/cpu.h>
+#include <tftrun/ranks.h>
 
 #include "series_source.h"
 
@@ -106,10 +107,13 @@ static tft_error *pass_columns(void *self, const segment *segments, int64_t coun
 static tft_error *start_columns(column_scan *scan, tft_arena *arena)
 {
     const tft_table *table = &scan->table->public;
+    tft_runtime *runtime = tft_run_runtime(scan->table->layout->settings->run);
     tft_device *host = NULL;
-    TFT_TRY(tft_runtime_host_device(tft_run_runtime(scan->table->layout->settings->run), &host));
+    TFT_TRY(tft_runtime_host_device(runtime, &host));
     scan->host = tft_device_get_info(host);
-    int64_t threads = tft_min(((const tft_cpu_services *)scan->host->services)->thread_count, MOST_TURNING_THREADS);
+    /* Ranks must give the same batches, whatever their threads. */
+    int rank_count = tft_runtime_rank_count(runtime);
+    int64_t threads = tft_min(rank_count > 1 ? 2 * rank_count : tft_runtime_threads(runtime), MOST_TURNING_THREADS);
     /* Odd, so that the cells of a row do not compete for places in the cache. */
     scan->most_rows = threads * TURNED_CELLS_FOR_THREAD / tft_max(scan->column_count, 1) | 1;
     scan->cells = tft_arena_array(arena, scan->most_rows * scan->column_count, sizeof *scan->cells);
@@ -186,7 +190,7 @@ tft_error *feature_table_finish(feature_table *table, tft_arena *arena)
         types[i] = is_key ? TFT_COLUMN_TEXT : i < labels ? TFT_COLUMN_TIME : TFT_COLUMN_NUMBER;
         if (!names[i]) return tft_error_no_memory();
     }
-    table->public =
-        (tft_table){sizeof table->public, "the features", count, names, types, scan_columns, .scan_rows = scan_rows};
+    table->public = (tft_table){sizeof table->public,   "the features",          count, names, types, scan_columns,
+                                .scan_rows = scan_rows, .is_same_on_ranks = true};
     return NULL;
 }

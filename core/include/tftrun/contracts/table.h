@@ -100,6 +100,8 @@ typedef struct tft_table {
     /* Scans neighbouring columns, which it holds as numbers, row by row. For tables that lie so anyway. */
     tft_error *(*scan_rows)(const struct tft_table *table, int first_column, int column_count, tft_rows_reader *read,
                             void *reader);
+    /* A scan gives every rank the same batches, so ranks may share the work on them. See ranks.h. */
+    bool is_same_on_ranks;
 } tft_table;
 
 /* One more than the highest index of a column, hidden ones included. */
