@@ -13,6 +13,11 @@ int tft_table_width(const tft_table *table)
     return table->column_count + (HAS(table, hidden_count) ? table->hidden_count : 0);
 }
 
+int tft_table_label_count(const tft_table *table)
+{
+    return HAS(table, label_count) ? table->label_count : 0;
+}
+
 const char *tft_table_zone(const tft_table *table)
 {
     return HAS(table, zone) ? table->zone : NULL;

@@ -60,7 +60,7 @@ static void choose_numbers(tft_run *run, const tft_table *table, const tft_time_
                            int32_t *out_indices)
 {
     out->written = TFT_TENSOR(TFT_F32, 0, 0);
-    for (int i = 0; i < table->column_count; i++) {
+    for (int i = tft_table_label_count(table); i < table->column_count; i++) {
         /* Tables hold whole numbers as times of that kind. */
         bool is_double = table->column_types[i] == TFT_COLUMN_NUMBER || kinds[i] == TFT_TIME_INTEGER;
         if (is_double) out->written.dtype = TFT_F64;
@@ -73,13 +73,21 @@ static void choose_numbers(tft_run *run, const tft_table *table, const tft_time_
     }
 }
 
+static bool has_times(const tft_table *table)
+{
+    bool found = false;
+    for (int i = tft_table_label_count(table); i < table->column_count; i++)
+        found |= table->column_types[i] == TFT_COLUMN_TIME;
+    return found;
+}
+
 static tft_error *write_numbers(tft_run *run, const tft_table *table, writing *out)
 {
     int32_t *indices = tft_arena_array(&out->arena, table->column_count, sizeof *indices);
     out->row = tft_arena_array(&out->arena, table->column_count, sizeof(double));
     tft_time_kind *kinds = tft_arena_array(&out->arena, table->column_count, sizeof *kinds);
     if (!indices || !out->row || !kinds) return tft_error_no_memory();
-    TFT_TRY(tft_table_find_time_kinds(table, table->column_count, kinds));
+    if (has_times(table)) TFT_TRY(tft_table_find_time_kinds(table, table->column_count, kinds));
     choose_numbers(run, table, kinds, out, indices);
     if (!out->written.shape[1]) return tft_bad_input("cannot write %s: the table has no column of numbers", out->path);
     TFT_TRY(tft_run_stage(run, out->path, &out->file));

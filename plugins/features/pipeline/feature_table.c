@@ -190,7 +190,8 @@ tft_error *feature_table_finish(feature_table *table, tft_arena *arena)
         types[i] = is_key ? TFT_COLUMN_TEXT : i < labels ? TFT_COLUMN_TIME : TFT_COLUMN_NUMBER;
         if (!names[i]) return tft_error_no_memory();
     }
-    table->public = (tft_table){sizeof table->public,   "the features",          count, names, types, scan_columns,
-                                .scan_rows = scan_rows, .is_same_on_ranks = true};
+    table->public = (tft_table){
+        sizeof table->public,     "the features",       count, names, types, scan_columns, .scan_rows = scan_rows,
+        .is_same_on_ranks = true, .label_count = labels};
     return NULL;
 }

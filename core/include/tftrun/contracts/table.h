@@ -102,10 +102,13 @@ typedef struct tft_table {
                             void *reader);
     /* A scan gives every rank the same batches, so ranks may share the work on them. See ranks.h. */
     bool is_same_on_ranks;
+    /* So many columns at the front only name the rows. A format that holds a bare matrix leaves them out. */
+    int32_t label_count;
 } tft_table;
 
 /* One more than the highest index of a column, hidden ones included. */
 TFT_API int tft_table_width(const tft_table *table);
+TFT_API int tft_table_label_count(const tft_table *table);
 /* NULL when it has none. */
 TFT_API const char *tft_table_zone(const tft_table *table);
 
