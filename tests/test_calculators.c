@@ -79,11 +79,16 @@ static char *next_cell(char **line)
     return cell;
 }
 
-static features *extract(const char *set)
+static tft_error *run_features(const char *set)
 {
     const char *settings = tft_arena_format(&scratch, "data=in.csv id=id columns=x out=out.csv set=%s", set);
-    MUST(run_pipeline(tft_arena_format(&scratch, "%s/features.yaml", tft_registry_graph_directory(registry)), settings,
-                      NULL));
+    const char *graph = tft_arena_format(&scratch, "%s/features.yaml", tft_registry_graph_directory(registry));
+    return run_pipeline(graph, settings, NULL);
+}
+
+static features *extract(const char *set)
+{
+    MUST(run_features(set));
     features *found = tft_arena_array(&scratch, 1, sizeof *found);
     char *text = read_file("out.csv");
     char *header = strsep(&text, "\n");
@@ -159,6 +164,14 @@ START_TEST(sets_have_their_sizes)
     ck_assert_int_eq(extract("minimal")->columns, 10);
     ck_assert_int_eq(extract("efficient")->columns, 777);
     ck_assert_int_eq(extract("minimal,mean,quantile,fft_coefficient__*abs*")->columns, 10 + 8 + 100);
+}
+END_TEST
+
+START_TEST(an_unknown_feature_is_refused_with_advice)
+{
+    add_series(0, noise(5), 5);
+    must_refuse(run_features("quantile__q_0.25"), "the nearest is \"quantile__q_0.2\"");
+    must_refuse(run_features("x__c3__lag_1"), "without its sensor, as \"c3__lag_1\"");
 }
 END_TEST
 
@@ -336,6 +349,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_length_is_transformed_and_sorted);
     if (getenv("TFTRUN_TEST_PARTS")) return;
     tcase_add_test(tests, sets_have_their_sizes);
+    tcase_add_test(tests, an_unknown_feature_is_refused_with_advice);
     tcase_add_test(tests, each_calculator_alone_gives_its_columns_of_the_whole_set);
     tcase_add_test(tests, a_series_of_100003_points_has_its_entropy_and_spectrum);
 }

@@ -187,8 +187,19 @@ static bool means(const char *wanted, int column)
            fnmatch(wanted, feature_name_of(column, true).text, 0) == 0;
 }
 
+static bool means_any(const char *wanted)
+{
+    for (int column = 0; column < CATALOGUE_COLUMNS; column++) {
+        if (means(wanted, column)) return true;
+    }
+    return false;
+}
+
 static tft_error *unknown_feature(const char *wanted)
 {
+    const char *rest = strstr(wanted, "__");
+    if (rest && !strchr(rest, '*') && means_any(rest + 2))
+        return tft_bad_input("unknown feature \"%s\"; name it without its sensor, as \"%s\"", wanted, rest + 2);
     tft_arena arena = {0};
     tft_hint hint = {.wrong = wanted};
     tft_hint_offer(&hint, "minimal");
@@ -206,13 +217,11 @@ static tft_error *unknown_feature(const char *wanted)
 
 tft_error *feature_choice_add(feature_choice *choice, const char *wanted)
 {
+    if (!means_any(wanted)) return unknown_feature(wanted);
     bool is_chosen[CATALOGUE_COLUMNS] = {0};
     for (int i = 0; i < choice->count; i++) is_chosen[choice->columns[i]] = true;
-    bool is_known = false;
     for (int column = 0; column < CATALOGUE_COLUMNS; column++) {
-        if (!means(wanted, column)) continue;
-        is_known = true;
-        if (!is_chosen[column]) choice->columns[choice->count++] = column;
+        if (!is_chosen[column] && means(wanted, column)) choice->columns[choice->count++] = column;
     }
-    return is_known ? NULL : unknown_feature(wanted);
+    return NULL;
 }
