@@ -4,14 +4,18 @@
 
 #include <tftrun/dialects/cpu.h>
 
-#include "circuit.h"
+#include "cpu/routines.h"
 #include "quantum.h"
 #include "reals.h"
+
+/* The best that the processor allows. */
+const cpu_routines *cpu_routines_for(const tft_call *call, tft_dtype precision);
 
 /* A call of quantum_states or bloch_vectors. */
 typedef struct state_call {
     circuit circuit;
     const tft_tensor *x, *extent, *states;
+    const cpu_routines *routines;
 } state_call;
 
 static inline tft_error *state_call_prepare(tft_call *call)
@@ -20,6 +24,7 @@ static inline tft_error *state_call_prepare(tft_call *call)
     if (!state) return tft_error_no_memory();
     *state = (state_call){circuit_of_node(call->node), tft_input_tensor(call->node, "x"),
                           tft_input_tensor(call->node, "extent"), tft_output_tensor(call->node, "states")};
+    state->routines = cpu_routines_for(call, state->circuit.precision);
     call->state = state;
     return NULL;
 }
