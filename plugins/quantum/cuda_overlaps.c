@@ -3,7 +3,7 @@
 
 extern const char overlaps_fma_source[], overlaps_f16_source[], overlaps_f64_source[], overlaps_join_source[];
 
-enum { SEGMENT_AMPLITUDES = 1 << 16, VARIANTS = 10, JOIN_THREADS = 256 };
+enum { SEGMENT_AMPLITUDES = 1 << 14, VARIANTS = 6, JOIN_THREADS = 256 };
 
 typedef struct tiling {
     int tile_m, tile_n;
@@ -25,26 +25,20 @@ static const product_unit wide_fma = {
     "overlaps_fma64", overlaps_fma_source, {{64, 32, 32, 16, 1, 2, 2}, {64, 64, 32, 16, 2, 2, 1}}};
 static const product_unit narrow_tensor = {"overlaps_f16",
                                            overlaps_f16_source,
-                                           {{128, 64, 32, 32, 1, 4, 1},
-                                            {128, 64, 32, 32, 2, 4, 1},
-                                            {64, 64, 32, 32, 1, 4, 3},
-                                            {64, 64, 32, 32, 2, 3, 2},
+                                           {{128, 64, 16, 64, 4, 2, 1},
                                             {128, 64, 16, 64, 2, 4, 1},
-                                            {128, 96, 32, 48, 2, 4, 1},
-                                            {128, 96, 32, 32, 2, 4, 1},
-                                            {128, 64, 32, 32, 4, 2, 1}}};
+                                            {128, 64, 16, 64, 1, 4, 1},
+                                            {64, 64, 16, 64, 2, 3, 2},
+                                            {64, 32, 16, 32, 2, 3, 3},
+                                            {32, 32, 16, 16, 1, 4, 4}}};
 static const product_unit wide_tensor = {"overlaps_f64",
                                          overlaps_f64_source,
                                          {{128, 64, 32, 32, 2, 4, 1},
-                                          {128, 64, 32, 32, 1, 4, 1},
+                                          {128, 64, 32, 32, 4, 2, 1},
                                           {64, 64, 32, 32, 1, 4, 2},
                                           {64, 64, 32, 32, 2, 3, 2},
-                                          {64, 64, 32, 16, 2, 4, 1},
                                           {64, 32, 32, 16, 1, 4, 3},
-                                          {64, 32, 32, 16, 2, 3, 3},
-                                          {64, 64, 16, 32, 4, 3, 1},
-                                          {64, 64, 32, 16, 1, 4, 2},
-                                          {128, 64, 32, 32, 4, 2, 1}}};
+                                          {32, 32, 16, 16, 1, 4, 4}}};
 
 static const product_unit *unit_of(const tft_call *call)
 {

@@ -104,6 +104,12 @@ DEVICE constexpr int qubit_of(int local_bit)
     return local_bit < LOW_BITS ? local_bit : HIGH_FIRST + local_bit - LOW_BITS;
 }
 
+/* Of a number from 1 to 15. */
+DEVICE constexpr int top_bit(int number)
+{
+    return (number > 1) + (number > 3) + (number > 7);
+}
+
 /* `value` with COUNT zeros put in at bit POSITION. */
 template <int POSITION, int COUNT, class T> DEVICE T opened(T value)
 {
@@ -131,13 +137,10 @@ template <int ROUND> struct holding {
         addresses[0] = HAS_PHASES ? index : 0;
         for (int i = 0; !HAS_PHASES && i < QUBITS; i++) addresses[0] ^= index >> i & 1 ? shared_tables().flips[i] : 0;
 #pragma unroll
-        for (int bit = 0; bit < HELD_BITS; bit++) {
-            const int qubit = qubit_of(SHIFT + bit);
-#pragma unroll
-            for (int i = 0; i < 1 << bit; i++) {
-                addresses[(1 << bit) + i] =
-                    HAS_PHASES ? addresses[i] + ((address)1 << qubit) : addresses[i] ^ shared_tables().flips[qubit];
-            }
+        for (int i = 1; i < HELD; i++) {
+            const address lower = addresses[i - (1 << top_bit(i))];
+            const int qubit = qubit_of(SHIFT + top_bit(i));
+            addresses[i] = HAS_PHASES ? lower + ((address)1 << qubit) : lower ^ shared_tables().flips[qubit];
         }
     }
 
@@ -152,21 +155,19 @@ template <int ROUND> struct holding {
             const address differing = is_set ? ~index : index;
             if (is_set) phases[0] += table[i][i];
 #pragma unroll
-            for (int j = 0; j < i; j++) phases[0] += differing >> j & 1 ? table[i][j] : 0;
+            for (int j = 0; j < QUBITS; j++) phases[0] += j < i && differing >> j & 1 ? table[i][j] : 0;
 #pragma unroll
             for (int bit = 0; bit < HELD_BITS; bit++)
                 slopes[bit] += is_set ? -table[qubit_of(SHIFT + bit)][i] : table[qubit_of(SHIFT + bit)][i];
         }
 #pragma unroll
-        for (int bit = 0; bit < HELD_BITS; bit++) {
+        for (int i = 1; i < HELD; i++) {
+            const int bit = top_bit(i);
+            phases[i] = phases[i - (1 << bit)] + slopes[bit];
 #pragma unroll
-            for (int i = 0; i < 1 << bit; i++) {
-                phases[(1 << bit) + i] = phases[i] + slopes[bit];
-#pragma unroll
-                for (int other = 0; other < bit; other++) {
-                    if (i >> other & 1)
-                        phases[(1 << bit) + i] -= 2 * table[qubit_of(SHIFT + bit)][qubit_of(SHIFT + other)];
-                }
+            for (int other = 0; other < HELD_BITS; other++) {
+                if (other < bit && i >> other & 1)
+                    phases[i] -= 2 * table[qubit_of(SHIFT + bit)][qubit_of(SHIFT + other)];
             }
         }
     }

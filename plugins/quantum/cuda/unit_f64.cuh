@@ -13,20 +13,28 @@ struct unit {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             const int piece = lane() % 4 * 2 + half;
-            double2 a[DOWN];
+            double a_re[DOWN], a_im[DOWN];
+            double2 b[ACROSS];
 #pragma unroll
-            for (int i = 0; i < DOWN; i++) a[i] = read_piece<double2>(rows, i, lane() / 4, piece);
+            for (int i = 0; i < DOWN; i++) {
+                /* A step wants one part of two rows side by side. Read as a whole, each would then have to move. */
+                const volatile double *a = (const double *)(rows + 1024 * i + piece_offset(lane() / 4, piece));
+                a_re[i] = a[0];
+                a_im[i] = a[1];
+            }
 #pragma unroll
-            for (int j = 0; j < ACROSS; j++) {
-                const double2 b = read_piece<double2>(columns, j, lane() / 4, piece);
+            for (int j = 0; j < ACROSS; j++) b[j] = read_piece<double2>(columns, j, lane() / 4, piece);
 #pragma unroll
-                for (int i = 0; i < DOWN; i += 2) {
-                    parts &upper = sums[i][j];
-                    parts &lower = sums[i + 1][j];
-                    f64_step(upper.reals, lower.reals, a[i].x, a[i + 1].x, b.x);
-                    f64_step(upper.imaginaries, lower.imaginaries, a[i].y, a[i + 1].y, b.y);
-                    f64_step(upper.mixed, lower.mixed, a[i].x - a[i].y, a[i + 1].x - a[i + 1].y, b.x + b.y);
-                }
+            for (int n = 0; n < DOWN * ACROSS; n += 2) {
+                const int i = n % DOWN, j = n / DOWN;
+                f64_step(sums[i][j].reals, sums[i + 1][j].reals, a_re[i], a_re[i + 1], b[j].x);
+                f64_step(sums[i][j].imaginaries, sums[i + 1][j].imaginaries, a_im[i], a_im[i + 1], b[j].y);
+            }
+#pragma unroll
+            for (int n = 0; n < DOWN * ACROSS; n += 2) {
+                const int i = n % DOWN, j = n / DOWN;
+                f64_step(sums[i][j].mixed, sums[i + 1][j].mixed, a_re[i] - a_im[i], a_re[i + 1] - a_im[i + 1],
+                         b[j].x + b[j].y);
             }
         }
     }
