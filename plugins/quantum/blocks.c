@@ -82,7 +82,7 @@ static void emit_product_block(void *self, tft_slot *slot, tft_builder *builder)
     tft_value *extent = tft_slot_upload(slot, TFT_TENSOR(TFT_I64, EXTENT_SIZE));
     tft_value *rows = tft_slot_read(slot, circuit_states(c, p->held.tile));
     tft_value *columns = tft_slot_read(slot, circuit_states(c, p->passing.tile));
-    tft_slot_download(slot, emit_overlaps(builder, rows, columns, extent, c->precision));
+    tft_slot_download(slot, emit_overlaps(builder, rows, columns, extent, p->job->matrix.dtype));
 }
 
 static void count_block(progress *p, const gram_block *block, moments found, moments *open_rows)
@@ -91,7 +91,8 @@ static void count_block(progress *p, const gram_block *block, moments found, mom
     if (!p->passes_done) {
         p->outcome->blocks++;
         p->pairs_seen += (int64_t)found.count;
-        if (found.count) tft_progress(p->runtime, "Gram matrix", p->pairs_seen, pair_count(p), "");
+        bool has_more_blocks = p->passing.count > p->passing.tile;
+        if (found.count && has_more_blocks) tft_progress(p->runtime, "Gram matrix", p->pairs_seen, pair_count(p), "");
     }
     bool ends_rows = p->is_symmetric ? block->is_triangle : block->first_column + block->width == p->passing.count;
     if (!ends_rows) return;
@@ -106,7 +107,6 @@ static tft_error *collect_product(void *self, const tft_block *block)
     const int64_t *extent = block->uploads[0].data;
     gram_block done = {
         .values = block->downloads[0].data,
-        .dtype = p->job->circuit.precision,
         .stride = p->passing.tile,
         .first_row = block->marks[MARK_ROW],
         .first_column = block->marks[MARK_COLUMN],
@@ -124,7 +124,10 @@ static tft_error *collect_product(void *self, const tft_block *block)
 
 static tft_error *add_side(progress *p, tft_stream *stream, side *s, int64_t tile, const char *name)
 {
+    /* No device has room for more, and a tensor that could not even be described would hide the bytes needed. */
+    const int64_t most_amplitudes = INT64_C(1) << 38;
     s->tile = tft_min(tile, size_class(p, s->count));
+    if (!s->circuit->is_product) s->tile = tft_min(s->tile, most_amplitudes >> s->circuit->qubits);
     tft_tensor states = circuit_states(s->circuit, s->tile);
     s->block_bytes = tft_round_up(tft_tensor_span_bytes(&states), 256);
     int64_t blocks = tft_divide_up(s->count, s->tile);
@@ -199,7 +202,7 @@ static tft_error *submit_product(progress *p, tft_stream *stream, state_block ro
     block->marks[MARK_PLACE_IN_PANEL] = rows.window.offset_bytes / p->held.block_bytes;
     block->windows[0] = rows.window;
     block->windows[1] = columns.window;
-    block->downloads[0].size_bytes = rows.count * p->passing.tile * tft_dtype_bytes(p->job->circuit.precision);
+    block->downloads[0].size_bytes = rows.count * p->passing.tile * tft_dtype_bytes(p->job->matrix.dtype);
     return tft_stream_submit(stream, block);
 }
 
@@ -215,6 +218,11 @@ static tft_error *pass_panel(progress *p, tft_stream *stream, int64_t first, int
     return NULL;
 }
 
+static tft_error *submit_within_panel(progress *p, tft_stream *stream, int64_t first, int64_t end, int64_t i, int64_t j)
+{
+    return submit_product(p, stream, block_of(&p->held, first, end, i), block_of(&p->held, first, end, j));
+}
+
 /* Only a first panel may end early for a new round, since no work on its later rows is lost. */
 static tft_error *run_panel(progress *p, tft_stream *stream, int64_t first, int64_t end)
 {
@@ -222,9 +230,12 @@ static tft_error *run_panel(progress *p, tft_stream *stream, int64_t first, int6
     for (int64_t i = 0; i < blocks; i++) TFT_TRY(submit_states(p, stream, &p->held, block_of(&p->held, first, end, i)));
     TFT_TRY(pass_panel(p, stream, first, end));
     for (int64_t i = 0; p->is_symmetric && i < blocks; i++) {
+        /* Row i ends, and row i + 1 starts just before it does: so the tuner, which times the first block, meets a
+         * whole one and not a triangle. */
         if (first == 0 && i > 0 && tft_stream_should_resize(stream)) return NULL;
-        for (int64_t j = 0; j <= i; j++)
-            TFT_TRY(submit_product(p, stream, block_of(&p->held, first, end, i), block_of(&p->held, first, end, j)));
+        for (int64_t j = 1; j < i; j++) TFT_TRY(submit_within_panel(p, stream, first, end, i, j));
+        if (i + 1 < blocks) TFT_TRY(submit_within_panel(p, stream, first, end, i + 1, 0));
+        TFT_TRY(submit_within_panel(p, stream, first, end, i, i));
     }
     return NULL;
 }
@@ -251,9 +262,11 @@ static tft_error *run_round(void *self, tft_stream *stream)
         bool is_whole = p->rows_done == 0;
         double start = tft_seconds();
         TFT_TRY(run_panels(p, stream));
+        double seconds = tft_seconds() - start;
+        if (p->passes_done) p->outcome->repeat_seconds += seconds;
         if (p->rows_done < p->held.count) return NULL;
         double *best = &p->outcome->warm_seconds;
-        if (p->passes_done && is_whole) *best = fmin(*best ? *best : INFINITY, tft_seconds() - start);
+        if (p->passes_done && is_whole) *best = fmin(*best ? *best : INFINITY, seconds);
         p->rows_done = 0;
     }
     return NULL;

@@ -28,8 +28,7 @@ typedef struct gram_matrix {
 
 /* Overlaps that a device has computed, and where they belong. */
 typedef struct gram_block {
-    const void *values;
-    tft_dtype dtype;
+    const void *values; /* of the matrix's type */
     int64_t stride;
     int64_t first_row, first_column, height, width;
     bool is_triangle;   /* it lies on the diagonal, and only what is below that counts */
@@ -56,8 +55,9 @@ typedef struct gram_job {
 typedef struct gram_outcome {
     moments off_diagonal;
     int64_t tile, blocks, states_prepared;
-    bool is_resident;    /* no state had to be prepared twice */
-    double warm_seconds; /* of the fastest repeat */
+    bool is_resident;      /* no state had to be prepared twice */
+    double warm_seconds;   /* of the fastest repeat */
+    double repeat_seconds; /* of all repeats */
 } gram_outcome;
 
 /* In a dry run it only describes the plans. */

@@ -1,12 +1,17 @@
 /* The Gram matrix on the host: blocks are put in their places and mirrored, on all threads. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <tftrun/dialects/cpu.h>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "gram.h"
 #include "reals.h"
 
-enum { SIDE = 64, PAGE_BYTES = 4096, CLAIM_BYTES = 2 << 20 };
+enum { SIDE = 64, ROWS_AHEAD = 4, LINE_BYTES = 64, PAGE_BYTES = 4096, CLAIM_BYTES = 2 << 20 };
 
 static void in_parallel(tft_device *host, int64_t count, tft_cpu_task *task, const void *argument)
 {
@@ -45,48 +50,78 @@ typedef struct tile {
     int64_t row, column; /* in the block */
     int height, width;
     bool is_triangle;
-    double values[SIDE][SIDE + 2]; /* padded, so that a column is spread over the cache */
+    char rows[SIDE][SIDE * sizeof(double) + LINE_BYTES]; /* padded, so that a column is spread over the cache */
 } tile;
+
+/* Whole lines go past the cache, so that memory is not first read only to be overwritten. That halves the
+ * time, and up to about 12 qubits an H100 waits for nothing else. */
+static inline void copy_out(char *to, const char *from, int64_t size_bytes)
+{
+    int64_t done = 0;
+#ifdef __SSE2__
+    done = tft_min((int64_t)(-(uintptr_t)to % LINE_BYTES), size_bytes);
+    if (done) memcpy(to, from, (size_t)done);
+    for (int64_t end = done + (size_bytes - done) / LINE_BYTES * LINE_BYTES; done < end; done += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + done), _mm_loadu_si128((const __m128i *)(from + done)));
+#endif
+    if (done < size_bytes) memcpy(to + done, from + done, (size_t)(size_bytes - done));
+}
+
+/* What copy_out will write through the cache. */
+SPECIALISED void fetch_line_ends(const char *to, int64_t size_bytes)
+{
+    if ((uintptr_t)to % LINE_BYTES) __builtin_prefetch(to, 1);
+    if ((uintptr_t)(to + size_bytes) % LINE_BYTES) __builtin_prefetch(to + size_bytes, 1);
+}
 
 SPECIALISED moments read_tile(const gram_block *block, tft_dtype dtype, tile *t)
 {
+    const int64_t size = dtype == TFT_F32 ? 4 : 8;
     double sums[SIDE] = {0};
     double squares[SIDE] = {0};
     moments part = {0};
     for (int i = 0; i < t->height; i++) {
+        const char *from = (const char *)block->values + ((t->row + i) * block->stride + t->column) * size;
         int width = t->is_triangle ? i : t->width;
+        for (int j = 0; i + ROWS_AHEAD < t->height && j < width * size; j += LINE_BYTES)
+            __builtin_prefetch(from + ROWS_AHEAD * block->stride * size + j);
         for (int j = 0; j < width; j++) {
-            double value = real_at(block->values, dtype, (t->row + i) * block->stride + t->column + j);
-            t->values[i][j] = value;
+            double value = real_at(from, dtype, j);
+            set_real(t->rows[i], dtype, j, value);
             sums[j] += value;
             squares[j] += value * value;
         }
         part.count += width;
     }
     for (int j = 0; j < t->width; j++) moments_add(&part, (moments){0, sums[j], squares[j]});
-    return part;
-}
-
-static void complete_triangle(tile *t)
-{
-    for (int i = 0; i < t->height; i++) {
-        t->values[i][i] = 1;
-        for (int j = 0; j < i; j++) t->values[j][i] = t->values[i][j];
+    for (int i = 0; t->is_triangle && i < t->height; i++) {
+        set_real(t->rows[i], dtype, i, 1);
+        for (int j = 0; j < i; j++) set_real(t->rows[j], dtype, i, real_at(t->rows[i], dtype, j));
     }
+    return part;
 }
 
 SPECIALISED void write_tile(const placement *p, tft_dtype dtype, const tile *t)
 {
+    const int64_t size = dtype == TFT_F32 ? 4 : 8;
     const int64_t row = p->block.first_row + t->row;
     const int64_t column = p->block.first_column + t->column;
-    const int64_t stride = p->matrix.width;
-    void *values = p->matrix.values;
-    for (int i = 0; p->block.as_is && i < t->height; i++) {
-        for (int j = 0; j < t->width; j++) set_real(values, dtype, (row + i) * stride + column + j, t->values[i][j]);
+    const int64_t stride = p->matrix.width * size;
+    char *to = (char *)p->matrix.values + row * stride + column * size;
+    for (int i = 0; p->block.as_is && i < t->height; i++, to += stride) {
+        if (i + ROWS_AHEAD < t->height) fetch_line_ends(to + ROWS_AHEAD * stride, t->width * size);
+        copy_out(to, t->rows[i], t->width * size);
     }
-    for (int j = 0; p->block.turned && j < t->width; j++) {
-        for (int i = 0; i < t->height; i++) set_real(values, dtype, (column + j) * stride + row + i, t->values[i][j]);
+    to = (char *)p->matrix.values + column * stride + row * size;
+    for (int j = 0; p->block.turned && j < t->width; j++, to += stride) {
+        char line[SIDE * sizeof(double)];
+        if (j + ROWS_AHEAD < t->width) fetch_line_ends(to + ROWS_AHEAD * stride, t->height * size);
+        for (int i = 0; i < t->height; i++) memcpy(line + i * size, t->rows[i] + j * size, size);
+        copy_out(to, line, t->height * size);
     }
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
 }
 
 static void place_tile(const void *argument, int64_t index, int worker TFT_UNUSED)
@@ -101,11 +136,11 @@ static void place_tile(const void *argument, int64_t index, int worker TFT_UNUSE
     t.height = (int)tft_min(SIDE, block->height - t.row);
     t.width = (int)tft_min(SIDE, block->width - t.column);
     t.is_triangle = block->is_triangle && t.column == t.row;
-    p->parts[index] = block->dtype == TFT_F32 ? read_tile(block, TFT_F32, &t) : read_tile(block, TFT_F64, &t);
-    if (t.is_triangle) complete_triangle(&t);
     if (p->matrix.dtype == TFT_F32) {
+        p->parts[index] = read_tile(block, TFT_F32, &t);
         write_tile(p, TFT_F32, &t);
     } else {
+        p->parts[index] = read_tile(block, TFT_F64, &t);
         write_tile(p, TFT_F64, &t);
     }
 }

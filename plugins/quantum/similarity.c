@@ -5,8 +5,9 @@
 
 /* Products of two angles must stay finite. */
 #define LARGEST_ANGLE 1e100
-/* The mean of the entries off the diagonal has collapsed below the one, and above 1 less the other. */
-#define LEAST_MEAN 0.01
+/* The mean of the entries off the diagonal has collapsed when it is no further than the one above that of random
+ * states, or than the other below 1. */
+#define LEAST_LIKENESS 0.02
 #define LEAST_CONTRAST 0.001
 
 typedef struct gram_call {
@@ -100,7 +101,7 @@ static double mean_of(moments m)
     return m.sum / m.count;
 }
 
-static void give_notices(const gram_call *call)
+static void notice_shortcuts(const gram_call *call)
 {
     const feature_map *map = &call->map->map;
     if (map->layers && !map->reupload) {
@@ -116,11 +117,18 @@ static void give_notices(const gram_call *call)
                        "state vectors",
                        map->name);
     }
+}
+
+static void notice_collapse(const gram_call *call)
+{
+    const feature_map *map = &call->map->map;
     double mean = mean_of(call->outcome.off_diagonal);
-    if (mean < LEAST_MEAN) {
+    /* On one or two qubits, well-spread samples are as far apart as random states. */
+    double of_random_states = call->job.circuit.qubits > 2 ? ldexp(1, -call->job.circuit.qubits) : 0;
+    if (mean < of_random_states + LEAST_LIKENESS) {
         tft_run_notice(call->run,
-                       "the kernel's off-diagonal entries have collapsed to 0 (their mean is %.2g), so no sample "
-                       "resembles another; lower scale, which is %g",
+                       "the kernel's off-diagonal entries have collapsed to 0 (their mean is %.2g), so samples "
+                       "are no more alike than random states; lower scale, which is %g",
                        mean, map->scale);
     }
     if (mean > 1 - LEAST_CONTRAST) {
@@ -172,8 +180,11 @@ static tft_error *answer(gram_call *call)
     TFT_TRY(tft_runtime_device(tft_run_runtime(call->run), &device));
     double start = tft_seconds();
     TFT_TRY(find_matrix(call));
-    call->seconds = tft_seconds() - start;
-    if (!call->request->quiet && !tft_run_is_dry(call->run)) give_notices(call);
+    call->seconds = tft_seconds() - start - call->outcome.repeat_seconds;
+    if (!call->request->quiet && !tft_run_is_dry(call->run)) {
+        notice_shortcuts(call);
+        notice_collapse(call);
+    }
     return call->request->facts ? write_facts(call, call->request->facts) : NULL;
 }
 

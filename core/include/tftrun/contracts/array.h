@@ -25,12 +25,15 @@ static inline tft_error *tft_node_new_array(tft_node *node, const char *port, tf
     tft_array *array = tft_node_alloc(node, 1, sizeof *array);
     if (!array) return tft_error_no_memory();
     *array = (tft_array){sizeof *array, tft_node_name(node), tft_tensor_make(like.dtype, like.rank, like.shape)};
-    array->tensor.buffer = tft_node_alloc(node, tft_tensor_count(&like), (size_t)tft_dtype_bytes(like.dtype));
-    if (!array->tensor.buffer) {
+    /* The values start on a cache line, so that threads can write whole lines. */
+    enum { LINE_BYTES = 64 };
+    char *memory = tft_node_alloc(node, tft_tensor_count(&like) + LINE_BYTES, (size_t)tft_dtype_bytes(like.dtype));
+    if (!memory) {
         return tft_error_new(TFT_ERROR_NO_MEMORY, "the array %s needs %.0f bytes, which the host does not have",
                              tft_tensor_text(&like).text,
                              (double)tft_tensor_count(&like) * tft_dtype_bytes(like.dtype));
     }
+    array->tensor.buffer = memory + -(uintptr_t)memory % LINE_BYTES;
     *out_array = array;
     return tft_node_set_object(node, port, array, NULL);
 }
