@@ -87,16 +87,23 @@ float next_random(void)
 
 tft_error *run_pipeline(const char *path, const char *assignments, tft_run **out_run)
 {
+    tft_runtime *runtime = make_runtime(NULL, NULL);
     tft_list words = {0};
     char *rest = tft_arena_format(&scratch, "%s", assignments);
-    for (char *word = strtok_r(rest, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        ck_assert(tft_list_push(&scratch, &words, word));
+    for (char *word = strtok_r(rest, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        if (word[0] == '-') {
+            const char *name = strsep(&word, "=") + 2;
+            MUST(tft_runtime_set_option(runtime, name, word));
+        } else {
+            ck_assert(tft_list_push(&scratch, &words, word));
+        }
+    }
     tft_graph_options options = {sizeof options, words.count, (const char *const *)words.items};
     tft_graph *graph = NULL;
     tft_run *run = NULL;
     TFT_TRY(tft_graph_load(registry, path, &options, &graph));
     ck_assert(tft_list_push(&scratch, &graphs, graph));
-    MUST(tft_run_create(make_runtime(NULL, NULL), TFT_RUN_EXECUTE, &run));
+    MUST(tft_run_create(runtime, TFT_RUN_EXECUTE, &run));
     tft_error *error = tft_run_graph(run, graph);
     if (out_run) {
         ck_assert(tft_list_push(&scratch, &runs, run));

@@ -41,7 +41,8 @@ char *replaced(const char *text, const char *old, const char *replacement);
 /* In [-1, 1), from a sequence that each test starts anew. */
 float next_random(void);
 
-/* Runs a pipeline. `assignments` are separated by spaces. With `out_run`, the run lives until the test ends. */
+/* Runs a pipeline. `assignments` are separated by spaces, and those like --name=value are options. With `out_run`, the
+ * run lives until the test ends. */
 tft_error *run_pipeline(const char *path, const char *assignments, tft_run **out_run);
 
 #endif
