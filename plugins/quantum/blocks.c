@@ -36,6 +36,8 @@ typedef struct progress {
     gram_outcome *outcome;
     tft_runtime *runtime;
     tft_device *device, *host;
+    gram_matrix matrix; /* of K(X, Y), only the band */
+    int64_t first_row;  /* of a band of K(X, X); the samples before it only pass */
     side held, passing;
     bool is_symmetric, holds_columns;
     int product_task;
@@ -61,7 +63,8 @@ static int64_t size_class(const progress *p, int64_t count)
 
 static int64_t pair_count(const progress *p)
 {
-    return p->is_symmetric ? p->held.count * (p->held.count - 1) / 2 : p->held.count * p->passing.count;
+    if (!p->is_symmetric) return p->held.count * p->passing.count;
+    return (p->held.count - p->first_row) * (p->held.count + p->first_row - 1) / 2;
 }
 
 static void emit_state_block(void *self, tft_slot *slot, tft_builder *builder)
@@ -117,7 +120,7 @@ static tft_error *collect_product(void *self, const tft_block *block)
         .turned = p->holds_columns || p->is_symmetric,
     };
     moments found = {0};
-    TFT_TRY(matrix_place(p->host, p->job->matrix, done, &found));
+    TFT_TRY(matrix_place(p->host, p->matrix, done, &found));
     count_block(p, &done, found, &p->open_rows[block->marks[MARK_PLACE_IN_PANEL]]);
     return NULL;
 }
@@ -132,7 +135,7 @@ static tft_error *add_side(progress *p, tft_stream *stream, side *s, int64_t til
     s->block_bytes = tft_round_up(tft_tensor_span_bytes(&states), 256);
     int64_t blocks = tft_divide_up(s->count, s->tile);
     /* In K(X, X) nothing passes a set that is one block. */
-    if (p->is_symmetric && s == &p->passing && blocks == 1) blocks = 0;
+    if (p->is_symmetric && s == &p->passing && blocks == 1 && !p->first_row) blocks = 0;
     tft_task task = {sizeof task, name, s, emit_state_block, .expected_blocks = blocks * (1 + p->job->repeats)};
     return tft_stream_add_task(stream, &task, &s->task);
 }
@@ -142,7 +145,7 @@ static void share_memory(progress *p, int64_t spare_bytes)
 {
     side *held = &p->held;
     side *passing = &p->passing;
-    int64_t wanted = tft_divide_up(held->count - (p->job->repeats ? 0 : p->rows_done), held->tile);
+    int64_t wanted = tft_divide_up(held->count - (p->job->repeats ? p->first_row : p->rows_done), held->tile);
     bool precomputes = tft_runtime_number(p->runtime, "precompute", 1) != 0;
     int64_t most = precomputes ? wanted : tft_min(wanted, FEW_BLOCKS);
     bool is_alone = p->is_symmetric && !p->rows_done && most == wanted &&
@@ -259,7 +262,7 @@ static tft_error *run_round(void *self, tft_stream *stream)
     p->outcome->tile = p->passing.tile;
     p->pairs_seen = (int64_t)p->outcome->off_diagonal.count;
     for (; p->passes_done <= p->job->repeats; p->passes_done++) {
-        bool is_whole = p->rows_done == 0;
+        bool is_whole = p->rows_done == p->first_row;
         double start = tft_seconds();
         TFT_TRY(run_panels(p, stream));
         double seconds = tft_seconds() - start;
@@ -267,34 +270,41 @@ static tft_error *run_round(void *self, tft_stream *stream)
         if (p->rows_done < p->held.count) return NULL;
         double *best = &p->outcome->warm_seconds;
         if (p->passes_done && is_whole) *best = fmin(*best ? *best : INFINITY, seconds);
-        p->rows_done = 0;
+        p->rows_done = p->first_row;
     }
     return NULL;
 }
 
-static tft_error *start_progress(progress *p, tft_run *run, const gram_job *job, gram_outcome *outcome)
+/* Which set is held does not depend on the band, as it decides how an entry is rounded. */
+static void take_band(progress *p, gram_band band)
 {
-    side rows = {&job->circuit, job->rows, job->matrix.height};
-    side columns = {&job->circuit, job->columns ? job->columns : job->rows, job->matrix.width};
-    bool holds_columns = columns.count < rows.count;
-    *p = (progress){job,
-                    outcome,
-                    tft_run_runtime(run),
-                    .held = holds_columns ? columns : rows,
-                    .passing = holds_columns ? rows : columns,
-                    .is_symmetric = !job->columns,
-                    .holds_columns = holds_columns};
-    TFT_TRY(tft_runtime_device(p->runtime, &p->device));
-    return tft_runtime_host_device(p->runtime, &p->host);
+    const gram_job *job = p->job;
+    side rows = {&job->circuit, job->rows, band.end};
+    side columns = rows;
+    p->matrix = job->matrix;
+    p->is_symmetric = !job->columns;
+    p->holds_columns = job->matrix.width < job->matrix.height;
+    p->rows_done = p->first_row = p->is_symmetric ? band.first : 0;
+    if (job->columns) {
+        rows = (side){&job->circuit, job->rows + band.first * job->circuit.qubits, band.end - band.first};
+        columns = (side){&job->circuit, job->columns, job->matrix.width};
+        if (band.first)
+            p->matrix.values =
+                (char *)p->matrix.values + band.first * p->matrix.width * tft_dtype_bytes(p->matrix.dtype);
+    }
+    p->held = p->holds_columns ? columns : rows;
+    p->passing = p->holds_columns ? rows : columns;
 }
 
-tft_error *gram_compute(tft_run *run, const tft_node *node, const gram_job *job, gram_outcome *out_outcome)
+tft_error *gram_compute(tft_run *run, const tft_node *node, const gram_job *job, gram_band rows,
+                        gram_outcome *out_outcome)
 {
     const circuit *c = &job->circuit;
-    progress p;
+    progress p = {job, out_outcome, tft_run_runtime(run)};
     *out_outcome = (gram_outcome){0};
-    TFT_TRY(start_progress(&p, run, job, out_outcome));
-    if (!tft_run_is_dry(run)) matrix_claim(p.host, job->matrix);
+    take_band(&p, rows);
+    TFT_TRY(tft_runtime_device(p.runtime, &p.device));
+    TFT_TRY(tft_runtime_host_device(p.runtime, &p.host));
     char kind[96];
     snprintf(kind, sizeof kind, "gram %s of %d qubits, embedding %d, %d stages, %s%s",
              p.is_symmetric ? "triangle" : "rectangle", c->qubits, c->embedding, c->stages,

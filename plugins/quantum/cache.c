@@ -14,15 +14,10 @@ static void find_path(const char *directory, const tft_text *key, tft_text *path
                     (unsigned long long)tft_hash(TFT_HASH_START, key->data, key->size));
 }
 
-static size_t matrix_bytes(gram_matrix matrix)
-{
-    return (size_t)(matrix.height * matrix.width * tft_dtype_bytes(matrix.dtype));
-}
-
 static uint32_t checksum(gram_matrix matrix, const moments *off_diagonal)
 {
     uLong start = crc32_z(0, (const Bytef *)off_diagonal, sizeof *off_diagonal);
-    return (uint32_t)crc32_z(start, matrix.values, matrix_bytes(matrix));
+    return (uint32_t)crc32_z(start, matrix.values, (size_t)matrix_bytes(matrix));
 }
 
 static bool read_entry(FILE *file, const tft_text *key, gram_matrix matrix, moments *out_moments)
@@ -33,7 +28,7 @@ static bool read_entry(FILE *file, const tft_text *key, gram_matrix matrix, mome
     free(stored_key);
     uint32_t stored_sum = 0;
     return has_key && fread(out_moments, sizeof *out_moments, 1, file) == 1 &&
-           fread(matrix.values, matrix_bytes(matrix), 1, file) == 1 &&
+           fread(matrix.values, (size_t)matrix_bytes(matrix), 1, file) == 1 &&
            fread(&stored_sum, sizeof stored_sum, 1, file) == 1 && stored_sum == checksum(matrix, out_moments);
 }
 
@@ -54,7 +49,7 @@ static bool write_entry(FILE *file, const tft_text *key, gram_matrix matrix, con
 {
     uint32_t sum = checksum(matrix, off_diagonal);
     return fwrite(key->data, key->size, 1, file) == 1 && fwrite(off_diagonal, sizeof *off_diagonal, 1, file) == 1 &&
-           fwrite(matrix.values, matrix_bytes(matrix), 1, file) == 1 && fwrite(&sum, sizeof sum, 1, file) == 1;
+           fwrite(matrix.values, (size_t)matrix_bytes(matrix), 1, file) == 1 && fwrite(&sum, sizeof sum, 1, file) == 1;
 }
 
 /* Under another name first, so that runs which share the directory see only whole entries. */

@@ -26,6 +26,11 @@ typedef struct gram_matrix {
     int64_t height, width;
 } gram_matrix;
 
+static inline int64_t matrix_bytes(gram_matrix matrix)
+{
+    return matrix.height * matrix.width * tft_dtype_bytes(matrix.dtype);
+}
+
 /* Overlaps that a device has computed, and where they belong. */
 typedef struct gram_block {
     const void *values; /* of the matrix's type */
@@ -38,6 +43,8 @@ typedef struct gram_block {
 /* Takes the matrix's pages from the system, so that the memory which seems to be left really is. */
 void matrix_claim(tft_device *host, gram_matrix matrix);
 tft_error *matrix_place(tft_device *host, gram_matrix matrix, gram_block block, moments *total);
+/* Fills the upper triangle from the lower. */
+tft_error *matrix_mirror(tft_device *host, gram_matrix matrix);
 /* `out_means` has a value for each column. */
 void matrix_column_means(gram_matrix matrix, double *out_means);
 /* Centres on the samples of the columns, given the column means of their own Gram matrix. */
@@ -60,8 +67,19 @@ typedef struct gram_outcome {
     double repeat_seconds; /* of all repeats */
 } gram_outcome;
 
-/* In a dry run it only describes the plans. */
-tft_error *gram_compute(tft_run *run, const tft_node *node, const gram_job *job, gram_outcome *out_outcome);
+typedef struct gram_band {
+    int64_t first, end;
+} gram_band;
+
+/* Computes these rows; of K(X, X), up to the diagonal and with their mirror image. A dry run only describes the plans.
+ */
+tft_error *gram_compute(tft_run *run, const tft_node *node, const gram_job *job, gram_band rows,
+                        gram_outcome *out_outcome);
+
+/* ranks.c: every rank makes these calls, and they serve a single process too. */
+
+tft_error *gram_compute_together(tft_run *run, const tft_node *node, const gram_job *job, gram_outcome *out_outcome);
+tft_error *take_from_first_rank(const tft_runtime *runtime, void *data, int64_t size_bytes);
 
 /* cache.c: matrices on disk. `key` is all that decides a matrix. */
 

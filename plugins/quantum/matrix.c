@@ -19,15 +19,10 @@ static void in_parallel(tft_device *host, int64_t count, tft_cpu_task *task, con
     ((const tft_cpu_services *)info->services)->parallel(info->handle, count, task, argument);
 }
 
-static int64_t matrix_bytes(const gram_matrix *matrix)
-{
-    return matrix->height * matrix->width * tft_dtype_bytes(matrix->dtype);
-}
-
 static void claim_pages(const void *argument, int64_t index, int worker TFT_UNUSED)
 {
     const gram_matrix *matrix = argument;
-    int64_t end = tft_min((index + 1) * CLAIM_BYTES, matrix_bytes(matrix));
+    int64_t end = tft_min((index + 1) * CLAIM_BYTES, matrix_bytes(*matrix));
     for (int64_t offset = index * CLAIM_BYTES; offset < end; offset += PAGE_BYTES) ((char *)matrix->values)[offset] = 0;
 }
 
@@ -35,9 +30,9 @@ static void claim_pages(const void *argument, int64_t index, int worker TFT_UNUS
 void matrix_claim(tft_device *host, gram_matrix matrix)
 {
     int64_t lead = (int64_t)(-(uintptr_t)matrix.values % PAGE_BYTES);
-    int64_t whole = (matrix_bytes(&matrix) - lead) / PAGE_BYTES * PAGE_BYTES;
+    int64_t whole = (matrix_bytes(matrix) - lead) / PAGE_BYTES * PAGE_BYTES;
     if (whole > CLAIM_BYTES) madvise((char *)matrix.values + lead, (size_t)whole, MADV_HUGEPAGE);
-    in_parallel(host, tft_divide_up(matrix_bytes(&matrix), CLAIM_BYTES), claim_pages, &matrix);
+    in_parallel(host, tft_divide_up(matrix_bytes(matrix), CLAIM_BYTES), claim_pages, &matrix);
 }
 
 typedef struct placement {
@@ -156,6 +151,13 @@ tft_error *matrix_place(tft_device *host, gram_matrix matrix, gram_block block, 
     if (isfinite(total->sum)) return NULL;
     return tft_failure("the device gave a fidelity that is not finite, in the block from row %lld and column %lld",
                        (long long)block.first_row + 1, (long long)block.first_column + 1);
+}
+
+tft_error *matrix_mirror(tft_device *host, gram_matrix matrix)
+{
+    gram_block whole = {matrix.values,         matrix.width,        .height = matrix.height,
+                        .width = matrix.width, .is_triangle = true, .turned = true};
+    return matrix_place(host, matrix, whole, &(moments){0});
 }
 
 static double mean_of_row(const gram_matrix *matrix, int64_t row)

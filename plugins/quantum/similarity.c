@@ -1,5 +1,6 @@
 /* A feature map as a tft_similarity: the checks before a Gram matrix, the cache, and what is said of it afterwards. */
 #include <string.h>
+#include <tftrun/ranks.h>
 
 #include "gram.h"
 
@@ -79,20 +80,43 @@ static tft_error *make_key(gram_call *call)
     return call->key.failed ? tft_error_no_memory() : NULL;
 }
 
-/* A cache that cannot be written costs time, but not the result. */
-static tft_error *find_matrix(gram_call *call)
+/* Only the first rank has a cache, and it hands the others what it finds. */
+static tft_error *read_cache(gram_call *call, const char *directory, bool *out_is_found)
 {
-    const char *directory = tft_run_is_dry(call->run) ? NULL : call->map->cache;
     tft_runtime *runtime = tft_run_runtime(call->run);
-    call->cache_use = directory ? "hit" : "off";
-    if (!directory) return gram_compute(call->run, call->node, &call->job, &call->outcome);
-    TFT_TRY(make_key(call));
-    if (gram_cache_read(runtime, directory, &call->key, call->job.matrix, &call->outcome.off_diagonal)) return NULL;
-    call->cache_use = "miss";
-    TFT_TRY(gram_compute(call->run, call->node, &call->job, &call->outcome));
+    moments *off_diagonal = &call->outcome.off_diagonal;
+    *out_is_found = directory && gram_cache_read(runtime, directory, &call->key, call->job.matrix, off_diagonal);
+    TFT_TRY(take_from_first_rank(runtime, out_is_found, sizeof *out_is_found));
+    if (!*out_is_found) return NULL;
+    TFT_TRY(take_from_first_rank(runtime, off_diagonal, sizeof *off_diagonal));
+    return take_from_first_rank(runtime, call->job.matrix.values, matrix_bytes(call->job.matrix));
+}
+
+/* A cache that cannot be written costs time, but not the result. */
+static void write_cache(const gram_call *call, const char *directory)
+{
     tft_error *error = gram_cache_write(directory, &call->key, call->job.matrix, call->outcome.off_diagonal);
     if (error) tft_run_notice(call->run, "the Gram matrix is not cached: %s", tft_error_message(error));
     tft_error_destroy(error);
+}
+
+static tft_error *find_matrix(gram_call *call)
+{
+    const gram_job *job = &call->job;
+    call->cache_use = "off";
+    if (tft_run_is_dry(call->run))
+        return gram_compute(call->run, call->node, job, (gram_band){0, job->matrix.height}, &call->outcome);
+    tft_runtime *runtime = tft_run_runtime(call->run);
+    const char *directory = tft_runtime_rank(runtime) == 0 ? call->map->cache : NULL;
+    bool is_cached = false;
+    TFT_TRY(make_key(call));
+    TFT_TRY(tft_ranks_agree(runtime, tft_ranks_checksum(0, call->key.data, call->key.size),
+                            "the samples or the feature map"));
+    TFT_TRY(read_cache(call, directory, &is_cached));
+    if (call->map->cache) call->cache_use = is_cached ? "hit" : "miss";
+    if (is_cached) return NULL;
+    TFT_TRY(gram_compute_together(call->run, call->node, job, &call->outcome));
+    if (directory) write_cache(call, directory);
     return NULL;
 }
 
