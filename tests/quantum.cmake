@@ -1,5 +1,5 @@
 add_suite(cpu_portable_quantum quantum TFTRUN_CPU_VECTORS=portable)
 add_suite(cpu_avx2_quantum quantum TFTRUN_CPU_VECTORS=avx2)
-add_suite(emulated_quantum quantum ${emulated} TFTRUN_TEST_PARTS=faults)
+add_suite(emulated_quantum quantum ${emulated} TFTRUN_TEST_PARTS=quick)
 add_suite(card_quantum quantum TFTRUN_BACKEND=cuda_sm75plus TFTRUN_TEST_NEEDS_CARD=1)
 add_suite(card_sm52_quantum quantum TFTRUN_BACKEND=cuda_sm52 TFTRUN_TEST_NEEDS_CARD=1)

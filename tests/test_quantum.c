@@ -366,12 +366,13 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    bool is_quick = getenv("TFTRUN_TEST_PARTS");
-    tcase_add_loop_test(tests, matrices_are_those_of_qiskit_and_pennylane, 0, is_quick ? 4 : TFT_COUNT(references));
+    bool is_emulated = getenv("TFTRUN_TEST_PARTS");
+    tcase_add_loop_test(tests, matrices_are_those_of_qiskit_and_pennylane, 0, is_emulated ? 4 : TFT_COUNT(references));
     tcase_add_loop_test(tests, long_states_follow_their_gates, 0, 2);
-    if (is_quick && strcmp(getenv("TFTRUN_TEST_PARTS"), "faults") == 0)
-        tcase_add_loop_test(tests, a_lack_of_memory_changes_no_bit, 0, 3 * 6);
-    if (is_quick) return;
+    if (is_emulated) {
+        tcase_add_loop_test(tests, a_lack_of_memory_changes_no_bit, 0, 6 * TFT_COUNT(shapes));
+        return;
+    }
     tcase_add_loop_test(tests, every_map_follows_its_gates, 0, TFT_COUNT(maps));
     tcase_add_loop_test(tests, no_tile_changes_a_bit, 0, TFT_COUNT(shapes));
     tcase_add_loop_test(tests, what_cannot_fit_fails_with_its_bytes, 0, 2);

@@ -8,13 +8,10 @@
 
 typedef struct map_settings {
     const char *name;
-    int qubits;
-    int reps;
-    bool is_linear;
-    char axis;
-    int layers;
-    bool is_strong, reuploads;
     const double *weights;
+    int qubits, reps, layers;
+    char axis;
+    bool is_linear, is_strong, reuploads;
 } map_settings;
 
 typedef struct simulation {
