@@ -361,6 +361,8 @@ START_TEST(a_tail_that_the_paths_miss_is_noticed)
     prices = read_sheet("prices.csv");
     must_estimate(prices, 0, "call", number_at(prices, 0, "call_bs"));
     ck_assert_double_lt(number_at(prices, 0, "call_se"), 0.05);
+    prices = price("100,100,1,0,0,200\n", "paths=100 payoff=asian");
+    must_estimate(prices, 0, "call", 100);
 }
 END_TEST
 

@@ -9,13 +9,17 @@
 /* With fewer paths in the money to expect, their spread says little: most often none, and so a standard error of 0. */
 #define FEWEST_HITS 30
 
-/* A lognormal's variance comes from outcomes 2 s deviations out, and n paths reach about the root of 2 ln n. An
- * arithmetic mean has the tail of its last term. */
+/* An arithmetic mean has the tail of its last term. */
+static lognormal tail_law(path_rules rules, const double *contract)
+{
+    if (rules.payoff == ASIAN) rules.payoff = EUROPEAN;
+    return exact_law(rules, contract);
+}
+
+/* A lognormal's variance comes from outcomes 2 s deviations out, and n paths reach about the root of 2 ln n. */
 static bool is_too_volatile(const pricing *settings, const double *contract)
 {
-    path_rules rules = settings->rules;
-    if (rules.payoff == ASIAN) rules.payoff = EUROPEAN;
-    double deviation = exact_law(rules, contract).deviation;
+    double deviation = tail_law(settings->rules, contract).deviation;
     return !is_certain(contract) && 2 * deviation * deviation > log((double)settings->paths);
 }
 
@@ -100,16 +104,17 @@ static double rounding_error(const pricing *settings, const double *contract, in
            payoff_law_of(law, contract[STRIKE], option).share;
 }
 
-/* Where the paths cannot show a payoff's spread, the standard error that its law gives; otherwise 0. No price is wrong
- * by more than the most that it can be. */
+/* Where the paths cannot show a payoff's spread, the standard error that its law gives; otherwise 0. A put never pays
+ * more than the strike, and a call is never worth more than the underlying. */
 static double unseen_error(const pricing *settings, const double *contract, int option)
 {
-    lognormal law = exact_law(settings->rules, contract);
+    bool is_volatile = is_too_volatile(settings, contract);
+    lognormal law = is_volatile ? tail_law(settings->rules, contract) : exact_law(settings->rules, contract);
     payoff_law payoff = payoff_law_of(law, contract[STRIKE], option);
     double paths = (double)settings->paths;
-    bool is_unseen = paths * payoff.chance < FEWEST_HITS || is_too_volatile(settings, contract);
-    double most = option == CALL ? law.mean : contract[STRIKE];
-    return is_unseen ? discount_of(contract) * fmin(payoff.deviation / sqrt(paths), most) : 0;
+    if (!is_volatile && paths * payoff.chance >= FEWEST_HITS) return 0;
+    double most = option == CALL ? law.mean : contract[STRIKE] / sqrt(paths);
+    return discount_of(contract) * fmin(payoff.deviation / sqrt(paths), most);
 }
 
 /* With the underlying as its control, what is left of one option is about the other. */
