@@ -44,6 +44,7 @@ double fabs(double), fmax(double, double), fmin(double, double), fma(double, dou
 #define rsqrtf(x) (1 / sqrtf(x))
 #define __ldg(address) (*(address))
 #define __builtin_assume(fact) ((fact) ? (void)0 : __builtin_trap())
+#define __umulhi(a, b) (unsigned)((unsigned long long)(a) * (b) >> 32)
 #define __ffs __builtin_ffs
 #define __dmul_rn(a, b) ((double)(a) * (double)(b))
 #define __longlong_as_double(x) __builtin_bit_cast(double, (long long)(x))

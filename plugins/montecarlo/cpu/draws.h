@@ -24,15 +24,6 @@ typedef struct path_draws {
     int taken, filled;
 } path_draws;
 
-/* These repeat tft_philox, for vectors. */
-#define PHILOX_FIRST_FACTOR 0xD2511F53U
-#define PHILOX_SECOND_FACTOR 0xCD9E8D57U
-
-PATH_INLINE uint32_t round_key(uint64_t seed, uint32_t index)
-{
-    return index % 2 ? (uint32_t)(seed >> 32) + index / 2 * 0xBB67AE85U : (uint32_t)seed + index / 2 * 0x9E3779B9U;
-}
-
 PATH_INLINE wide_words splat_word(uint32_t word)
 {
     return (wide_words)((narrow_words){0} + word);

@@ -104,8 +104,16 @@ TFT_INLINE double set_path_terms(path_rules rules, const double *contract, doubl
 }
 
 /* Step t of a group draws Philox4x32-10 of the counter (group, t, contract, high), with the seed as its key. In this
- * order, five of the twenty products do not change from step to step, or from lane to lane. */
+ * order, four of the twenty products do not change from step to step. */
 enum { PHILOX_ROUNDS = 10 };
+
+#define PHILOX_FIRST_FACTOR 0xD2511F53U
+#define PHILOX_SECOND_FACTOR 0xCD9E8D57U
+
+TFT_INLINE uint32_t round_key(uint64_t seed, uint32_t index)
+{
+    return index % 2 ? (uint32_t)(seed >> 32) + index / 2 * 0xBB67AE85U : (uint32_t)seed + index / 2 * 0x9E3779B9U;
+}
 
 /* The groups that a lane simulates, one in each round. */
 typedef struct path_course {
