@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/contracts/table.h>
+#include <tftrun/support.h>
 
 #define HAS(table, field) \
     ((table)->struct_size >= offsetof(tft_table, field) + sizeof((table)->field) && (table)->field)
@@ -63,6 +64,24 @@ tft_error *tft_table_find_time_kinds(const tft_table *table, int column_count, t
     if (!search.is_done) return error;
     tft_error_destroy(error);
     return NULL;
+}
+
+static tft_error *drop_batch(TFT_UNUSED void *self, TFT_UNUSED const tft_batch *batch)
+{
+    return NULL;
+}
+
+tft_error *tft_table_scan_along(const tft_table *table)
+{
+    tft_arena arena = {0};
+    tft_time_kind *kinds = tft_arena_array(&arena, table->column_count, sizeof *kinds);
+    tft_column *columns = tft_arena_array(&arena, table->column_count, sizeof *columns);
+    tft_error *error =
+        kinds && columns ? tft_table_find_time_kinds(table, table->column_count, kinds) : tft_error_no_memory();
+    for (int i = 0; !error && i < table->column_count; i++) columns[i] = (tft_column){i, table->column_types[i]};
+    if (!error) error = table->scan(table, columns, table->column_count, drop_batch, NULL);
+    tft_arena_clear(&arena);
+    return error;
 }
 
 tft_place_text tft_table_place(const tft_table *table, int64_t line)

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/ranks.h>
 
 #include "duck.h"
 
@@ -153,6 +154,7 @@ static tft_error *stream(copy *c, const char *path)
 
 tft_error *parquet_write(tft_run *run, const tft_table *table, const char *path)
 {
+    if (tft_runtime_rank(tft_run_runtime(run)) != 0) return tft_table_scan_along(table);
     session *s = NULL;
     TFT_TRY(tft_error_context(session_of(run, &s), "%s", path));
     /* The function stays in the database, so its state stays too. */

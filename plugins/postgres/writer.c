@@ -337,28 +337,9 @@ static tft_error *write_rows(writer *w, tft_run *run, const char *path)
     return copy_end(&w->copy);
 }
 
-static tft_error *drop_batch(TFT_UNUSED void *self, TFT_UNUSED const tft_batch *batch)
-{
-    return NULL;
-}
-
-/* The ranks may compute a table together as it is scanned, so the others scan it just as the first does. */
-static tft_error *scan_along(const tft_table *table)
-{
-    tft_arena arena = {0};
-    tft_time_kind *kinds = tft_arena_array(&arena, table->column_count, sizeof *kinds);
-    tft_column *columns = tft_arena_array(&arena, table->column_count, sizeof *columns);
-    tft_error *error =
-        kinds && columns ? tft_table_find_time_kinds(table, table->column_count, kinds) : tft_error_no_memory();
-    for (int i = 0; !error && i < table->column_count; i++) columns[i] = (tft_column){i, table->column_types[i]};
-    if (!error) error = table->scan(table, columns, table->column_count, drop_batch, NULL);
-    tft_arena_clear(&arena);
-    return error;
-}
-
 tft_error *write_table(tft_run *run, const tft_table *table, const char *path)
 {
-    if (!is_first_rank(run)) return scan_along(table);
+    if (!is_first_rank(run)) return tft_table_scan_along(table);
     writer w = {.table = table};
     tft_error *error = write_rows(&w, run, path);
     tft_text_clear(&w.copy.rows);

@@ -127,6 +127,10 @@ TFT_API TFT_CHECKED tft_error *tft_table_scan_rows(const tft_table *table, const
 TFT_API TFT_CHECKED tft_error *tft_table_find_time_kinds(const tft_table *table, int column_count,
                                                          tft_time_kind *out_kinds);
 
+/* For such a writer on a rank that writes nothing. Ranks may compute a table together while it is scanned, so this
+ * finds the kinds and scans all columns just as the first rank does, and drops the cells. */
+TFT_API TFT_CHECKED tft_error *tft_table_scan_along(const tft_table *table);
+
 typedef struct tft_place_text {
     char text[320];
 } tft_place_text;
