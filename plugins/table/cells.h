@@ -90,6 +90,9 @@ int month_named(const char *text);
 /* Whether a date has its day and month as numbers before the year; then *out_order is what it shows. */
 bool needs_date_order(const char *text, date_order *out_order);
 
+/* Of a time that is an integer, so that any two can be subtracted. */
+enum { MOST_INTEGER_DIGITS = 18 };
+
 /* A plain decimal number, exactly. */
 typedef struct counted {
     int64_t whole;

@@ -89,7 +89,7 @@ bool time_from_count(counted count, time_format format, written_time *out)
     }
     if (format == FORMAT_EXCEL) return serial_time(count, out);
     if (format != FORMAT_INTEGER) return unix_time(count, format, out);
-    /* A spreadsheet may save the integer 7 as 7.0. The limit on digits lets any two times be subtracted. */
+    /* A spreadsheet may save the integer 7 as 7.0. */
     *out = (written_time){count.whole, 0, TFT_TIME_INTEGER};
-    return !count.billionths && count.digits <= 18;
+    return !count.billionths && count.digits <= MOST_INTEGER_DIGITS;
 }

@@ -233,6 +233,19 @@ static int64_t read_rest_of_day(cell_run dates, cell_run clocks, bool two_column
     return row;
 }
 
+/* Reads on while the cells are bare digits, and returns the first row whose cell is not. */
+static int64_t read_plain_integers(cell_run cells, int64_t first, int64_t end, int64_t *times)
+{
+    int64_t row = first;
+    for (; row < end; row++) {
+        raw_cell cell = cell_at(cells, row);
+        counted count;
+        if (!cell.size || cell.size > MOST_INTEGER_DIGITS || !quick_count(cell, &count)) break;
+        times[row] = count.whole;
+    }
+    return row;
+}
+
 static inline tft_error *store_time(scan *s, scan_column *column, raw_cell date, written_time time, int64_t *out_value)
 {
     *out_value = TFT_TIME_MISSING;
@@ -260,6 +273,10 @@ tft_error *read_times(scan *s, scan_column *column, cell_run dates, cell_run clo
         if (error) {
             s->row_count = row;
             return error;
+        }
+        if (is_quick && time.kind == TFT_TIME_INTEGER) {
+            row = read_plain_integers(dates, row + 1, s->row_count, times);
+            continue;
         }
         bool may_go_on = is_quick && has_plain_days && time.kind != TFT_TIME_DATE;
         row = may_go_on ? read_rest_of_day(dates, clocks, state->clock_index >= 0, row, s->row_count, times) : row + 1;
