@@ -1,9 +1,5 @@
 /* Rows to the server. copy_out.c describes the binary form. As text, fields end in tabs and rows in line feeds. */
 #include <endian.h>
-#include <jansson.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "database.h"
 
@@ -84,50 +80,4 @@ tft_error *copy_end(copy_in *copy)
     if (copy->is_binary) append_integer(&copy->rows, -1, sizeof(int16_t));
     TFT_TRY(send_rows(copy));
     return copy->db->pq.putCopyEnd(copy->db->connection, NULL) == 1 ? db_finish(copy->db) : db_lost(copy->db);
-}
-
-tft_error *find_table_services(const tft_run *run, const tft_table_services **out_services)
-{
-    *out_services = tft_registry_contract(tft_runtime_registry(tft_run_runtime(run)), TFT_CONTRACT_TABLE_SERVICES, 0);
-    return *out_services ? NULL : tft_bad_input("the plugin table is not loaded; see tftrun doctor");
-}
-
-static tft_error *spell_key(tft_arena *arena, const char *name, bool is_first, const char **out_key)
-{
-    json_t *string = json_string(name);
-    if (!string) return tft_bad_input("the name \"%s\" is not UTF-8", name);
-    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-    *out_key = quoted ? tft_arena_format(arena, "%s%s:", is_first ? "" : ",", quoted) : NULL;
-    free(quoted);
-    json_decref(string);
-    return *out_key ? NULL : tft_error_no_memory();
-}
-
-tft_error *json_row_prepare(database *db, const char *const *names, int count, json_row *out)
-{
-    *out = (json_row){.count = count};
-    TFT_TRY(find_table_services(db->run, &out->services));
-    out->keys = tft_arena_array(&db->arena, count, sizeof *out->keys);
-    out->key_bytes = tft_arena_array(&db->arena, count, sizeof *out->key_bytes);
-    if (!out->keys || !out->key_bytes) return tft_error_no_memory();
-    size_t most_bytes = sizeof "\1{}";
-    for (int i = 0; i < count; i++) {
-        TFT_TRY(spell_key(&db->arena, names[i], i == 0, &out->keys[i]));
-        out->key_bytes[i] = strlen(out->keys[i]);
-        most_bytes += out->key_bytes[i] + TFT_NUMBER_TEXT_BYTES;
-    }
-    out->text = tft_arena_array(&db->arena, 1, most_bytes);
-    return out->text ? NULL : tft_error_no_memory();
-}
-
-/* In binary, jsonb is its text after a byte with the version 1. */
-void copy_json(copy_in *copy, const json_row *row, const double *numbers)
-{
-    char *end = stpcpy(row->text, copy->is_binary ? "\1{" : "{");
-    for (int i = 0; i < row->count; i++) {
-        end = mempcpy(end, row->keys[i], row->key_bytes[i]);
-        end = isfinite(numbers[i]) ? end + row->services->format_number(numbers[i], false, end) : stpcpy(end, "null");
-    }
-    *end++ = '}';
-    copy_bytes(copy, row->text, (size_t)(end - row->text));
 }

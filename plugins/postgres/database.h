@@ -1,6 +1,6 @@
 /* PostgreSQL, in layers: libpq (library.c), a connection (connection.c), statements (statements.c), the names of
- * tables (names.c), the columns of a query (relation.c) and rows in COPY's binary form (copy_out.c, copy_in.c). The
- * table format (reader.c, writer.c) and the operator era_features (eras.h) stand on those. */
+ * tables (names.c), the columns of a query (relation.c) and rows in COPY's binary form (copy_out.c, copy_in.c,
+ * json_row.c). The table format (reader.c, writer.c) and the operator era_features (eras.h) stand on those. */
 #ifndef DATABASE_H
 #define DATABASE_H
 
@@ -173,12 +173,17 @@ void copy_bytes(copy_in *copy, const char *bytes, size_t size_bytes);
 void copy_integer(copy_in *copy, int64_t value, size_t size_bytes);
 tft_error *copy_end(copy_in *copy);
 
+typedef struct json_key {
+    const char *text; /* with the punctuation around it */
+    size_t size_bytes;
+    int index; /* of its number */
+} json_key;
+
 /* Writes numbers as one JSON object, in which one that is not finite is null. It lives in an arena. */
 typedef struct json_row {
     const tft_table_services *services;
     int count;
-    const char **keys; /* each with the punctuation around it */
-    size_t *key_bytes;
+    json_key *keys;
     char *text;
 } json_row;
 

@@ -18,9 +18,12 @@ static tft_error *take_turn(era_job *job)
     return db_execute(job->db, sql);
 }
 
-/* now() is then UTC in a column with no zone too. */
 static tft_error *create_batch_table(era_job *job)
 {
+    /* The server's own way to compress the rows takes longer than computing them. One that somebody has set stays. */
+    TFT_TRY(db_execute(job->db, "SELECT set_config(name, 'lz4', true) FROM pg_settings WHERE name = "
+                                "'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)"));
+    /* now() is then UTC in a column with no zone too. */
     TFT_TRY(db_execute(job->db, "SET LOCAL TimeZone = 'UTC'"));
     return db_execute(job->db, "CREATE TEMP TABLE tftrun_batch (id int8, start_time timestamptz, end_time timestamptz, "
                                "features jsonb) ON COMMIT DROP");

@@ -84,6 +84,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=50_000_000)
     parser.add_argument("--layouts", nargs="+", choices=list(LAYOUTS), default=list(LAYOUTS))
     parser.add_argument("--directory", help="where to write each table, which takes up to 4 GB")
+    parser.add_argument("--parquet", action="store_true", help="convert each table to Parquet first")
     parser.add_argument("settings", nargs="*", help="more parameters for forecast.yaml")
     options = parser.parse_args()
 
@@ -94,6 +95,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=options.directory) as directory:
             path = Path(directory, "table.csv")
             rows = write_table(path, layout, options.rows)
+            if options.parquet:
+                peak_and_seconds([options.tftrun, "convert.yaml", f"data={path}", f"out={directory}/table.parquet"])
+                path.unlink()
+                path = path.with_suffix(".parquet")
             command = [options.tftrun, "forecast.yaml", f"data={path}", "time=time", f"out={directory}/result"]
             command += ["steps=50", "holdout=24", "--log", "error", *layout.roles.split(), *options.settings]
             peak, seconds = peak_and_seconds(command)
