@@ -87,6 +87,15 @@ later '1 eras'
 answers 61 "SELECT features -> 'co2_measured_ppm__length' FROM late"
 sql -c 'DELETE FROM sensor_data_merged WHERE time = at(3600 * 55)'
 
+# A batch looks its rows up, and does not read through the tables, which may hold millions.
+sql <<'END'
+CREATE TABLE crowded (LIKE feature_data INCLUDING ALL) WITH (autovacuum_enabled = false);
+INSERT INTO crowded SELECT i, 'A' FROM generate_series(100, 20000) i;
+END
+expect 0 '50 eras' eras features_table=crowded set=mean batch_size=10
+until_true "SELECT n_tup_ins = 19951 FROM pg_stat_user_tables WHERE relname = 'crowded'"
+answers t "SELECT seq_tup_read + idx_tup_fetch < 1000 FROM pg_stat_user_tables WHERE relname = 'crowded'"
+
 start_afresh() {
     sql -c "DELETE FROM feature_data WHERE era_level = 'A'"
 }
@@ -133,6 +142,23 @@ ends 130 '20 of 50 eras are stored'
 start_held
 sql -c "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'tftrun'" >/dev/null
 ends 1 'the connection to PostgreSQL was lost: terminating connection due to administrator command; 20 of 50 eras are stored'
+
+# The connection that brings the rows is lost, far enough into them for some batches to be stored.
+sql <<'END'
+CREATE TABLE many AS SELECT at(3600 + i * 4.0) AS time, i::float8 AS x FROM generate_series(0, 44999) i;
+CREATE INDEX ON many (time);
+CREATE FUNCTION last(x float8) RETURNS float8 STABLE LANGUAGE sql AS
+  'SELECT CASE WHEN x < 40000 OR NOT EXISTS (TABLE holds) THEN x ELSE pg_terminate_backend(pg_backend_pid())::int END';
+CREATE VIEW frail AS SELECT time, last(x) AS x FROM many;
+INSERT INTO holds VALUES (0);
+ANALYZE many;
+END
+set -- sensor_table=frail features_table=cut set=length batch_size=7 batch_mb=0.05
+expect 1 'reading frail: the connection to PostgreSQL was lost' env PGOPTIONS=--enable_sort=off "$tftrun" era_features.yaml "$@"
+answers 't|0|t' "SELECT count(*) > 0, count(*) % 7, bool_and(features ->> 'x__length' IN ('900', '5400')) FROM cut"
+sql -c 'DELETE FROM holds'
+expect 0 'were finished already' eras "$@" resume=true
+answers '50|49500' "SELECT count(*), sum((features ->> 'x__length')::int) FROM cut"
 
 # Another signal's rows are never replaced: not by a later run, nor by one that started before they were there.
 sql -c "INSERT INTO era_labels_level_a SELECT 'co2', 'A', 'PELT', i, at(3600), at(9000) FROM unnest('{25, 60}'::int[]) i"

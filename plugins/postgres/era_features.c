@@ -65,7 +65,7 @@ static tft_error *open_job(era_job *job, tft_run *run)
         TFT_TRY(eras_choose(job));
         TFT_TRY(store_open(job));
         TFT_TRY(eras_list(job));
-        TFT_TRY(store_rehearse(job));
+        TFT_TRY(db_execute(job->db, "COMMIT"));
     } else {
         db_disconnect(job->db);
     }

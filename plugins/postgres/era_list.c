@@ -89,7 +89,7 @@ static tft_error *fetch_eras(era_job *job)
         "DECLARE eras NO SCROLL CURSOR FOR SELECT e.id, e.start_time, e.end_time, "
         "(s.signal_name, s.stage, s.start_time, s.end_time, s.feature_set) = ($1, $2, e.start_time, e.end_time, $4) "
         "AND (s.data_until >= e.end_time OR s.data_until IS NOT DISTINCT FROM $5::timestamptz) "
-        "FROM {eras} e LEFT JOIN {stored} s ON s.id = e.id ORDER BY e.start_time, e.id"));
+        "FROM {eras} e LEFT JOIN {stored} s ON true ORDER BY e.start_time, e.id"));
     do {
         TFT_TRY(db_execute(job->db, "FETCH 10000 FROM eras"));
         for (int row = 0; row < job->db->pq.ntuples(job->db->result); row++) TFT_TRY(take_era(job, row));

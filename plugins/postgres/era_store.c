@@ -23,8 +23,6 @@ static tft_error *create_batch_table(era_job *job)
     /* The server's own way to compress the rows takes longer than computing them. One that somebody has set stays. */
     TFT_TRY(db_execute(job->db, "SELECT set_config(name, 'lz4', true) FROM pg_settings WHERE name = "
                                 "'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)"));
-    /* now() is then UTC in a column with no zone too. */
-    TFT_TRY(db_execute(job->db, "SET LOCAL TimeZone = 'UTC'"));
     return db_execute(job->db, "CREATE TEMP TABLE tftrun_batch (id int8, start_time timestamptz, end_time timestamptz, "
                                "features jsonb) ON COMMIT DROP");
 }
@@ -80,35 +78,57 @@ static tft_error *open_tables(era_job *job)
     TFT_TRY(table_require(job->db, &job->sources_table, "SELECT,INSERT,UPDATE"));
     TFT_TRY(era_define_name(job, "features_table", job->features_table.sql));
     TFT_TRY(era_define_name(job, "sources_table", job->sources_table.sql));
+    /* The row of the era e, as its source. OFFSET keeps this one look-up by key, whatever the planner believes of
+     * tables that we are just filling. */
     return era_define(job, "stored",
-                      "(SELECT f.{row_id}::int8 AS id, s.* FROM {features_table} f LEFT JOIN {sources_table} s "
-                      "ON s.era_id = f.{row_id} AND s.era_level = $3 WHERE f.{row_level}::text = $3)");
+                      "LATERAL (SELECT s.* FROM {features_table} f LEFT JOIN {sources_table} s ON s.era_id = e.id AND "
+                      "s.era_level = $3 WHERE f.{row_id} = e.id AND f.{row_level}::text = $3 OFFSET 0)");
 }
 
-#define WAY_OUT "; give each signal and stage a features_table of its own, or delete those rows"
-#define OTHERS_ROWS(eras)                                                                     \
-    "SELECT s.id, s.signal_name, s.stage FROM " eras " e JOIN {stored} s ON s.era_id = e.id " \
-    "WHERE (s.signal_name, s.stage) <> ($1, $2)"
+#define OTHERS_ROWS(eras)                                                                                         \
+    "SELECT e.id, s.signal_name, s.stage FROM " eras " e, {stored} s WHERE (s.signal_name, s.stage) <> ($1, $2) " \
+    "LIMIT 1"
 
 static tft_error *refuse_rows(era_job *job, const char *sql, const char *whose)
 {
     const database *db = job->db;
     TFT_TRY(era_query(job, sql));
     if (!db->pq.ntuples(db->result)) return NULL;
-    return tft_bad_input("the row of era %lld at level %s %s signal_name=%s stage=%s" WAY_OUT,
+    return tft_bad_input("the row of era %lld at level %s %s signal_name=%s stage=%s; give each signal and stage a "
+                         "features_table of its own, or delete those rows",
                          (long long)db_integer(db, 0, 0), job->level, whose, db_text(db, 0, 1), db_text(db, 0, 2));
 }
 
 /* A row that another program wrote has no source. It is ours to replace unless another signal has an era of that id. */
 static tft_error *check_owners(era_job *job)
 {
-    TFT_TRY(refuse_rows(job, OTHERS_ROWS("{eras}") " ORDER BY e.id LIMIT 1", "belongs to"));
-    return refuse_rows(
-        job,
-        "SELECT o.id, o.signal_name, o.stage FROM {eras} e JOIN {stored} s ON s.id = e.id "
-        "JOIN {level_eras} o ON o.id = e.id WHERE s.era_id IS NULL AND (o.signal_name, o.stage) <> ($1, $2) "
-        "ORDER BY e.id LIMIT 1",
-        "was not written by tftrun, and may belong to");
+    TFT_TRY(refuse_rows(job, OTHERS_ROWS("{eras}"), "belongs to"));
+    return refuse_rows(job,
+                       "SELECT e.id, e.signal_name, e.stage FROM (SELECT *, bool_or((signal_name, stage) = ($1, $2)) "
+                       "OVER (PARTITION BY id) AS is_our_id FROM {level_eras} l) e, {stored} s "
+                       "WHERE e.is_our_id AND (e.signal_name, e.stage) <> ($1, $2) AND s.era_id IS NULL LIMIT 1",
+                       "was not written by tftrun, and may belong to");
+}
+
+static tft_error *merge_batch(era_job *job)
+{
+    TFT_TRY(era_query(job,
+                      "INSERT INTO {features_table} ({row_id}, {row_level}, {features}, {computed_at}) "
+                      "SELECT id, $3, features, now() FROM pg_temp.tftrun_batch ON CONFLICT ({row_id}, {row_level}) "
+                      "DO UPDATE SET {features} = excluded.{features}, {computed_at} = excluded.{computed_at}"));
+    return era_query(job, "INSERT INTO {sources_table} "
+                          "(era_id, era_level, signal_name, stage, start_time, end_time, data_until, feature_set) "
+                          "SELECT id, $3, $1, $2, start_time, end_time, $5::timestamptz, $4 FROM pg_temp.tftrun_batch "
+                          "ON CONFLICT (era_id, era_level) DO UPDATE SET signal_name = $1, stage = $2, "
+                          "start_time = excluded.start_time, end_time = excluded.end_time, "
+                          "data_until = excluded.data_until, feature_set = $4");
+}
+
+/* A batch with no eras shows before any work whether the tables can take one. */
+static tft_error *rehearse(era_job *job)
+{
+    TFT_TRY(create_batch_table(job));
+    return merge_batch(job);
 }
 
 tft_error *store_open(era_job *job)
@@ -117,35 +137,15 @@ tft_error *store_open(era_job *job)
     TFT_TRY(json_row_prepare(job->db, job->extractor->feature_names, job->extractor->feature_count, &job->json));
     TFT_TRY(begin(job));
     TFT_TRY(open_tables(job));
+    TFT_TRY(tft_error_context(rehearse(job), "writing %s", job->features_table.shown));
     return tft_error_context(check_owners(job), "%s", job->features_table.shown);
-}
-
-static tft_error *commit_batch(era_job *job)
-{
-    TFT_TRY(take_turn(job));
-    TFT_TRY(refuse_rows(job, OTHERS_ROWS("pg_temp.tftrun_batch"), "has just been written for"));
-    TFT_TRY(era_query(job,
-                      "INSERT INTO {features_table} ({row_id}, {row_level}, {features}, {computed_at}) "
-                      "SELECT id, $3, features, now() FROM pg_temp.tftrun_batch ON CONFLICT ({row_id}, {row_level}) "
-                      "DO UPDATE SET {features} = excluded.{features}, {computed_at} = excluded.{computed_at}"));
-    TFT_TRY(era_query(job, "INSERT INTO {sources_table} "
-                           "(era_id, era_level, signal_name, stage, start_time, end_time, data_until, feature_set) "
-                           "SELECT id, $3, $1, $2, start_time, end_time, $5::timestamptz, $4 FROM pg_temp.tftrun_batch "
-                           "ON CONFLICT (era_id, era_level) DO UPDATE SET signal_name = $1, stage = $2, "
-                           "start_time = excluded.start_time, end_time = excluded.end_time, "
-                           "data_until = excluded.data_until, feature_set = $4"));
-    return db_execute(job->db, "COMMIT");
-}
-
-tft_error *store_rehearse(era_job *job)
-{
-    tft_error *error = create_batch_table(job);
-    return tft_error_context(error ? error : commit_batch(job), "writing %s", job->features_table.shown);
 }
 
 static tft_error *start_batch(era_job *job)
 {
     TFT_TRY(begin(job));
+    /* now() is then UTC in a column with no zone too. */
+    TFT_TRY(db_execute(job->db, "SET LOCAL TimeZone = 'UTC'"));
     TFT_TRY(create_batch_table(job));
     return copy_begin(&job->copy, "pg_temp.tftrun_batch", true);
 }
@@ -153,7 +153,10 @@ static tft_error *start_batch(era_job *job)
 static tft_error *end_batch(era_job *job)
 {
     TFT_TRY(copy_end(&job->copy));
-    TFT_TRY(commit_batch(job));
+    TFT_TRY(take_turn(job));
+    TFT_TRY(refuse_rows(job, OTHERS_ROWS("pg_temp.tftrun_batch"), "has just been written for"));
+    TFT_TRY(merge_batch(job));
+    TFT_TRY(db_execute(job->db, "COMMIT"));
     job->committed_count = job->written_count;
     job->batch_count++;
     tft_progress(tft_run_runtime(job->db->run), "era", job->committed_count, job->era_count, "");

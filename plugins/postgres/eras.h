@@ -59,10 +59,9 @@ tft_error *sensors_open(era_job *job);
 /* Passes the eras' rows through the extractor, and their features to store_features. */
 tft_error *sensors_extract(era_job *job);
 
-/* Begins a transaction, makes the tables that are missing, and fails if a row of the job's is another signal's. */
+/* Makes the tables that are missing, in a transaction that the caller commits. It fails if they cannot take a batch, or
+ * if a row of the job's is another signal's. It defines {stored}. */
 tft_error *store_open(era_job *job);
-/* Commits that transaction as a batch with no eras, which shows before any work whether the tables can take one. */
-tft_error *store_rehearse(era_job *job);
 tft_feature_reader store_features;
 
 #endif
