@@ -86,6 +86,11 @@ gives prices.csv "SELECT date_trunc('hour', time) AS hour, avg(close) AS close F
 gives prices.csv "SELECT lag(close) OVER w AS before, round(ln(close / before), 6) AS change FROM data WHERE close IS NOT NULL
     WINDOW w AS (ORDER BY time) ORDER BY time" before,change , 1,1.386294 4,0.693147
 settings=
+printf 'y\n1\n-inf\n' >infinite.csv
+gives infinite.csv 'SELECT 2 * y AS twice FROM data' twice 2 -inf
+printf ',y\n1,5\n2,7\n' >numbered.csv
+succeed "$tftrun" features.yaml data=numbered.csv 'query=FROM data' set=mean
+! grep -q '#1' features.csv || fail 'the names of the rows became a sensor'
 gives parts 'SELECT DISTINCT file FROM data ORDER BY file' file new old
 
 # The operator takes several tables of the graph.

@@ -14,6 +14,11 @@ succeed with_ramps convert.yaml data=logs/a.ramp missing_values=0.5
 holds table.csv step,half 0,0 1, 2,1
 succeed with_ramps convert.yaml data=logs out=all.RAMP
 holds all.RAMP 4
+{ echo t,y,z && seq -f '%g,1.5,inf' 30 && echo 31,ERR,2; } >dirty.csv
+expect 0 'dirty.csv:32: column "y" is taken as text, because "ERR" is no number or time (1 in all)' with_ramps convert.yaml data=dirty.csv out=all.ramp
+never '"z"'
+succeed with_ramps convert.yaml data=dirty.csv out=all.ramp missing_values=ERR
+never 'taken as text'
 succeed with_ramps features.yaml data=logs id=file time=step set=sum_values
 holds features.csv file,half__sum_values a,1.5 b,7.5
 

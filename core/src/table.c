@@ -255,7 +255,9 @@ bool tft_table_has_row_names(const tft_table *table)
     for (int i = 1; i < count; i++) {
         if (!*table->column_names[i]) return false;
     }
-    return count && !*table->column_names[0];
+    /* A format that needs names has called it by its position. */
+    bool was_named = count > 1 && strcmp(table->column_names[0], "#1") == 0 && *table->column_names[1] != '#';
+    return was_named || (count && !*table->column_names[0]);
 }
 
 static tft_error *stop_at_text(void *self, const tft_batch *batch)

@@ -10,10 +10,20 @@ enum { MOST_DIGITS = 15 };
 
 enum { SEEN_INTEGER = 1, SEEN_NUMBER = 2, SEEN_TIME = 4, SEEN_TEXT = 8, SEEN_MISSING_WORD = 16 };
 
+/* So many cells of text settle that a column is text, and are no mere strays. */
+enum { MANY_TEXTS = 100 };
+
+typedef struct column_survey {
+    int seen;
+    int64_t text_count, value_count;
+    int64_t first_text_line;
+    const char *first_text;
+} column_survey;
+
 typedef struct typed_view {
     tft_table public;
     csv_table inner;
-    int *seen;
+    column_survey *surveys;
 } typed_view;
 
 static int classify(const char *text)
@@ -27,34 +37,59 @@ static int classify(const char *text)
     double value = 0;
     const char *symbol = NULL;
     if (parse_number(text, '.', &value, &symbol) || parse_number(text, ',', &value, &symbol)) return SEEN_NUMBER;
+    if (parse_infinity(text, &value)) return SEEN_NUMBER;
     written_time time;
     bool is_time = parse_date(text, ORDER_DMY, false, &time) || parse_date(text, ORDER_MDY, false, &time);
     return is_time ? SEEN_TIME : SEEN_TEXT;
 }
 
+static void survey_cells(tft_arena *arena, column_survey *survey, const char *const *texts, const tft_batch *batch)
+{
+    int kind = 0;
+    for (int64_t row = 0; row < batch->row_count && survey->text_count < MANY_TEXTS; row++) {
+        if (!texts[row]) continue;
+        if (!row || texts[row] != texts[row - 1]) kind = classify(texts[row]);
+        survey->seen |= kind;
+        survey->value_count += kind < SEEN_TEXT;
+        if (kind != SEEN_TEXT || survey->text_count++) continue;
+        survey->first_text_line = batch->lines[row];
+        survey->first_text = tft_arena_format(arena, "%s", texts[row]);
+    }
+}
+
 static tft_error *classify_batch(void *self, const tft_batch *batch)
 {
     typed_view *view = self;
-    for (int i = 0; i < view->public.column_count; i++) {
-        const char *const *texts = batch->columns[i].cells;
-        for (int64_t row = 0; row < batch->row_count && !(view->seen[i] & SEEN_TEXT); row++) {
-            if (texts[row] && (!row || texts[row] != texts[row - 1])) view->seen[i] |= classify(texts[row]);
-        }
-    }
+    for (int i = 0; i < view->public.column_count; i++)
+        survey_cells(&view->inner.arena, &view->surveys[i], batch->columns[i].cells, batch);
     return NULL;
+}
+
+/* One dirty cell makes a column text, and a query would then sort and compare its numbers as text. */
+static void notice_stray_text(const typed_view *view, int index)
+{
+    const column_survey *survey = &view->surveys[index];
+    if (!survey->first_text || survey->text_count >= MANY_TEXTS || survey->value_count < 10 * survey->text_count)
+        return;
+    tft_run_notice(
+        view->inner.run,
+        "%s: column \"%s\" is taken as text, because \"%.60s\" is no number or time (%lld in all); if that means "
+        "a missing value, set missing_values",
+        tft_table_place(&view->public, survey->first_text_line).text, view->public.column_names[index],
+        survey->first_text, (long long)survey->text_count);
 }
 
 static bool holds_integers(const typed_view *view, int index)
 {
-    return (view->seen[index] & ~SEEN_MISSING_WORD) == SEEN_INTEGER;
+    return (view->surveys[index].seen & ~SEEN_MISSING_WORD) == SEEN_INTEGER;
 }
 
 /* An empty column may be summed, but one of nothing but NA may be Namibia's. */
 static tft_column_type type_of(const typed_view *view, int index)
 {
-    int seen = view->seen[index] & ~SEEN_MISSING_WORD;
+    int seen = view->surveys[index].seen & ~SEEN_MISSING_WORD;
     if (holds_integers(view, index) || seen == SEEN_TIME) return TFT_COLUMN_TIME;
-    return view->seen[index] == SEEN_MISSING_WORD || seen >= SEEN_TIME ? TFT_COLUMN_TEXT : TFT_COLUMN_NUMBER;
+    return view->surveys[index].seen == SEEN_MISSING_WORD || seen >= SEEN_TIME ? TFT_COLUMN_TEXT : TFT_COLUMN_NUMBER;
 }
 
 /* Integers are read as numbers, so that missing_values and valid_range hold for them. */
@@ -121,6 +156,7 @@ static tft_error *find_column_types(typed_view *view)
     for (int i = 0; i < count; i++) columns[i] = (tft_column){i, TFT_COLUMN_TEXT};
     TFT_TRY(scan_csv(&view->inner.public, NULL, columns, count, classify_batch, view));
     for (int i = 0; i < width; i++) types[i] = i < count ? type_of(view, i) : TFT_COLUMN_TEXT;
+    for (int i = 0; i < count; i++) notice_stray_text(view, i);
     view->public.column_types = types;
     return NULL;
 }
@@ -153,9 +189,9 @@ tft_error *view_with_types(const csv_table *table, const conventions *given, con
     view->public.scan = scan_view;
     view->public.scan_times = NULL;
     view->public.locate = locate;
-    view->seen = tft_arena_array(&view->inner.arena, tft_table_width(&table->public), sizeof *view->seen);
+    view->surveys = tft_arena_array(&view->inner.arena, tft_table_width(&table->public), sizeof *view->surveys);
     *out_table = &view->public;
-    return view->seen ? find_column_types(view) : tft_error_no_memory();
+    return view->surveys ? find_column_types(view) : tft_error_no_memory();
 }
 
 tft_error *find_types(TFT_UNUSED tft_run *run, const tft_table *table, const tft_table **out_table)
