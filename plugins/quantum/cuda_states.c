@@ -19,7 +19,7 @@ typedef struct pass {
 /* At least the size of the text's `tables`. */
 static int64_t table_bytes(const circuit *c)
 {
-    return tft_round_up((int64_t)c->qubits * (c->qubits + 10) * tft_dtype_bytes(c->precision) + 32, 16);
+    return tft_round_up((int64_t)c->qubits * (c->qubits + 11) * tft_dtype_bytes(c->precision) + 32, 16);
 }
 
 static int64_t shared_bytes(const circuit *c, int local_bits)

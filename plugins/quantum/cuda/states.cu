@@ -30,6 +30,7 @@ typedef uint32_t phase;
 
 struct tables {
     phase phases[QUBITS][QUBITS]; /* of b_i on the diagonal, and of b_i xor b_j beside it */
+    phase shares[QUBITS];         /* see share_of */
     amplitude starts[QUBITS][2];  /* each qubit after the first stage */
     amplitude gates[QUBITS][2];
     address flips[QUBITS];
@@ -78,6 +79,33 @@ DEVICE void put_gate(qubit_gate gate, amplitude *to)
     to[1] = {(scalar)gate.b_re, (scalar)gate.b_im};
 }
 
+/* `value` with COUNT zeros put in at bit POSITION. */
+template <int POSITION, int COUNT, class T> DEVICE T opened(T value)
+{
+    const T low = value & (((T)1 << POSITION) - 1);
+    return (value - low) << COUNT | low;
+}
+
+/* The bits of an index that all the block's amplitudes share. */
+DEVICE address block_index()
+{
+    const address chunk = blockIdx.x % (1U << (QUBITS - LOCAL_BITS));
+    return opened<HIGH_FIRST, LOCAL_BITS - LOW_BITS>(chunk << LOW_BITS);
+}
+
+/* The phase at the block's index is the sum of the shares of its set qubits. The share of any other qubit is what
+ * setting it alone would add. Setting two adds both shares, less twice the phase of their pair. */
+DEVICE phase share_of(int qubit)
+{
+    const phase *row = shared_tables().phases[qubit];
+    const address index = block_index();
+    const bool is_set = index >> qubit & 1;
+    phase share = 0;
+#pragma unroll 4
+    for (int j = 0; j < QUBITS; j++) share += j == qubit || !(index >> j & 1) ? row[j] : is_set ? 0 : -row[j];
+    return share;
+}
+
 DEVICE void fill_tables(const Args &args, int64_t sample)
 {
     tables &t = shared_tables();
@@ -89,6 +117,8 @@ DEVICE void fill_tables(const Args &args, int64_t sample)
             const double pair = args.stage.data[entry] * ((ORIGIN - SCALE * x[i]) * (ORIGIN - SCALE * x[j]));
             t.phases[i][j] = phase_of(FACTOR * (i == j ? SCALE * x[i] : pair));
         }
+        __syncthreads();
+        for (int i = threadIdx.x; i < QUBITS; i += THREADS) t.shares[i] = share_of(i);
     } else {
         for (int i = threadIdx.x; i < QUBITS; i += THREADS) {
             put_gate(gate_of_stage(EMBEDDING, SCALE * x[i], args.stage.data + i * GATE_ROW), t.gates[i]);
@@ -110,13 +140,6 @@ DEVICE constexpr int top_bit(int number)
     return (number > 1) + (number > 3) + (number > 7);
 }
 
-/* `value` with COUNT zeros put in at bit POSITION. */
-template <int POSITION, int COUNT, class T> DEVICE T opened(T value)
-{
-    const T low = value & (((T)1 << POSITION) - 1);
-    return (value - low) << COUNT | low;
-}
-
 /* What a thread holds in a round: the amplitudes that differ from its first one in the local bits from SHIFT on. */
 template <int ROUND> struct holding {
     static constexpr int FIRST_BIT = FIRST_GATE + HELD_BITS * ROUND;
@@ -127,9 +150,7 @@ template <int ROUND> struct holding {
     DEVICE holding()
     {
         local = opened<SHIFT, HELD_BITS>((int)threadIdx.x % HOLDERS);
-        const address chunk = blockIdx.x % (1U << (QUBITS - LOCAL_BITS));
-        index = opened<HIGH_FIRST, LOCAL_BITS - LOW_BITS>(chunk << LOW_BITS) |
-                opened<LOW_BITS, HIGH_FIRST - LOW_BITS>((address)local);
+        index = block_index() | opened<LOW_BITS, HIGH_FIRST - LOW_BITS>((address)local);
     }
 
     DEVICE void find_addresses(address *addresses) const
@@ -144,21 +165,34 @@ template <int ROUND> struct holding {
         }
     }
 
+    /* The phases of the pairs of a local bit with the set ones of `local` below `end`. */
+    DEVICE phase pair_phases(int bit, int end) const
+    {
+        phase sum = 0;
+#pragma unroll
+        for (int other = 0; other < LOCAL_BITS; other++) {
+            const bool is_held = other >= SHIFT && other < SHIFT + HELD_BITS;
+            if (other < end && !is_held && local >> other & 1)
+                sum += shared_tables().phases[qubit_of(bit)][qubit_of(other)];
+        }
+        return sum;
+    }
+
     DEVICE void find_phases(phase *phases) const
     {
         const auto &table = shared_tables().phases;
-        phase slopes[HELD_BITS] = {};
+        const phase *shares = shared_tables().shares;
+        phase slopes[HELD_BITS];
         phases[0] = 0;
 #pragma unroll
-        for (int i = 0; i < QUBITS; i++) {
-            const bool is_set = index >> i & 1;
-            const address differing = is_set ? ~index : index;
-            if (is_set) phases[0] += table[i][i];
+        for (int i = 0; i < QUBITS; i++) phases[0] += index >> i & 1 ? shares[i] : 0;
 #pragma unroll
-            for (int j = 0; j < QUBITS; j++) phases[0] += j < i && differing >> j & 1 ? table[i][j] : 0;
-#pragma unroll
-            for (int bit = 0; bit < HELD_BITS; bit++)
-                slopes[bit] += is_set ? -table[qubit_of(SHIFT + bit)][i] : table[qubit_of(SHIFT + bit)][i];
+        for (int bit = 0; bit < LOCAL_BITS; bit++) {
+            if (bit >= SHIFT && bit < SHIFT + HELD_BITS) {
+                slopes[bit - SHIFT] = shares[qubit_of(bit)] - 2 * pair_phases(bit, LOCAL_BITS);
+            } else if (local >> bit & 1) {
+                phases[0] -= 2 * pair_phases(bit, bit);
+            }
         }
 #pragma unroll
         for (int i = 1; i < HELD; i++) {
