@@ -197,6 +197,16 @@ START_TEST(the_closed_form_takes_hundreds_of_qubits)
 }
 END_TEST
 
+START_TEST(many_small_differences_add_up_in_fp32)
+{
+    enum { QUBITS = 16000 };
+    const double *x = write_samples("x.csv", 2, QUBITS, 0, 0.0002F);
+    double expected = 1;
+    for (int i = 0; i < QUBITS; i++) expected *= pow(cos((x[i] - x[QUBITS + i]) / 2), 2);
+    ck_assert_double_eq_tol(gram("data=x.csv map=angle precision=fp32").values[1], expected, 1e-6);
+}
+END_TEST
+
 static void must_report_moments(matrix k, bool is_symmetric)
 {
     double count = 0;
@@ -220,10 +230,10 @@ START_TEST(no_tile_changes_a_bit)
                                           "--state-tile=37 --precompute=false"};
     write_samples("x.csv", 300, 5, 1, 0.1F);
     write_samples("y.csv", 141, 5, 1, 0.1F);
-    for (int i = 0; i < TFT_COUNT(precisions); i++) {
-        const char *words = TEXT("%s precision=%s", shapes[_i], precisions[i].name);
+    for (int i = 0; i < 2 * TFT_COUNT(precisions); i++) {
+        const char *words = TEXT("%s precision=%s map=%s", shapes[_i], precisions[i % 2].name, i < 2 ? "zz" : "z");
         matrix whole = gram(words);
-        must_match(whole, gram(TEXT("%s --kernel=baseline", words)), precisions[i].tolerance, "the plain kernels");
+        must_match(whole, gram(TEXT("%s --kernel=baseline", words)), precisions[i % 2].tolerance, "the plain kernels");
         for (int j = 0; j < TFT_COUNT(tilings); j++) {
             must_match(gram(TEXT("%s %s", words, tilings[j])), whole, 0, tilings[j]);
             must_report_moments(whole, _i == 0);
@@ -369,6 +379,7 @@ void add_tests(TCase *tests)
     bool is_emulated = getenv("TFTRUN_TEST_PARTS");
     tcase_add_loop_test(tests, matrices_are_those_of_qiskit_and_pennylane, 0, is_emulated ? 4 : TFT_COUNT(references));
     tcase_add_loop_test(tests, long_states_follow_their_gates, 0, 2);
+    tcase_add_test(tests, many_small_differences_add_up_in_fp32);
     if (is_emulated) {
         tcase_add_loop_test(tests, a_lack_of_memory_changes_no_bit, 0, 6 * TFT_COUNT(shapes));
         return;

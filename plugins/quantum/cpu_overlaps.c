@@ -4,9 +4,9 @@
 enum { SMALLEST_TILE_SIDE = 32, FIDELITY_BYTES = LARGEST_TILE_SIDE * LARGEST_TILE_SIDE * sizeof(double) };
 
 typedef struct product_call {
-    overlap_call block;
-    const cpu_routines *routines; /* NULL in the plain kernel */
-    tft_dtype dtype;              /* of an amplitude's parts */
+    const tft_tensor *rows, *columns, *extent, *overlaps;
+    tile_routine *routine; /* NULL in the plain kernel */
+    tft_dtype dtype;       /* of the states' real numbers */
     int64_t side;
     char *workspace;
     int64_t worker_bytes;
@@ -22,11 +22,19 @@ static int64_t tile_side(const tft_call *call, const tft_tensor *overlaps)
 
 static product_call product_call_of(const tft_call *call)
 {
-    product_call p = {overlap_call_of(call->node), .workspace = tft_tensor_data(&call->workspace)};
-    p.dtype = p.block.rows->dtype == TFT_C64 ? TFT_F32 : TFT_F64;
-    p.routines = call->kernel->flags & TFT_KERNEL_TUNED ? cpu_routines_for(call, p.dtype) : NULL;
-    p.side = tile_side(call, p.block.overlaps);
-    p.worker_bytes = FIDELITY_BYTES + (p.routines ? p.routines->scratch_bytes : 0);
+    product_call p = {tft_input_tensor(call->node, "rows"), tft_input_tensor(call->node, "columns"),
+                      tft_input_tensor(call->node, "extent"), tft_output_tensor(call->node, "overlaps")};
+    p.dtype = p.rows->dtype == TFT_C64 || p.rows->dtype == TFT_F32 ? TFT_F32 : TFT_F64;
+    p.side = tile_side(call, p.overlaps);
+    p.workspace = tft_tensor_data(&call->workspace);
+    p.worker_bytes = FIDELITY_BYTES;
+    const cpu_routines *routines = cpu_routines_for(call, p.dtype);
+    if (p.rows->dtype == p.dtype) {
+        p.routine = routines->of_bloch_vectors;
+    } else if (call->kernel->flags & TFT_KERNEL_TUNED) {
+        p.routine = routines->of_state_vectors;
+        p.worker_bytes += routines->scratch_bytes;
+    }
     return p;
 }
 
@@ -39,11 +47,11 @@ static double plain_fidelity(const state_tile *tile, tft_dtype dtype, int64_t ro
 {
     double re = 0;
     double im = 0;
-    for (int64_t k = 0; k < tile->amplitudes; k++) {
-        double a = real_at(tile->rows, dtype, 2 * (row * tile->amplitudes + k));
-        double b = real_at(tile->rows, dtype, 2 * (row * tile->amplitudes + k) + 1);
-        double c = real_at(tile->columns, dtype, 2 * (column * tile->amplitudes + k));
-        double d = real_at(tile->columns, dtype, 2 * (column * tile->amplitudes + k) + 1);
+    for (int64_t k = 0; k < tile->length; k++) {
+        double a = real_at(tile->rows, dtype, 2 * (row * tile->length + k));
+        double b = real_at(tile->rows, dtype, 2 * (row * tile->length + k) + 1);
+        double c = real_at(tile->columns, dtype, 2 * (column * tile->length + k));
+        double d = real_at(tile->columns, dtype, 2 * (column * tile->length + k) + 1);
         re += a * c + b * d;
         im += a * d - b * c;
     }
@@ -58,19 +66,22 @@ static void find_plainly(const state_tile *tile, tft_dtype dtype, double *out_fi
     }
 }
 
-static const void *state_at(const tft_tensor *states, int64_t state)
+/* How many overlaps of a row are wanted. */
+static int64_t wanted_width(const product_call *p, int64_t row)
 {
-    return (const char *)tft_tensor_data(states) + state * states->shape[1] * tft_dtype_bytes(states->dtype);
+    const int64_t *extent = tft_tensor_data(p->extent);
+    if (!extent) return p->overlaps->shape[1];
+    if (row >= extent[EXTENT_ROWS]) return 0;
+    return extent[EXTENT_IS_TRIANGLE] ? row + 1 : extent[EXTENT_COLUMNS];
 }
 
 /* The widths of the rows rise by one or stay, until they drop to 0. */
 static state_tile wanted_part(const product_call *p, int64_t first_row, int64_t first_column)
 {
-    state_tile tile = {state_at(p->block.rows, first_row), state_at(p->block.columns, first_column),
-                       .amplitudes = p->block.rows->shape[1],
-                       .diagonal = overlap_call_width(&p->block, first_row) - first_column - 1};
-    for (int64_t row = first_row; row < tft_min(first_row + p->side, p->block.overlaps->shape[0]); row++) {
-        int64_t width = overlap_call_width(&p->block, row) - first_column;
+    state_tile tile = {state_at(p->rows, first_row), state_at(p->columns, first_column), .length = p->rows->shape[1],
+                       .diagonal = wanted_width(p, first_row) - first_column - 1};
+    for (int64_t row = first_row; row < tft_min(first_row + p->side, p->overlaps->shape[0]); row++) {
+        int64_t width = wanted_width(p, row) - first_column;
         if (width <= 0) continue;
         tile.height = (int)(row - first_row + 1);
         tile.width = (int)tft_min(width, p->side);
@@ -78,14 +89,17 @@ static state_tile wanted_part(const product_call *p, int64_t first_row, int64_t 
     return tile;
 }
 
+/* Rounding may take a fidelity past 1. */
 static void write_tile(const product_call *p, int64_t first_row, int64_t first_column, const double *fidelities)
 {
-    const int64_t *shape = p->block.overlaps->shape;
+    void *values = tft_tensor_data(p->overlaps);
+    tft_dtype dtype = p->overlaps->dtype;
+    const int64_t *shape = p->overlaps->shape;
     for (int64_t i = 0; i < tft_min(p->side, shape[0] - first_row); i++) {
-        int64_t wanted = overlap_call_width(&p->block, first_row + i) - first_column;
+        int64_t wanted = wanted_width(p, first_row + i) - first_column;
         for (int64_t j = 0; j < tft_min(p->side, shape[1] - first_column); j++) {
-            overlap_call_set(&p->block, first_row + i, first_column + j,
-                             j < wanted ? fidelities[i * LARGEST_TILE_SIDE + j] : 0);
+            double value = j < wanted ? fidelities[i * LARGEST_TILE_SIDE + j] : 0;
+            set_real(values, dtype, (first_row + i) * shape[1] + first_column + j, value > 1 ? 1 : value);
         }
     }
 }
@@ -94,15 +108,15 @@ static void write_tile(const product_call *p, int64_t first_row, int64_t first_c
 static void compute_tile(const void *argument, int64_t index, int worker)
 {
     const product_call *p = argument;
-    const int64_t *shape = p->block.overlaps->shape;
+    const int64_t *shape = p->overlaps->shape;
     int64_t across = tft_divide_up(shape[1], p->side);
     int64_t first_row = (tft_divide_up(shape[0], p->side) - 1 - index / across) * p->side;
     int64_t first_column = index % across * p->side;
     state_tile tile = wanted_part(p, first_row, first_column);
     char *memory = p->workspace + worker * p->worker_bytes;
     double *fidelities = (double *)memory;
-    if (tile.height && p->routines) p->routines->find_fidelities(&tile, memory + FIDELITY_BYTES, fidelities);
-    if (!p->routines) find_plainly(&tile, p->dtype, fidelities);
+    if (tile.height && p->routine) p->routine(&tile, memory + FIDELITY_BYTES, fidelities);
+    if (!p->routine) find_plainly(&tile, p->dtype, fidelities);
     write_tile(p, first_row, first_column, fidelities);
 }
 
@@ -118,7 +132,7 @@ static tft_error *prepare(tft_call *call)
 static tft_error *launch(const tft_call *call)
 {
     const product_call *p = call->state;
-    const int64_t *shape = p->block.overlaps->shape;
+    const int64_t *shape = p->overlaps->shape;
     tft_cpu_parallel(call, tft_divide_up(shape[0], p->side) * tft_divide_up(shape[1], p->side), compute_tile, p);
     return NULL;
 }
@@ -133,6 +147,9 @@ tft_error *register_cpu_overlaps(tft_registry *registry)
                          .prepare = prepare,
                          .launch = launch};
     TFT_TRY(tft_registry_add_kernel(registry, &kernel));
+    kernel.op = "bloch_overlaps";
+    TFT_TRY(tft_registry_add_kernel(registry, &kernel));
+    kernel.op = "state_overlaps";
     kernel.name = "tiled";
     kernel.flags = TFT_KERNEL_TUNED;
     kernel.priority = 1;

@@ -8,7 +8,6 @@ static tft_error *load(tft_registry *registry)
     TFT_TRY(register_gram(registry));
     TFT_TRY(register_cpu_states(registry));
     TFT_TRY(register_cpu_overlaps(registry));
-    TFT_TRY(register_cpu_bloch(registry));
     TFT_TRY(register_cuda_states(registry));
     TFT_TRY(register_cuda_overlaps(registry));
     TFT_TRY(register_cuda_bloch(registry));

@@ -11,7 +11,6 @@ tft_error *register_cases(tft_registry *registry);
 
 tft_error *register_cpu_states(tft_registry *registry);
 tft_error *register_cpu_overlaps(tft_registry *registry);
-tft_error *register_cpu_bloch(tft_registry *registry);
 tft_error *register_cuda_states(tft_registry *registry);
 tft_error *register_cuda_overlaps(tft_registry *registry);
 tft_error *register_cuda_bloch(tft_registry *registry);

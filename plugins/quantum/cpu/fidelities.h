@@ -35,7 +35,7 @@ typedef struct stretch {
 static void pack_rows(const state_tile *tile, int first_row, stretch s, row_plane *restrict planes)
 {
     for (int i = 0; i < tft_min(STRIP_ROWS, tile->height - first_row); i++) {
-        const scalar *from = (const scalar *)tile->rows + 2 * ((first_row + i) * tile->amplitudes + s.first);
+        const scalar *from = (const scalar *)tile->rows + 2 * ((first_row + i) * tile->length + s.first);
         for (int64_t k = 0; k < s.count; k++) {
             planes[REALS][i][k] = from[2 * k];
             planes[IMAGINARIES][i][k] = from[2 * k + 1];
@@ -46,7 +46,7 @@ static void pack_rows(const state_tile *tile, int first_row, stretch s, row_plan
 
 static void pack_column(const state_tile *tile, int column, stretch s, column_plane *restrict planes)
 {
-    const scalar *from = (const scalar *)tile->columns + 2 * (column * tile->amplitudes + s.first);
+    const scalar *from = (const scalar *)tile->columns + 2 * (column * tile->length + s.first);
     int j = column % STRIP_COLUMNS;
     for (int64_t k = 0; k < s.count; k++) {
         planes[REALS][k][j] = from[2 * k];
@@ -110,8 +110,8 @@ static void find_fidelities(const state_tile *tile, void *memory, double *out_fi
     memset(scratch->rows, 0, sizeof scratch->rows);
     memset(scratch->columns[(tile->width - 1) / STRIP_COLUMNS], 0, sizeof scratch->columns[0]);
     memset(scratch->sums, 0, (size_t)tft_divide_up(tile->height, STRIP_ROWS) * sizeof scratch->sums[0]);
-    for (int64_t first = 0; first < tile->amplitudes; first += DEPTH)
-        add_stretch(tile, (stretch){first, (int)tft_min(DEPTH, tile->amplitudes)}, scratch);
+    for (int64_t first = 0; first < tile->length; first += DEPTH)
+        add_stretch(tile, (stretch){first, (int)tft_min(DEPTH, tile->length)}, scratch);
     for (int row = 0; row < tile->height; row++) {
         for (int column = 0; column < tile->width; column++)
             out_fidelities[row * LARGEST_TILE_SIDE + column] = fidelity_of(scratch, row, column);

@@ -11,15 +11,17 @@ enum { LARGEST_TILE_SIDE = 128 };
 typedef struct state_tile {
     const void *rows, *columns;
     int height, width;
-    int64_t amplitudes; /* of each state */
+    int64_t length; /* of each state, in amplitudes or in Bloch vectors */
     /* Row i wants no column past i + diagonal. */
     int64_t diagonal;
 } state_tile;
 
+/* Gives the fidelities in rows of LARGEST_TILE_SIDE. None depends on the size of its tile, or its place in it. */
+typedef void tile_routine(const state_tile *tile, void *scratch, double *out_fidelities);
+
 typedef struct cpu_routines {
     void (*prepare_state)(const circuit *c, const double *angles, void *out_state);
-    /* Gives the fidelities in rows of LARGEST_TILE_SIDE. None depends on the size of its tile, or its place in it. */
-    void (*find_fidelities)(const state_tile *tile, void *scratch, double *out_fidelities);
+    tile_routine *of_state_vectors, *of_bloch_vectors;
     int64_t scratch_bytes; /* a multiple of 64 */
 } cpu_routines;
 

@@ -4,6 +4,13 @@
 typedef typename rows_type::element scalar;
 typedef bundle<scalar, 4> bloch;
 
+/* Thousands of factors may each be nearer to 1 than f32 can tell. */
+#if QUBITS > 1024
+typedef double product;
+#else
+typedef scalar product;
+#endif
+
 DEVICE void run(const Args &args)
 {
     const block_extent extent(args);
@@ -11,7 +18,7 @@ DEVICE void run(const Args &args)
     const int column = (int)(global_thread() % WIDTH);
     const bool is_wanted =
         first_row < extent.rows && extent.wants(smaller(first_row + ROWS_EACH, extent.rows) - 1, column);
-    scalar products[ROWS_EACH];
+    product products[ROWS_EACH];
 #pragma unroll
     for (int i = 0; i < ROWS_EACH; i++) products[i] = 1;
 #pragma unroll 1
