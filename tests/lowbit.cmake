@@ -1,7 +1,7 @@
 foreach(vectors portable avx2)
     add_suite(cpu_${vectors}_lowbit lowbit TFTRUN_CPU_VECTORS=${vectors})
 endforeach()
-add_suite(emulated_lowbit lowbit ${emulated} TFTRUN_TEST_PARTS=quick)
+add_suite(emulated_lowbit lowbit ${emulated} TFTRUN_TEST_PARTS=quick EMULATED_MULTIPROCESSORS=1)
 add_suite(emulated_5.2_lowbit lowbit ${emulated} TFTRUN_BACKEND=cuda_sm52 TFTRUN_TEST_PARTS=quick EMULATED_COMPUTE=52)
 foreach(suite lowbit lowbit_models)
     add_suite(card_${suite} ${suite} TFTRUN_BACKEND=cuda_sm75plus TFTRUN_TEST_NEEDS_CARD=1)

@@ -255,19 +255,20 @@ static void hold_to_definition(trial t, const char *kernel)
                                         (long long)t.inputs, (long long)t.outputs, kernel);
     expect_close(what, found.y,
                  product(y, (matrix){x, t.inputs, 1}, (matrix){weight, t.inputs, 1}, t.inputs, l.bias.buffer));
-    if (!t.has_gradients) return;
+    if (!l.delta.buffer) return;
     expect_close("the gradient of x", found.x_gradient,
                  product(l.x, (matrix){l.delta.buffer, t.outputs, 1}, (matrix){weight, 1, t.inputs}, t.outputs, NULL));
     expect_close("the gradient of the weight", found.weight_gradient,
                  product(l.weight, (matrix){l.delta.buffer, 1, t.outputs}, (matrix){x, 1, t.inputs}, t.batch, NULL));
 }
 
-/* The first two take x in several chunks, and the second runs on warpgroups where there are any. */
+/* On an emulated H100 of one multiprocessor, the first three take x in chunks, on warpgroups, and in int8 products. */
 static const trial trials[] = {
-    {"int4", "exact", 7, 2700, 19},   {"absmean", "int8", 131, 300, 21},   {"absmean", "exact", 1, 4099, 130},
-    {"int4", "fp16", 17, 1153, 257},  {"int4", "int8", 3, 127, 65, true},  {"absmean", "fp16", 2, 129, 63, true},
-    {"int4", "exact", 1, 1, 1, true}, {"absmean", "int8", 1, 128, 16},     {"absmean", "exact", 35, 17, 64, true},
-    {"int4", "exact", 1, 20001, 33},  {"absmean", "int8", 257, 1030, 143}, {"absmean", "fp16", 300, 640, 500},
+    {"int4", "exact", 7, 8300, 19},         {"int4", "exact", 21, 700, 250},  {"absmean", "int8", 131, 300, 21},
+    {"absmean", "exact", 1, 4099, 130},     {"int4", "fp16", 17, 1153, 257},  {"int4", "int8", 3, 127, 65, true},
+    {"absmean", "fp16", 2, 129, 63, true},  {"int4", "exact", 1, 1, 1, true}, {"absmean", "int8", 1, 128, 16},
+    {"absmean", "exact", 35, 17, 64, true}, {"int4", "exact", 1, 20001, 33},  {"absmean", "int8", 257, 1030, 143},
+    {"absmean", "fp16", 300, 640, 500},
 };
 
 START_TEST(absmean_and_int4_follow_their_definitions)
@@ -402,7 +403,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, rowmax_is_bittorchs, 0, is_quick() ? 2 : TFT_COUNT(references));
-    tcase_add_loop_test(tests, absmean_and_int4_follow_their_definitions, 0, is_quick() ? 2 : TFT_COUNT(trials));
+    tcase_add_loop_test(tests, absmean_and_int4_follow_their_definitions, 0, is_quick() ? 3 : TFT_COUNT(trials));
     tcase_add_loop_test(tests, a_nan_weight_spoils_what_shares_its_scale, 0, is_quick() ? 1 : 3);
     if (is_quick()) return;
     tcase_add_loop_test(tests, a_nan_input_spoils_its_own_row, 0, 3);

@@ -6,7 +6,7 @@
 
 TFT_DEFINE_FORMULAS(lloyd, 1.534F * mean, weight / scale);
 
-static const tft_quantiser rule = {sizeof rule, "my_lloyd", .bits = 2, .group = 128, TFT_FORMULAS_OF(lloyd)};
+static const tft_quantiser rule = {sizeof rule, .name = "my_lloyd", .bits = 2, .group = 128, TFT_FORMULAS_OF(lloyd)};
 
 static tft_error *load(tft_registry *registry)
 {

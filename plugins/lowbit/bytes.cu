@@ -1,4 +1,4 @@
-/* Rounds x to int8 for warpgroups.cu, with a block for each row. `bytes` is [tile of rows, slab, row, 128], and `steps`
+/* Rounds x to int8 for integers.cu, with a block for each row. `bytes` is [tile of rows, slab, row, 128], and `steps`
  * has the size of one level of each row.
  *
  * A thread takes the 16 columns that one word of a record stands for, and puts them in the order in which four shifts

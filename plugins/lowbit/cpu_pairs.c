@@ -103,7 +103,7 @@ static int64_t workspace_bytes(const tft_call *call)
 static tft_error *launch(const tft_call *call)
 {
     const panel_product *p = call->state;
-    const job j = {*p, tft_tensor_data(&call->workspace)};
+    const job j = {*p, (__m128 *)((char *)call->workspace.buffer + call->workspace.offset_bytes)};
     int64_t pairs = p->row_words * WORD_PAIRS;
     for (int64_t sample = 0; sample < p->batch; sample++)
         list_choices(p->x + sample * p->form.columns, p->form.columns, pairs, j.choices + sample * pairs);

@@ -52,6 +52,27 @@ DEVICE void stream_async(void *to, const void *from)
 
 #ifdef NAMES_64
 
+#define NAMES_24 NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23"
+#define HALVES_PRODUCT(n, type, adds, rest)                                                                            \
+    "{.reg .pred p; setp.ne.b32 p, " adds ", 0; wgmma.mma_async.sync.aligned.m64n" n "k16.f32." type "." type " " rest \
+    ", p, 1, 1, 0;}"
+#define HALVES_INPUTS "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"((int)adds)
+#define HALVES_48(type)                                                            \
+    HALVES_PRODUCT("48", type, "%29", "{" NAMES_24 "}, {%24, %25, %26, %27}, %28") \
+        : SUMS_16(0), SUMS_4(16), SUMS_4(20) : HALVES_INPUTS
+#define HALVES_64(type) \
+    HALVES_PRODUCT("64", type, "%37", "{" NAMES_32 "}, {%32, %33, %34, %35}, %36") : SUMS_32(0) : HALVES_INPUTS
+
+/* As start_product, in either 16-bit type. */
+template <int N, bool IS_BF16> DEVICE void start_halves_product(float *sums, uint4 a, uint64_t b, bool adds)
+{
+    static_assert(N == 48 || N == 64, "the widths that are written out");
+    if constexpr (N == 48 && IS_BF16) asm volatile(HALVES_48("bf16"));
+    if constexpr (N == 48 && !IS_BF16) asm volatile(HALVES_48("f16"));
+    if constexpr (N == 64 && IS_BF16) asm volatile(HALVES_64("bf16"));
+    if constexpr (N == 64 && !IS_BF16) asm volatile(HALVES_64("f16"));
+}
+
 #define WHOLE_4(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
 #define WHOLE_16(i) WHOLE_4(i), WHOLE_4(i + 4), WHOLE_4(i + 8), WHOLE_4(i + 12)
 

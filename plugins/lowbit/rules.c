@@ -9,10 +9,11 @@ TFT_DEFINE_FORMULAS(absmean, fmaxf(mean, 1e-5F), weight / scale);
 TFT_DEFINE_FORMULAS(int4, largest / 7, weight / scale);
 
 static const tft_quantiser rules[] = {
-    {sizeof(tft_quantiser), "rowmax", 2, TFT_SCALE_EACH_ROW, TFT_FORMULAS_OF(rowmax), .scales_gradient = true},
-    {sizeof(tft_quantiser), "absmean", 2, TFT_SCALE_EACH_MATRIX, TFT_FORMULAS_OF(absmean)},
-    {sizeof(tft_quantiser), "ternary", 2, TFT_SCALE_EACH_MATRIX, TFT_FORMULAS_OF(absmean)},
-    {sizeof(tft_quantiser), "int4", 4, 128, TFT_FORMULAS_OF(int4)},
+    {sizeof(tft_quantiser), .name = "rowmax", .bits = 2, .group = TFT_SCALE_EACH_ROW, TFT_FORMULAS_OF(rowmax),
+     .scales_gradient = true},
+    {sizeof(tft_quantiser), .name = "absmean", .bits = 2, .group = TFT_SCALE_EACH_MATRIX, TFT_FORMULAS_OF(absmean)},
+    {sizeof(tft_quantiser), .name = "ternary", .bits = 2, .group = TFT_SCALE_EACH_MATRIX, TFT_FORMULAS_OF(absmean)},
+    {sizeof(tft_quantiser), .name = "int4", .bits = 4, .group = 128, TFT_FORMULAS_OF(int4)},
 };
 
 tft_error *register_rules(tft_registry *registry)

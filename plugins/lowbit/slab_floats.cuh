@@ -11,7 +11,7 @@ DEVICE float level_in(uint32_t word, int run, int column)
 struct warp_sums {
     float of[2 * TILES][BATCH_TILE] = {};
 
-    DEVICE void add_run(const lane_codes (&codes)[TILES], int run, const char *staged)
+    DEVICE void add_run(const lane_codes (&codes)[TILES], int run, const char *band)
     {
         float levels[2 * TILES][8];
 #pragma unroll
@@ -20,10 +20,16 @@ struct warp_sums {
 #pragma unroll
         for (int sample = 0; sample < BATCH_TILE; sample++) {
             float x[8];
-            read_bundle<8>((const float *)(staged + sample * PITCH) + 32 * run + 8 * (lane() % 4), x);
+            read_bundle<8>((const float *)band + 32 * sample + 8 * (lane() % 4), x);
 #pragma unroll
             for (int i = 0; i < 16 * TILES; i++) of[i / 8][sample] += levels[i / 8][i % 8] * x[i % 8];
         }
+    }
+
+    DEVICE void multiply(const lane_codes (&codes)[TILES], const char *slab)
+    {
+#pragma unroll
+        for (int run = 0; run < 4; run++) add_run(codes, run, slab + run * BAND_BYTES);
     }
 
     DEVICE void add_scaled(const warp_sums &slab, int tile, float2 scales)

@@ -1,10 +1,9 @@
-/* One slab of stream.cu on tensor cores, from compute 7.5. Each plane of a row of x takes a column.
+/* One slab of stream.cu on tensor cores, from compute 7.5.
  *
  * Tensor cores cut their sums short where FP32 would round, so a sum is kept there for only one slab. */
 
 constexpr bool IS_BF16 = PLANES > 1;
-constexpr int COLUMNS = BATCH_TILE * PLANES;
-constexpr int COLUMN_TILES = divide_up(COLUMNS, 8);
+constexpr int COLUMN_TILES = divide_up(HELD_COLUMNS, 8);
 
 /* An int4 code becomes the last bits of a number whose last place is 1. In f16 there is room for it four bits higher,
  * as 1024 + 16 x code, which saves a shift. */
@@ -22,24 +21,43 @@ DEVICE uint32_t pair_of_levels(uint32_t word, int run, int pair)
     return fma_halves<IS_BF16>(mask_and_set(bytes, 0xF * BOTH, F16_1024), F16_1, F16_MINUS_1032);
 }
 
+/* A tensor core's operand: half of a run of each of the lane's two rows. */
+DEVICE uint4 levels_of(const lane_codes &codes, int run, int half)
+{
+    const uint32_t even = codes.word(0, run);
+    const uint32_t odd = codes.word(1, run);
+    return {pair_of_levels(even, run, 2 * half), pair_of_levels(odd, run, 2 * half),
+            pair_of_levels(even, run, 2 * half + 1), pair_of_levels(odd, run, 2 * half + 1)};
+}
+
 struct warp_sums {
     float2 of[TILES][COLUMN_TILES][2] = {};
 
-    DEVICE void add_run(const lane_codes (&codes)[TILES], int run, const char *staged)
+#if ON_WARPGROUPS
+    /* While a warpgroup waits for its products, the others decode. */
+    DEVICE void multiply(const lane_codes (&codes)[1], const char *slab)
+    {
+        uint4 a[8];
+#pragma unroll
+        for (int i = 0; i < 8; i++) a[i] = levels_of(codes[0], i / 2, i % 2);
+        const cores b(slab, 16 * HELD_COLUMNS, CORE_BYTES);
+        pin_all<32>((uint32_t *)a);
+        products_begin();
+#pragma unroll
+        for (int i = 0; i < 8; i++) start_halves_product<HELD_COLUMNS, IS_BF16>((float *)of, a[i], b.at(16 * i), i > 0);
+        products_wait<0>();
+        pin_all<HELD_COLUMNS / 2>((float *)of);
+    }
+#else
+    DEVICE void add_run(const lane_codes (&codes)[TILES], int run, const char *band)
     {
         uint4 a[TILES][2];
 #pragma unroll
-        for (int i = 0; i < 2 * TILES; i++) {
-            const uint32_t even = codes[i / 2].word(0, run);
-            const uint32_t odd = codes[i / 2].word(1, run);
-            const int pair = i % 2 * 2;
-            a[i / 2][i % 2] = {pair_of_levels(even, run, pair), pair_of_levels(odd, run, pair),
-                               pair_of_levels(even, run, pair + 1), pair_of_levels(odd, run, pair + 1)};
-        }
+        for (int i = 0; i < 2 * TILES; i++) a[i / 2][i % 2] = levels_of(codes[i / 2], run, i % 2);
 #pragma unroll
         for (int j = 0; j < COLUMN_TILES; j++) {
             const int column = 8 * j + 8 <= COLUMNS ? 8 * j + lane() / 4 : smaller(8 * j + lane() / 4, COLUMNS - 1);
-            const uint4 b = *(const uint4 *)(staged + column * PITCH + 64 * run + 16 * (lane() % 4));
+            const uint4 b = ((const uint4 *)band)[4 * column + lane() % 4];
 #pragma unroll
             for (int tile = 0; tile < TILES; tile++) {
                 multiply_halves<IS_BF16>(of[tile][j][0], of[tile][j][1], a[tile][0], b.x, b.y);
@@ -47,6 +65,13 @@ struct warp_sums {
             }
         }
     }
+
+    DEVICE void multiply(const lane_codes (&codes)[TILES], const char *slab)
+    {
+#pragma unroll
+        for (int run = 0; run < 4; run++) add_run(codes, run, slab + run * BAND_BYTES);
+    }
+#endif
 
     DEVICE void add_scaled(const warp_sums &slab, int tile, float2 scales)
     {

@@ -1,13 +1,13 @@
 /* The product on records of weights, which stream through once for each BATCH_TILE rows of x.
  *
  * A block is ROW_WARPS by K_WARPS warps. Each warp has TILES tiles of rows and takes every K_WARPS-th slab, through a
- * ring of DEPTH steps that is its own, so weights need no barrier. The block holds x in rows PITCH bytes apart. It
+ * ring of DEPTH steps that is its own, so weights need no barrier. The block holds x as staging.cuh says. It
  * stages a small x itself and whole. A larger one comes from stage.cu, in chunks of CHUNK_STEPS steps through two
  * buffers. Last, the warps' sums meet in the same memory and are added in a fixed order. */
 
-constexpr index_t SLABS = divide_up(x_type::width, SLAB);
 constexpr index_t STEPS = divide_up(SLABS, K_WARPS);
 constexpr index_t CHUNKS = divide_up(STEPS, CHUNK_STEPS);
+constexpr int CHUNK_BYTES = smaller(CHUNK_STEPS * K_WARPS, SLABS) * SLAB_BYTES;
 constexpr index_t ROW_TILES = divide_up(y_type::width, TILE_ROWS);
 constexpr index_t BATCH_BLOCKS = divide_up(x_type::rows, BATCH_TILE);
 constexpr int BLOCK_ROWS = ROW_WARPS * TILES * TILE_ROWS;
@@ -16,16 +16,16 @@ constexpr int RING_BYTES = DEPTH * TILES * RECORD_BYTES;
 constexpr int SUM_PITCH = BLOCK_ROWS + 4;
 
 struct block_memory {
+    union {
+        struct {
+            char staged[smaller(CHUNKS, 2)][CHUNK_BYTES];
+            char rings[WARPS][RING_BYTES];
+        } operands;
+        float sums[K_WARPS][COLUMNS][SUM_PITCH];
+    };
     float scales[BLOCK_ROWS];
     float biases[BLOCK_ROWS];
     float factors[padded(BATCH_TILE)];
-    union {
-        struct {
-            char rings[WARPS][RING_BYTES];
-            char staged[smaller(CHUNKS, 2)][BATCH_TILE][PLANES * PITCH];
-        } operands;
-        float sums[K_WARPS][BATCH_TILE * PLANES][SUM_PITCH];
-    };
 };
 static_assert(sizeof(block_memory) <= SHARED_BYTES && DEPTH >= 2, "the memory that the recipe gives");
 static_assert(CHUNKS == 1 || (staged_type::present && CHUNK_STEPS >= DEPTH - 1), "a chunk lands before it is needed");
@@ -114,18 +114,17 @@ DEVICE void find_factors(const Args &args)
     __syncthreads();
 }
 
-/* A thread's share of a small x, in runs of eight columns. */
+/* A thread's share of a small x. */
 struct own_runs {
-    static constexpr int ROW_RUNS = SLABS * SLAB / 8;
-    static constexpr int RUNS = staged_type::present ? 1 : BATCH_TILE * ROW_RUNS;
+    static constexpr int RUNS = staged_type::present ? 1 : BATCH_TILE * SLABS * SLAB / 8;
     float values[divide_up(RUNS, THREADS)][8];
 
     DEVICE void read(const Args &args)
     {
 #pragma unroll
         for (int i = 0; i * THREADS < RUNS; i++) {
-            const unsigned run = threadIdx.x + i * THREADS;
-            if (run < RUNS) read_run<8>(args.x, sample_at(run / ROW_RUNS), run % ROW_RUNS * 8, values[i]);
+            const run_place<BATCH_TILE> at(threadIdx.x + i * THREADS);
+            if (at.first < SLABS * SLAB) read_run<8>(args.x, sample_at(at.row), at.first, values[i]);
         }
     }
 
@@ -134,10 +133,9 @@ struct own_runs {
         if (ROUNDING == ROUND_INT8) find_factors(args);
 #pragma unroll
         for (int i = 0; i * THREADS < RUNS; i++) {
-            const unsigned run = threadIdx.x + i * THREADS;
-            if (run >= RUNS) continue;
-            char *to = on_chip().operands.staged[0][run / ROW_RUNS] + run % ROW_RUNS * 8 * STAGED_BYTES;
-            stage_run(to, PITCH, values[i], ROUNDING == ROUND_INT8 ? on_chip().factors[run / ROW_RUNS] : 1);
+            const run_place<BATCH_TILE> at(threadIdx.x + i * THREADS);
+            const float factor = ROUNDING == ROUND_INT8 ? on_chip().factors[at.row] : 1;
+            if (at.first < SLABS * SLAB) stage_run(on_chip().operands.staged[0], at.row, at.first, values[i], factor);
         }
     }
 };
@@ -145,16 +143,13 @@ struct own_runs {
 /* It joins the group of the weights that are fetched next. */
 DEVICE void fetch_chunk(const Args &args, index_t chunk)
 {
-    constexpr int ROW_BYTES = smaller(CHUNK_STEPS * K_WARPS, SLABS) * SLAB * STAGED_BYTES;
-#pragma unroll 1
-    for (int row = warp(); row < BATCH_TILE * PLANES; row += WARPS) {
-        const char *from =
-            (const char *)args.staged.data + args.staged.row(sample_at(row / PLANES) * PLANES + row % PLANES);
-        char *to = on_chip().operands.staged[chunk % 2][0] + row * PITCH;
-        const int bytes = smaller(ROW_BYTES, staged_type::width - chunk * ROW_BYTES);
-#pragma unroll 4
-        for (int byte = 16 * lane(); byte < bytes; byte += 16 * 32)
-            copy_async(to + byte, from + chunk * ROW_BYTES + byte, true);
+    const char *from =
+        (const char *)args.staged.data + args.staged.row(blockIdx.x % BATCH_BLOCKS) + chunk * CHUNK_BYTES;
+    const int bytes = smaller(CHUNK_BYTES, staged_type::width - chunk * CHUNK_BYTES);
+#pragma unroll
+    for (int first = 0; first < CHUNK_BYTES; first += 16 * THREADS) {
+        const int byte = first + 16 * threadIdx.x;
+        if (byte < bytes) copy_async(on_chip().operands.staged[chunk % 2] + byte, from + byte, true);
     }
 }
 
@@ -165,8 +160,7 @@ DEVICE void add_slab(warp_sums &totals, const weight_stream &weights, index_t st
 #pragma unroll
     for (int i = 0; i < TILES; i++) codes[i].read(weights.record(step, i));
     warp_sums sums;
-#pragma unroll
-    for (int run = 0; run < 4; run++) sums.add_run(codes, run, staged + slab * SLAB * STAGED_BYTES);
+    sums.multiply(codes, staged + slab * SLAB_BYTES);
 #pragma unroll
     for (int i = 0; i < TILES; i++) {
         const float2 *scales = (const float2 *)(weights.record(step, i) + BITS / 2 * PIECE_BYTES);
@@ -219,12 +213,15 @@ DEVICE void run(const Args &args)
     copies_wait<DEPTH - 2>();
 #pragma unroll 1
     for (index_t chunk = 0; chunk < CHUNKS; chunk++) {
+#if ON_WARPGROUPS
+        publish_to_products();
+#endif
         __syncthreads();
         if (chunk + 1 < CHUNKS) fetch_chunk(args, chunk + 1);
 #pragma unroll 1
         for (index_t step = chunk * CHUNK_STEPS; step < smaller((chunk + 1) * CHUNK_STEPS, STEPS); step++) {
             weights.fetch(step + DEPTH - 1);
-            if (weights.has(step)) add_slab(totals, weights, step, on_chip().operands.staged[chunk % 2][0]);
+            if (weights.has(step)) add_slab(totals, weights, step, on_chip().operands.staged[chunk % 2]);
             copies_wait<DEPTH - 2>();
             __syncwarp();
         }

@@ -268,6 +268,19 @@ template <bool IS_BF16> unsigned fma_halves(unsigned a, unsigned b, unsigned c)
     return IS_BF16 ? bf16_pair(low, high) : f16_pair(low, high);
 }
 
+/* B is made of cores whose rows lie along k. */
+template <int N, bool IS_BF16> void start_halves_product(float *sums, uint4 a, unsigned long long b, bool adds)
+{
+    const char *first = shared_memory() + 16 * (b & 0x3FFF) + 4 * (threadIdx.x % 32);
+    for (int block = 0; block < N / 8; block++) {
+        const char *core = first + block * 16 * (b >> 32 & 0x3FFF);
+        const unsigned operands[6] = {
+            a.x, a.y, a.z, a.w, *(const unsigned *)core, *(const unsigned *)(core + 16 * (b >> 16 & 0x3FFF))};
+        if (!adds) __builtin_memset(sums + 4 * block, 0, 4 * sizeof *sums);
+        emulated_multiply(sums + 4 * block, operands, IS_BF16);
+    }
+}
+
 /* B has swizzled rows of 128 bytes. */
 template <int N> void start_byte_product(int *sums, uint4 a, unsigned long long b)
 {

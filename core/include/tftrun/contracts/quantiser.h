@@ -12,6 +12,7 @@ enum { TFT_SCALE_EACH_ROW = 0, TFT_SCALE_EACH_MATRIX = -1 };
 
 typedef struct tft_quantiser {
     uint32_t struct_size;
+    bool scales_gradient; /* the straight-through gradient of a weight is multiplied by its scale */
     const char *name;
     int32_t bits; /* 2 for the levels -1 to 1, or 4 for -8 to 7 */
     /* The neighbours in a row that share a scale, or a TFT_SCALE_EACH. The tiled kernels need a multiple of 128. */
@@ -24,8 +25,6 @@ typedef struct tft_quantiser {
     /* The same two as CUDA expressions of those names, on one line each. With NULL, weights are packed on the CPU. */
     const char *cuda_scale;
     const char *cuda_level;
-
-    bool scales_gradient; /* the straight-through gradient of a weight is multiplied by its scale */
 } tft_quantiser;
 
 /* Writes a rule's two formulas once, for C and for CUDA. TFT_FORMULAS_OF(name) then fills those four fields. */
@@ -40,6 +39,7 @@ typedef struct tft_quantiser {
     }                                                                                           \
     static const char name##_cuda_scale[] = #scale_formula;                                     \
     static const char name##_cuda_level[] = #level_formula
-#define TFT_FORMULAS_OF(name) name##_scale, name##_level, name##_cuda_scale, name##_cuda_level
+#define TFT_FORMULAS_OF(name) \
+    .scale = name##_scale, .level = name##_level, .cuda_scale = name##_cuda_scale, .cuda_level = name##_cuda_level
 
 #endif
