@@ -321,6 +321,15 @@ START_TEST(later_runs_start_from_the_best_tiling)
 }
 END_TEST
 
+START_TEST(slow_runs_do_not_end_a_lead)
+{
+    start_own_history();
+    run_job((squares){.work = 1e12}, "learn-tiles=true");
+    run_job((squares){.work = 1e15}, "learn-tiles=true state-tile=8");
+    for (int i = 0; i < 16; i++) ck_assert_int_eq(run_job((squares){0}, "learn-tiles=true").tile, 8);
+}
+END_TEST
+
 START_TEST(a_damaged_history_is_ignored_and_replaced)
 {
     start_own_history();
@@ -345,6 +354,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, blocks_overlap_on_as_many_streams_as_were_asked_for, 0, TFT_COUNT(widths));
     tcase_add_test(tests, later_blocks_replay_a_graph);
     tcase_add_test(tests, later_runs_start_from_the_best_tiling);
+    tcase_add_test(tests, slow_runs_do_not_end_a_lead);
     tcase_add_test(tests, a_damaged_history_is_ignored_and_replaced);
     if (getenv("TFTRUN_TEST_NEEDS_CARD")) return;
     tcase_add_test(tests, the_cap_holds_all_memory);

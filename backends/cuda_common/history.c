@@ -6,6 +6,8 @@
 #include "device.h"
 
 enum { MOST_RECORDS = 64 };
+/* Good tilings lie within the noise of each other, which is about 2%. */
+#define LEAST_GAIN 1.03
 
 typedef struct record {
     tft_tiling tiling;
@@ -81,12 +83,14 @@ bool history_best(void *handle, const char *kind, tft_tiling *tiling)
     history known;
     if (!learns(handle)) return false;
     read_history(handle, kind, &known);
-    if (!record_of(&known, *tiling)) return false;
-    *tiling = extreme(&known, 1)->tiling;
+    const record *usual = record_of(&known, *tiling);
+    if (!usual) return false;
+    const record *best = extreme(&known, 1);
+    if (best->work_per_second > LEAST_GAIN * usual->work_per_second) *tiling = best->tiling;
     return true;
 }
 
-/* A new measure counts half, so one disturbed run neither makes nor ends a tiling's lead for good. */
+/* A tiling keeps its best measure, since a cold start or another program only ever slows a run. */
 void history_learn(void *handle, const char *kind, tft_tiling tiling, double work_per_second)
 {
     record fresh = {tiling, work_per_second};
@@ -95,7 +99,7 @@ void history_learn(void *handle, const char *kind, tft_tiling tiling, double wor
     read_history(handle, kind, &known);
     record *place = record_of(&known, tiling);
     if (place) {
-        fresh.work_per_second = (fresh.work_per_second + place->work_per_second) / 2;
+        fresh.work_per_second = fmax(fresh.work_per_second, place->work_per_second);
     } else if (known.count < MOST_RECORDS) {
         place = &known.records[known.count++];
     } else {
