@@ -6,8 +6,8 @@
 
 #include "device.h"
 
-/* What tuning usually gains, and what compiling one variant costs a core. */
-#define USUAL_GAIN 0.15
+/* What tuning usually gains over the guesses, and what compiling one variant costs a core. */
+#define USUAL_GAIN 0.03
 #define COMPILE_SECONDS 1.0
 
 typedef struct choice {
@@ -59,7 +59,8 @@ static bool tunes_all(const cuda_device *device)
 static bool tuning_pays(const tft_call *call, double seconds)
 {
     const cuda_device *device = call->device;
-    return USUAL_GAIN * seconds > COMPILE_SECONDS * call_variant_count(call) / tft_runtime_threads(device->runtime);
+    int64_t turns = tft_divide_up(call_variant_count(call), tft_runtime_threads(device->runtime));
+    return USUAL_GAIN * seconds > COMPILE_SECONDS * (double)turns;
 }
 
 static tft_error *request_variants(const tft_call *call)
