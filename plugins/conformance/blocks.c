@@ -5,6 +5,7 @@ static const tft_case cases[] = {
     {"layer_norm", "y: {op: layer_norm, in: x}", "y", {{"x", {3, 5, 7}}}},
     {"linear_grouped", "y: {op: linear, in: x, width: 3, grouped: true}", "y", {{"x", {5, 2, 4}}}},
     {"linear", "y: {op: linear, in: x, width: 33}", "y", {{"x", {7, 7, 15}}}, "fused_linear"},
+    {"linear_long", "y: {op: linear, in: x, width: 109}", "y", {{"x", {9, 67, 5}, TFT_CASE_FIXED}}},
     {"linear_wide",
      "y: {op: linear, in: {op: slice, in: x, axis: 1, last: 13}, width: 272, use_bias: false}",
      "y",

@@ -73,6 +73,18 @@ static bool fuse_linear(tft_node *node, tft_builder *builder)
     return true;
 }
 
+/* Where a device prefers its general product to packed weights, that still spares a pass and a copy of the result. */
+static bool fuse_bias(tft_node *node, tft_builder *builder)
+{
+    tft_value *x = tft_node_input(node, "x");
+    if (tft_node_int(node, "grouped") || !tft_node_input(node, "bias") || tft_node_compute_type(node) != TFT_F32)
+        return false;
+    tft_value *y = TFT_APPLY(builder, "biased_product", TFT_IN("x", TFT_RESHAPE(builder, x, -1, tft_size(x, -1))),
+                             PASS(node, "weight"), PASS(node, "bias"));
+    tft_node_define(node, NULL, tft_reshape_like(builder, y, tft_node_output(node, NULL)));
+    return true;
+}
+
 /* For the backward pass, where a layer's result goes nowhere but into the sum of a value's gradients. */
 static bool fuse_addition(tft_node *node, tft_builder *builder)
 {
@@ -104,11 +116,15 @@ static const tft_op ops[] = {
                {"addend", TFT_PORT_OPTIONAL | TFT_PORT_NO_GRADIENT}),
      TFT_PORTS({"y"}), TFT_ATTRS({"narrow", TFT_ATTR_BOOL}), .infer = infer_fused_linear,
      .gradient = fused_linear_gradient, .flops = linear_flops},
+    {sizeof(tft_op), FUSED_OP, "biased_product", "linear, on a matrix and in FP32",
+     TFT_PORTS({"x"}, {"weight"}, {"bias"}), TFT_PORTS({"y"}), .infer = infer_fused_linear,
+     .gradient = fused_linear_gradient, .flops = linear_flops},
 };
 
 tft_error *register_fused_linear(tft_registry *registry)
 {
     TFT_TRY(TFT_REGISTRY_ADD_OPS(registry, ops));
     TFT_TRY(add_rewrite(registry, "add", "add a gradient in the layer that makes another", fuse_addition));
-    return add_rewrite(registry, "linear", "multiply by packed weights", fuse_linear);
+    TFT_TRY(add_rewrite(registry, "linear", "multiply by packed weights", fuse_linear));
+    return add_rewrite(registry, "linear", "add the bias in the product", fuse_bias);
 }

@@ -168,8 +168,10 @@ static void shape_for_threads(const tft_call *call, tft_cuda_recipe *recipe, til
     SHAPE(blocks, threads, 2 * stage_bytes(call, tile));
 }
 
-bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b,
-                 const tft_tensor *product, const tft_tensor *row_sum)
+/* Only a product in FP32 can add a bias to each row. */
+static bool add_biased_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a,
+                               const tft_tensor *b, const tft_tensor *bias, const tft_tensor *product,
+                               const tft_tensor *row_sum)
 {
     problem size = {tft_tensor_size(a, -2), tft_tensor_size(b, -1), tft_tensor_size(a, -1),
                     tft_tensor_rows(a) / tft_tensor_size(a, -2)};
@@ -186,6 +188,7 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     add_operand(call, recipe, "b", "B_K_INNER", b, false);
     TENSOR("product", splits > 1 ? &partials[0] : product);
     TENSOR("row_sum", splits > 1 && row_sum ? &partials[1] : row_sum);
+    if (tile.by == THREADS) TENSOR("bias", bias);
     DEFINE("SIZE_M", size.m);
     DEFINE("SIZE_N", size.n);
     DEFINE("SIZE_K", size.k);
@@ -199,7 +202,13 @@ bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, con
     if (tile.by == WARPS) shape_for_warps(call, recipe, size, tile, blocks);
     if (tile.by == WARPGROUPS) shape_for_warpgroups(call, recipe, tile, blocks);
     if (splits > 1) add_join(call, recipe, partials, product, row_sum);
-    return suits(call, size, tile);
+    return suits(call, size, tile) && (!bias || tile.by == THREADS);
+}
+
+bool add_product(const tft_call *call, tft_cuda_recipe *recipe, int variant, const tft_tensor *a, const tft_tensor *b,
+                 const tft_tensor *product, const tft_tensor *row_sum)
+{
+    return add_biased_product(call, recipe, variant, a, b, NULL, product, row_sum);
 }
 
 static bool repeat_operands(const tft_call *call, tft_tensor *out_operands)
@@ -221,6 +230,15 @@ static bool describe_tiled(const tft_call *call, int variant, tft_cuda_recipe *r
                                                           port_tensor(call, "product"), port_tensor(call, "row_sum"));
 }
 
+static bool describe_linear(const tft_call *call, int variant, tft_cuda_recipe *recipe)
+{
+    const tft_tensor *x = port_tensor(call, "x");
+    const tft_tensor *bias = port_tensor(call, "bias");
+    tft_tensor turned = swap_axes(port_tensor(call, "weight"), 0, 1);
+    return is_plain_float(x) && is_plain_float(&turned) && is_plain_float(bias) &&
+           add_biased_product(call, recipe, variant, x, &turned, bias, port_tensor(call, "y"), NULL);
+}
+
 static bool describe_plain(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)
 {
     tft_tensor operands[2];
@@ -238,7 +256,10 @@ static bool describe_plain(const tft_call *call, int variant TFT_UNUSED, tft_cud
 tft_error *register_matmul(tft_registry *registry)
 {
     static const tft_cuda_kernel tiled = {describe_tiled, 4};
+    static const tft_cuda_kernel linear = {describe_linear, 4};
     static const tft_cuda_kernel plain = {describe_plain, 1};
+    TFT_TRY(
+        tft_cuda_add_kernel(registry, "biased_product", "tiled", TFT_KERNEL_ANY_STRIDES | TFT_KERNEL_TUNED, &linear));
     TFT_TRY(tft_cuda_add_kernel(registry, "matmul", "tiled", TFT_KERNEL_ANY_STRIDES | TFT_KERNEL_TUNED, &tiled));
     return tft_cuda_add_kernel(registry, "matmul", "plain", TFT_KERNEL_ANY_STRIDES, &plain);
 }

@@ -98,6 +98,19 @@ DEVICE void multiply_step(float (&sums)[THREAD_M][THREAD_N], const a_operand &a,
     }
 }
 
+/* Of several splits, the first adds it. */
+DEVICE void add_bias(const Args &args, const block_share &share, float (&sums)[THREAD_M][THREAD_N])
+{
+    if (!bias_type::present || share.first_k) return;
+#pragma unroll
+    for (int j = 0; j < THREAD_N; j += 4) {
+        float bias[4];
+        read_run<4>(args.bias, 0, share.first_n + j * THREADS_N + 4 * position_n(), bias);
+#pragma unroll
+        for (int i = 0; i < 4 * THREAD_M; i++) sums[i / 4][j + i % 4] += bias[i % 4];
+    }
+}
+
 DEVICE void run(const Args &args)
 {
     const block_share share;
@@ -123,6 +136,7 @@ DEVICE void run(const Args &args)
         for (int k = 0; k < TILE_K; k++) row_sum += a.buffers[step % 2 * a.FLOATS + k * a.STRIDE + threadIdx.x];
     }
 
+    add_bias(args, share, sums);
 #pragma unroll
     for (int i = 0; i < THREAD_M; i++) {
         const int row = i / 4 * 4 * THREADS_M + 4 * position_m() + i % 4;
