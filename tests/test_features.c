@@ -135,7 +135,7 @@ START_TEST(every_era_is_described_in_order_of_its_start)
     make_series();
     write_series(1, _i % ROW_ORDERS);
     tft_text text = {0};
-    tft_text_format(&text, "level,era_id,start_time,end_time\n");
+    tft_text_format(&text, "level,era_id,Start Time,endTime\n");
     for (int i = TFT_COUNT(eras) - 1; i >= 0; i--) {
         tft_text_format(&text, eras[i].end == TFT_ERA_OPEN ? "A,0%d,%lld,\n" : "A,0%d,%lld,%lld\n", i,
                         (long long)eras[i].start, (long long)eras[i].end);
@@ -332,6 +332,23 @@ START_TEST(names_are_unique_and_can_be_plain)
     ck_assert_str_eq(read_file("features.csv"), "T__°C___quantile__q_0_1,T__°C__5__quantile__q_0_1\n1,2\n");
 }
 
+START_TEST(columns_with_no_name_or_no_number_are_no_sensors)
+{
+    tft_text text = {0};
+    tft_text_format(&text, "id,t,late,dead,on,remark,noted,\n");
+    for (int t = 0; t < 9000; t++)
+        tft_text_format(&text, "a,%d,%s,NA,yes,%s,2024-01-13,\n", t, t < 8999 ? "" : "4", t == 8000 ? "checked" : "");
+    char *data = kept_text(&text);
+    write_file("data.csv", data);
+    tft_run *run = NULL;
+    MUST(run_pipeline("features.yaml", BY_ID "set=mean exclude=noted", &run));
+    ck_assert_str_eq(read_file("features.csv"), "id,late__mean,dead__mean,on__mean\na,4,NaN,1\n");
+    ck_assert(has_notice(run, "\"remark\" holds no numbers") && has_notice(run, "#8 has no name") &&
+              !has_notice(run, "noted"));
+    write_file("data.csv", replaced(data, "a,3,,", "a,3,broken,"));
+    must_refuse(run_pipeline("features.yaml", BY_ID, NULL), "data.csv:5: column \"late\": \"broken\" is not a number");
+}
+
 START_TEST(the_rows_of_an_array_are_series)
 {
     make_series();
@@ -449,6 +466,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, any_number_orders_rows_and_ties_keep_their_order);
     tcase_add_test(tests, odd_series_end_no_run);
     tcase_add_test(tests, names_are_unique_and_can_be_plain);
+    tcase_add_test(tests, columns_with_no_name_or_no_number_are_no_sensors);
     tcase_add_test(tests, the_rows_of_an_array_are_series);
     tcase_add_test(tests, it_runs_with_no_arguments);
     tcase_add_loop_test(tests, bad_input_is_named_and_writes_nothing, 0, TFT_COUNT(refusals));

@@ -124,6 +124,7 @@ tft_error *file_take_opened(csv_table *table, csv_file *file, const tft_table *o
 /* The table as `given` reads it, with the columns of CSV files held as what they hold. `given` is borrowed. */
 tft_error *view_with_types(const csv_table *table, const conventions *given, const tft_table **out_table);
 tft_error *find_types(tft_run *run, const tft_table *table, const tft_table **out_table);
+tft_error *find_numberless(const tft_table *table, const bool *is_passed_over, bool *out_is_numberless);
 
 tft_error *query_check(const tft_node *node, tft_run *run);
 /* Makes `result` what the query gives, in which `source` is called data. */

@@ -192,7 +192,7 @@ static tft_error *adopt(tft_node *node, tft_run *run, const tft_table *opened, c
     return table_adopt(table, opened, format ? format->also_gives : NULL);
 }
 
-const tft_table_services table_services = {sizeof table_services, adopt, find_types, format_number};
+const tft_table_services table_services = {sizeof table_services, adopt, find_types, format_number, find_numberless};
 
 static tft_error *run_read(tft_node *node, tft_run *run)
 {

@@ -1,6 +1,7 @@
 #include "columns.h"
 
 #include <ctype.h>
+#include <tftrun/contracts/table_format.h>
 
 name_list names_of(const tft_node *node, const char *attr)
 {
@@ -29,6 +30,14 @@ tft_error *column_choice_take(column_choice *choice, name_list wanted)
     return tft_error_context(error, "%s", wanted.setting);
 }
 
+static tft_error *pass_over_excluded(column_choice *choice, const tft_node *node)
+{
+    int count = choice->count;
+    TFT_TRY(column_choice_take(choice, names_of(node, "exclude")));
+    choice->count = count;
+    return NULL;
+}
+
 /* A CSV file holds every column as text, so only another table shows which are no numbers. */
 static bool declares_types(const tft_table *table)
 {
@@ -37,32 +46,68 @@ static bool declares_types(const tft_table *table)
     return found;
 }
 
+static void notice_no_numbers(tft_run *run, const tft_table *table, int index)
+{
+    tft_run_notice(run, "%s: the column \"%s\" holds no numbers, and is left out", table->name,
+                   table->column_names[index]);
+}
+
+/* Beside columns that have names, one that has none numbers the rows, or comes of a separator that ends each line. */
 static void take_the_rest(column_choice *choice, tft_run *run)
 {
     const tft_table *table = choice->table;
-    if (tft_table_has_row_names(table) && !choice->is_taken[0]) {
-        tft_run_notice(run, "%s: the first column alone has no name, so it is taken to name the rows, and is left out",
-                       table->name);
-        choice->is_taken[0] = true;
-    }
+    bool has_names = false;
+    for (int i = 0; i < table->column_count; i++) has_names |= *table->column_names[i] != 0;
     bool skips_text = declares_types(table);
     for (int i = 0; i < table->column_count; i++) {
         if (choice->is_taken[i]) continue;
         choice->is_taken[i] = true;
-        if (skips_text && table->column_types[i] == TFT_COLUMN_TEXT) {
-            tft_run_notice(run, "%s: the column \"%s\" holds text, and is left out", table->name,
-                           table->column_names[i]);
+        if (has_names && !*table->column_names[i]) {
+            tft_run_notice(run, "%s: the column #%d has no name, and is left out unless columns names it", table->name,
+                           i + 1);
+        } else if (skips_text && table->column_types[i] == TFT_COLUMN_TEXT) {
+            notice_no_numbers(run, table, i);
         } else {
             choice->indices[choice->count++] = i;
         }
     }
 }
 
+/* Whole numbers are held as times too, and only their kind tells them apart. */
+static tft_error *find_true_times(tft_arena *arena, const tft_table *table, bool *out_is_time)
+{
+    tft_time_kind *kinds = tft_arena_array(arena, table->column_count, sizeof *kinds);
+    if (!kinds) return tft_error_no_memory();
+    TFT_TRY(tft_table_find_time_kinds(table, table->column_count, kinds));
+    for (int i = 0; i < table->column_count; i++) out_is_time[i] = kinds[i] && kinds[i] != TFT_TIME_INTEGER;
+    return NULL;
+}
+
+tft_error *column_choice_take_numberless(column_choice *choice, tft_arena *arena, const tft_node *node, tft_run *run)
+{
+    const tft_table *table = choice->table;
+    const tft_table_services *services =
+        tft_registry_contract(tft_runtime_registry(tft_run_runtime(run)), TFT_CONTRACT_TABLE_SERVICES, 0);
+    bool *is_numberless = tft_arena_array(arena, table->column_count, sizeof *is_numberless);
+    if (!is_numberless) return tft_error_no_memory();
+    TFT_TRY(pass_over_excluded(choice, node));
+    if (declares_types(table)) {
+        TFT_TRY(find_true_times(arena, table, is_numberless));
+    } else if (services) {
+        TFT_TRY(services->find_numberless(table, choice->is_taken, is_numberless));
+    }
+    for (int i = 0; i < table->column_count; i++) {
+        if (choice->is_taken[i] || !is_numberless[i]) continue;
+        notice_no_numbers(run, table, i);
+        choice->is_taken[i] = true;
+        choice->indices[choice->count++] = i;
+    }
+    return NULL;
+}
+
 tft_error *column_choice_take_sensors(column_choice *choice, const tft_node *node, tft_run *run)
 {
-    int count = choice->count;
-    TFT_TRY(column_choice_take(choice, names_of(node, "exclude")));
-    choice->count = count;
+    TFT_TRY(pass_over_excluded(choice, node));
     if (tft_node_has(node, "columns")) return column_choice_take(choice, names_of(node, "columns"));
     take_the_rest(choice, run);
     return NULL;

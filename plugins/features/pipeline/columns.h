@@ -29,6 +29,9 @@ TFT_CHECKED tft_error *column_choice_init(column_choice *choice, tft_arena *aren
 TFT_CHECKED tft_error *column_choice_take(column_choice *choice, name_list wanted);
 /* Takes what the node's attribute `columns` names, or else all that are left, but none that `exclude` names. */
 TFT_CHECKED tft_error *column_choice_take_sensors(column_choice *choice, const tft_node *node, tft_run *run);
+/* Takes, with a notice, the columns that a scan shows to hold no numbers, but none that `exclude` names. */
+TFT_CHECKED tft_error *column_choice_take_numberless(column_choice *choice, tft_arena *arena, const tft_node *node,
+                                                     tft_run *run);
 
 /* What each of the columns is called in the names of features. No two are alike. NULL when out of memory. */
 const char **label_columns(tft_arena *arena, const tft_table *table, const int32_t *indices, int count, bool plain);

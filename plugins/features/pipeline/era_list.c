@@ -1,7 +1,8 @@
 #include "era_list.h"
 
+#include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 
 typedef struct listed_era {
     tft_era era;
@@ -32,12 +33,23 @@ static tft_place_text place_of(const era_reader *r, int64_t index)
     return tft_table_place(r->source.table, era_at(r, index)->line);
 }
 
+/* "Start Time" and "startTime" both spell start_time. */
+static bool spells(const char *given, const char *usual)
+{
+    for (;; given++, usual++) {
+        given += strspn(given, " _-");
+        usual += *usual == '_';
+        if (tolower((unsigned char)*given) != *usual) return false;
+        if (!*usual) return true;
+    }
+}
+
 /* -1 if the table has none of the names, which end with NULL. */
 static int32_t usual_column(const tft_table *table, const char *const *names)
 {
     for (; *names; names++) {
         for (int i = 0; i < table->column_count; i++) {
-            if (strcasecmp(table->column_names[i], *names) == 0) return i;
+            if (spells(table->column_names[i], *names)) return i;
         }
     }
     return -1;

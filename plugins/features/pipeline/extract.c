@@ -140,29 +140,19 @@ static tft_error *plan_row_series(extraction *job)
     return layout_for_values(&job->arena, job->settings, &job->layout);
 }
 
-/* Whole numbers are held as times too, and only their kind tells them apart. */
-static tft_error *reserve_other_times(extraction *job, int32_t *reserved, int *count)
-{
-    const tft_table *table = job->source.table;
-    if (tft_node_has(job->settings->node, "columns")) return NULL;
-    tft_time_kind *kinds = tft_arena_array(&job->arena, table->column_count, sizeof *kinds);
-    if (!kinds) return tft_error_no_memory();
-    TFT_TRY(tft_table_find_time_kinds(table, table->column_count, kinds));
-    for (int i = 0; i < table->column_count; i++) {
-        if (kinds[i] && kinds[i] != TFT_TIME_INTEGER) reserved[(*count)++] = i;
-    }
-    return NULL;
-}
-
+/* With nothing to tell segments apart, a column of text is more likely a forgotten id than a remark, and stays an
+ * error. */
 static tft_error *plan_sensors(extraction *job)
 {
     series_source *source = &job->source;
-    int count = source->key_count + source->time_count;
-    int32_t *reserved = tft_arena_array(&job->arena, count + source->table->column_count, sizeof *reserved);
-    if (!reserved) return tft_error_no_memory();
-    memcpy(reserved, source->reserved, (size_t)count * sizeof *reserved);
-    TFT_TRY(reserve_other_times(job, reserved, &count));
-    TFT_TRY(layout_for_table(&job->arena, job->settings, source->table, reserved, count, &job->layout));
+    column_choice others;
+    TFT_TRY(column_choice_init(&others, &job->arena, source->table, source->reserved,
+                               source->key_count + source->time_count));
+    others.count = source->key_count + source->time_count;
+    memcpy(others.indices, source->reserved, (size_t)others.count * sizeof *others.indices);
+    if (!tft_node_has(job->settings->node, "columns") && (source->key_count || cuts_by_time(job->node)))
+        TFT_TRY(column_choice_take_numberless(&others, &job->arena, job->settings->node, source->run));
+    TFT_TRY(layout_for_table(&job->arena, job->settings, source->table, others.indices, others.count, &job->layout));
     source->sensors = job->layout.sensors;
     source->sensor_count = job->layout.sensor_count;
     return NULL;

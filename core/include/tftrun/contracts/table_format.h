@@ -57,6 +57,9 @@ typedef struct tft_table_services {
     tft_error *(*find_types)(tft_run *run, const tft_table *table, const tft_table **out_table);
     /* The fewest digits that read back the same, as in a CSV file, with no zero after them. Returns their length. */
     size_t (*format_number)(double value, bool single, char text[TFT_NUMBER_TEXT_BYTES]);
+    /* Marks the columns, other than those passed over, in which some cell is present and no cell is a number. It reads
+     * them as text until each has shown a number. Both arrays have `column_count` entries. */
+    tft_error *(*find_numberless)(const tft_table *table, const bool *is_passed_over, bool *out_is_numberless);
 } tft_table_services;
 
 #endif
