@@ -289,6 +289,13 @@ bool measure_compute(const measure *wanted, const greenhouse_thresholds *thresho
     return true;
 }
 
+/* Whether the row shares no window with another, as is usual for widths up to the sensors' step. */
+static bool stands_alone(const segment *rows, int64_t row, int64_t width)
+{
+    const int64_t *time = rows->times + row;
+    return (row == 0 || time[0] - time[-1] >= width) && (row + 1 == rows->row_count || time[1] - time[0] >= width);
+}
+
 bool rolling_summarise(const segment *rows, int sensor, int64_t width, greenhouse_scratch *scratch,
                        double out_values[ROLLING_SUMMARIES])
 {
@@ -300,8 +307,10 @@ bool rolling_summarise(const segment *rows, int sensor, int64_t width, greenhous
     rolling_window_restart(&scratch->window);
     for (int64_t row = 0; row < rows->row_count; row++) {
         if (isnan(values[row])) continue;
-        rolling_summary window;
-        if (!rolling_window_advance(&scratch->window, width, rows->times[row], values[row], &window)) return false;
+        rolling_summary window = {1, values[row], 0, values[row], values[row]};
+        bool needs_window = isinf(values[row]) || !stands_alone(rows, row, width);
+        if (needs_window && !rolling_window_advance(&scratch->window, width, rows->times[row], values[row], &window))
+            return false;
         count++;
         sum += window.mean;
         if (window.squares > variance * window.count) variance = window.squares / window.count;

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LEAST_ENTRIES = 64 };
+
 /* Before `split`, a summary covers its own value and all that follow it up to there. From there on, its own alone. */
 struct rolling_entry {
     int64_t time;
@@ -46,26 +48,36 @@ static inline rolling_summary join(const rolling_summary *a, const rolling_summa
     };
 }
 
-/* Once the older stack is used up, the newer one takes its place at the front. */
+/* Once the older stack is used up, the newer one takes its place. */
 static void turn_over(rolling_window *window)
 {
     struct rolling_entry *entries = window->entries;
-    int64_t count = window->end - window->first;
-    memmove(entries, entries + window->first, (size_t)count * sizeof *entries);
-    for (int64_t i = count - 2; i >= 0; i--) entries[i].summary = join(&entries[i].summary, &entries[i + 1].summary);
-    window->first = 0;
-    window->split = window->end = count;
+    for (int64_t i = window->end - 2; i >= window->first; i--)
+        entries[i].summary = join(&entries[i].summary, &entries[i + 1].summary);
+    window->split = window->end;
 }
 
-static bool push(rolling_window *window, int64_t time, double value)
+/* Moves the entries to the front, and leaves at least half of the room free. */
+static bool make_room(rolling_window *window)
 {
-    if (window->end == window->capacity) {
-        int64_t capacity = 2 * window->capacity + 16;
+    int64_t count = window->end - window->first;
+    if (2 * count >= window->capacity) {
+        int64_t capacity = 2 * window->capacity + LEAST_ENTRIES;
         struct rolling_entry *entries = reallocarray(window->entries, (size_t)capacity, sizeof *entries);
         if (!entries) return false;
         window->entries = entries;
         window->capacity = capacity;
     }
+    memmove(window->entries, window->entries + window->first, (size_t)count * sizeof *window->entries);
+    window->split -= window->first;
+    window->end = count;
+    window->first = 0;
+    return true;
+}
+
+static bool push(rolling_window *window, int64_t time, double value)
+{
+    if (window->end == window->capacity && !make_room(window)) return false;
     rolling_summary alone = {1, value, 0, value, value};
     window->newer = window->split < window->end ? join(&window->newer, &alone) : alone;
     window->entries[window->end++] = (struct rolling_entry){time, alone};
@@ -86,7 +98,7 @@ bool rolling_window_advance(rolling_window *window, int64_t width, int64_t time,
 {
     if (!isnan(value) && !push(window, time, value)) return false;
     while (window->first < window->end && time - window->entries[window->first].time >= width) window->first++;
-    if (window->first >= window->split && window->end) turn_over(window);
+    if (window->first >= window->split) turn_over(window);
     *out_summary = summarise(window);
     return true;
 }
