@@ -51,18 +51,30 @@ static const tft_cpu_services *pool_of(const segment_batch *batch)
     return batch->host->services;
 }
 
-static tft_error *choose_size(segment_batch *batch)
+/* Ranks must cut the same batches, whatever their devices and threads, so each takes the sum of their wishes. */
+static tft_error *agree_on_bytes(segment_batch *batch, int64_t *out_bytes)
 {
-    const feature_layout *layout = batch->layout;
     tft_device *device = NULL;
     tft_device *host = NULL;
     TFT_TRY(tft_runtime_device(batch->runtime, &device));
     TFT_TRY(tft_runtime_host_device(batch->runtime, &host));
     batch->host = tft_device_get_info(host);
-    int64_t bytes = (int64_t)(tft_node_float(layout->settings->node, "batch_mb") * MEGABYTE);
-    /* Ranks must cut the same batches, whatever their devices and threads. */
-    if (device == host && tft_runtime_rank_count(batch->runtime) == 1)
-        bytes = tft_min(bytes, (int64_t)pool_of(batch)->thread_count * BYTES_FOR_THREAD);
+    int64_t most = (int64_t)(tft_node_float(batch->layout->settings->node, "batch_mb") * MEGABYTE);
+    int64_t wish = device == host ? (int64_t)pool_of(batch)->thread_count * BYTES_FOR_THREAD : most;
+    tft_gathered wishes;
+    TFT_TRY(tft_ranks_gather(batch->runtime, &batch->arena, &wish, sizeof wish, &wishes));
+    int64_t sum = 0;
+    for (int rank = 0; rank < tft_runtime_rank_count(batch->runtime); rank++)
+        sum += ((const int64_t *)wishes.data)[rank];
+    *out_bytes = tft_min(sum, most);
+    return NULL;
+}
+
+static tft_error *choose_size(segment_batch *batch)
+{
+    const feature_layout *layout = batch->layout;
+    int64_t bytes = 0;
+    TFT_TRY(agree_on_bytes(batch, &bytes));
     batch->half_bytes = bytes / 2;
     size_t segment_bytes = sizeof(segment) + (size_t)layout->described_count * sizeof(feature_series) +
                            (size_t)layout->feature_count * sizeof(double);
