@@ -5,12 +5,14 @@ doc: |
 include: [shared/feature_set.yaml, shared/reading.yaml]
 
 params:
-  data:   {type: path, optional: true, doc: "The table, with a row for each series and time; or a .npy with a row for each series"}
-  query:  {type: string, optional: true, needs: data, doc: "SQL whose result is used in place of the table, which it calls data"}
-  id:     {type: strings, optional: true, needs: data, doc: The columns that tell series apart}
-  time:   {type: strings, optional: true, needs: data, doc: "The column of times, or two: a date and a time of day; by default rows count in their own order"}
-  layout: {type: string, optional: true, needs: data, choices: [auto, long, rows], doc: "Whether a row is one time or a whole series; by default only a .npy has whole series"}
-  out:    {type: path, default: features.csv, doc: "Where to write the features, in the format that this name shows"}
+  data:  {type: path, optional: true, doc: "The table, with a row for each series and time; or a .npy with a row for each series"}
+  query: {type: string, optional: true, needs: data, doc: "SQL whose result is used in place of the table, which it calls data"}
+  id:    {type: strings, optional: true, needs: data, doc: The columns that tell series apart}
+  time:  {type: strings, optional: true, needs: data, doc: "The column of times, or two: a date and a time of day; by default rows count in their own order"}
+  out:   {type: path, default: features.csv, doc: "Where to write the features, in the format that this name shows"}
+
+  layout:   {type: string, optional: true, needs: data, choices: [auto, long, rows], doc: "Whether a row is one time or a whole series; by default only a .npy has whole series"}
+  channels: {type: int, optional: true, needs: data, min: 1, doc: "The sensors in such a row, as in an array of series x channels x points"}
 
   window:    {type: string, optional: true, needs: data, doc: "Cut each series into windows this long, such as 1h, 1d or 1month"}
   stride:    {type: string, optional: true, needs: window, doc: From one window's start to the next; by default the window}
@@ -30,6 +32,7 @@ nodes:
     id: $id
     time: $time
     layout: $layout
+    channels: $channels
     window: $window
     stride: $stride
     era_id: $era_id

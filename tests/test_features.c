@@ -386,6 +386,16 @@ START_TEST(the_rows_of_an_array_are_series)
     }
 }
 
+START_TEST(a_row_may_hold_several_channels)
+{
+    write_file("data.csv", "a,b,c,d\n1,2,10,30\n5,,7,8\n");
+    features_of("data=data.csv layout=rows channels=2 set=mean");
+    ck_assert_str_eq(read_file("features.csv"), "id,value_0__mean,value_1__mean\n0,1.5,20\n1,5,7.5\n");
+    must_refuse(run_pipeline("features.yaml", "data=data.csv layout=rows channels=3", NULL),
+                "does not divide the 4 points");
+    must_refuse(run_pipeline("features.yaml", "data=data.csv channels=2", NULL), "see layout");
+}
+
 START_TEST(it_runs_with_no_arguments)
 {
     sheet found = features_of("plain_names=true");
@@ -468,6 +478,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, names_are_unique_and_can_be_plain);
     tcase_add_test(tests, columns_with_no_name_or_no_number_are_no_sensors);
     tcase_add_test(tests, the_rows_of_an_array_are_series);
+    tcase_add_test(tests, a_row_may_hold_several_channels);
     tcase_add_test(tests, it_runs_with_no_arguments);
     tcase_add_loop_test(tests, bad_input_is_named_and_writes_nothing, 0, TFT_COUNT(refusals));
     tcase_add_test(tests, eras_take_their_date_order_from_the_data);

@@ -104,7 +104,7 @@ static tft_error *add_cut_segments(const feature_table *table, segment_batch *ba
 static tft_error *add_row_segments(const feature_table *table, segment_batch *batch)
 {
     series_source source = ((const extraction *)table)->source;
-    return with_advice(row_series_add(&source, batch));
+    return with_advice(row_series_add(&source, table->layout->sensor_count, batch));
 }
 
 static bool cuts_by_time(const tft_node *node)
@@ -137,7 +137,10 @@ static tft_error *plan_row_series(extraction *job)
     source->sensors = points.indices;
     source->sensor_count = points.count;
     job->table.add_segments = add_row_segments;
-    return layout_for_values(&job->arena, job->settings, &job->layout);
+    int channels = (int)tft_max(tft_node_int(job->node, "channels"), 1);
+    if (points.count % channels)
+        return tft_bad_input("channels is %d, which does not divide the %d points of a row", channels, points.count);
+    return layout_for_channels(&job->arena, job->settings, channels, &job->layout);
 }
 
 /* With nothing to tell segments apart, a column of text is more likely a forgotten id than a remark, and stays an
@@ -185,6 +188,8 @@ static tft_error *plan_eras(extraction *job)
 static tft_error *check_segments(const extraction *job)
 {
     bool has_eras = tft_node_input(job->node, "eras");
+    if (tft_node_has(job->node, "channels"))
+        return tft_bad_input("channels needs rows that are whole series; see layout");
     if (has_eras && tft_node_has(job->node, "window")) return tft_bad_input("give eras or window, and not both");
     if (has_eras && job->source.key_count)
         return tft_bad_input("eras take the place of id, as they cut one series; era_id names the eras' own column");
@@ -205,7 +210,10 @@ static tft_error *survey_rows(extraction *job)
     source->time_is_rank = true;
     tft_error *as_ranks = series_source_survey(source);
     tft_error_destroy(as_ranks ? as_ranks : as_times);
-    return as_ranks ? as_times : NULL;
+    if (as_ranks) return as_times;
+    tft_log(tft_run_runtime(source->run), TFT_LOG_INFO,
+            "%s: the times are taken as plain numbers, which order the rows", source->table->name);
+    return NULL;
 }
 
 static tft_error *plan_cut_series(extraction *job)
@@ -286,6 +294,8 @@ const tft_op extract_features_op = {
         {"era_start", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .doc = "By default start_time or start"},
         {"era_end", TFT_ATTR_STRING, TFT_ATTR_OPTIONAL, .doc = "By default end_time or end"},
         {"layout", TFT_ATTR_STRING, .fallback = "auto", .limits = "auto|long|rows",
-         .doc = "Whether a row is one time or a whole series; auto takes the rows of an array for series"}),
+         .doc = "Whether a row is one time or a whole series; auto takes the rows of an array for series"},
+        {"channels", TFT_ATTR_INT, TFT_ATTR_OPTIONAL, .limits = "1..100000",
+         .doc = "The sensors that such a row holds, one after another; 1 by default"}),
     .run = run_extract,
 };

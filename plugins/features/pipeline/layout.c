@@ -203,9 +203,14 @@ tft_error *layout_for_table(tft_arena *arena, const feature_settings *settings, 
     return name_features(arena, labels, layout);
 }
 
-tft_error *layout_for_values(tft_arena *arena, const feature_settings *settings, feature_layout *out_layout)
+tft_error *layout_for_channels(tft_arena *arena, const feature_settings *settings, int count,
+                               feature_layout *out_layout)
 {
-    *out_layout = (feature_layout){settings, .sensor_count = 1, .described_count = 1};
-    static const char *const label = "value";
-    return name_features(arena, tft_arena_copy(arena, &label, 1, sizeof label), out_layout);
+    *out_layout = (feature_layout){settings, .sensor_count = count, .described_count = count};
+    const char **labels = tft_arena_array(arena, count, sizeof *labels);
+    for (int i = 0; labels && i < count; i++) {
+        labels[i] = count == 1 ? "value" : tft_arena_format(arena, "value_%d", i);
+        if (!labels[i]) return tft_error_no_memory();
+    }
+    return name_features(arena, labels, out_layout);
 }

@@ -37,8 +37,8 @@ typedef struct feature_layout {
 /* `reserved` are the columns that are no sensors. The layout lives in `arena`, and borrows `settings`. */
 TFT_CHECKED tft_error *layout_for_table(tft_arena *arena, const feature_settings *settings, const tft_table *table,
                                         const int32_t *reserved, int reserved_count, feature_layout *out_layout);
-/* For series that have no times, and one sensor called "value". */
-TFT_CHECKED tft_error *layout_for_values(tft_arena *arena, const feature_settings *settings,
-                                         feature_layout *out_layout);
+/* For sensors that have no times and no names: "value", or "value_0" and so on. */
+TFT_CHECKED tft_error *layout_for_channels(tft_arena *arena, const feature_settings *settings, int count,
+                                           feature_layout *out_layout);
 
 #endif

@@ -5,9 +5,10 @@
 
 typedef struct gatherer {
     segment_batch *batch;
-    int64_t length;
+    int64_t length; /* of a row */
+    int64_t points; /* of each of its channels */
     double *values;
-    int64_t count, capacity; /* in series */
+    int64_t count, capacity; /* in rows */
     int64_t done;
 } gatherer;
 
@@ -23,7 +24,7 @@ static tft_error *take_place(gatherer *g, double **out_values)
 
 static tft_error *add_series(gatherer *g, const char *key, const double *values)
 {
-    return segment_batch_add(g->batch, &(segment){key, {g->done++, TFT_ERA_OPEN}, g->length, .values = values});
+    return segment_batch_add(g->batch, &(segment){key, {g->done++, TFT_ERA_OPEN}, g->points, NULL, values, g->points});
 }
 
 static tft_error *gather_rows(void *self, const tft_rows *rows)
@@ -55,9 +56,9 @@ static tft_error *gather_keyed_rows(void *self, const stretch *rows)
     return NULL;
 }
 
-tft_error *row_series_add(series_source *source, segment_batch *batch)
+tft_error *row_series_add(series_source *source, int channels, segment_batch *batch)
 {
-    gatherer g = {batch, source->sensor_count};
+    gatherer g = {batch, source->sensor_count, source->sensor_count / channels};
     g.capacity = tft_max(segment_batch_row_bytes(batch) / (g.length * (int64_t)sizeof(double)), 1);
     g.values = reallocarray(NULL, (size_t)(g.capacity * g.length), sizeof *g.values);
     if (!g.values) return tft_error_no_memory();

@@ -5,7 +5,8 @@
 #include "batch.h"
 #include "series_source.h"
 
-/* The source's sensors are the points of each series. A segment has the row's key, and starts at the row's number. */
-TFT_CHECKED tft_error *row_series_add(series_source *source, segment_batch *batch);
+/* The source's sensors are the points of `channels` series, one after another. A segment has the row's key, and starts
+ * at the row's number. */
+TFT_CHECKED tft_error *row_series_add(series_source *source, int channels, segment_batch *batch);
 
 #endif
