@@ -1,5 +1,7 @@
 #include "yaml_tree.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <yaml.h>
 
 #include "setting.h"
@@ -33,6 +35,14 @@ static place place_of(const reader *in, yaml_mark_t mark)
     return (place){in->name, (int)mark.line + 1, (int)mark.column + 1};
 }
 
+/* JSON, or YAML that is written like it, may be indented in any way. */
+static bool starts_as_json(const char *text, size_t size_bytes)
+{
+    size_t at = 0;
+    while (at < size_bytes && isspace((unsigned char)text[at])) at++;
+    return at < size_bytes && text[at] == '{';
+}
+
 static bool line_is_indented_by_tab(const reader *in, size_t line)
 {
     const char *next = in->text;
@@ -51,7 +61,7 @@ static tft_error *advance(reader *in)
     if (in->parser.error == YAML_READER_ERROR) {
         return tft_bad_input("%s: not YAML text: %s at byte %zu", in->name, problem, in->parser.problem_offset);
     }
-    if (line_is_indented_by_tab(in, in->parser.problem_mark.line))
+    if (!starts_as_json(in->text, in->size_bytes) && line_is_indented_by_tab(in, in->parser.problem_mark.line))
         problem = "this line is indented with a tab; use spaces";
     return error_at(place_of(in, in->parser.problem_mark), tft_bad_input("%s", problem));
 }
@@ -164,17 +174,56 @@ static tft_error *read_document(reader *in, const tree **out_root)
     return error_at((*out_root)->at, tft_bad_input("the file must be a mapping of keys to values"));
 }
 
-tft_error *tree_parse(tft_arena *arena, const char *name, const char *text, size_t size_bytes, const tree **out_root)
+static tft_error *parse(tft_arena *arena, const char *name, const char *text, size_t size_bytes, const tree **out_root)
 {
-    if (size_bytes > TREE_MAX_FILE_BYTES) {
-        return tft_bad_input("%s: larger than the limit of %d bytes", name, TREE_MAX_FILE_BYTES);
-    }
     reader in = {.arena = arena, .name = name, .text = text, .size_bytes = size_bytes};
     if (!yaml_parser_initialize(&in.parser)) return tft_error_no_memory();
     yaml_parser_set_input_string(&in.parser, (const unsigned char *)text, size_bytes);
     tft_error *error = read_document(&in, out_root);
     yaml_event_delete(&in.event);
     yaml_parser_delete(&in.parser);
+    return error;
+}
+
+enum { ESCAPE_BYTES = 6, PAIR_BYTES = 12, HIGH_SURROGATES = 0xd800, LOW_SURROGATES = 0xdc00, SURROGATE_COUNT = 0x400 };
+
+/* Which of the surrogates from `first` on the escape at `text` is, or -1. */
+static long surrogate_at(const char *text, long first)
+{
+    char digits[5] = {0};
+    memcpy(digits, text + 2, 4);
+    long index = strtol(digits, NULL, 16) - first;
+    return text[0] == '\\' && text[1] == 'u' && index >= 0 && index < SURROGATE_COUNT ? index : -1;
+}
+
+/* JSON escapes a character past U+FFFF as two surrogates, which YAML refuses. This writes YAML's one escape. */
+static void join_surrogates(const char *text, size_t size_bytes, tft_text *joined)
+{
+    for (size_t at = 0, taken = 0; at < size_bytes; at += taken) {
+        long high = size_bytes - at >= PAIR_BYTES ? surrogate_at(text + at, HIGH_SURROGATES) : -1;
+        long low = high >= 0 ? surrogate_at(text + at + ESCAPE_BYTES, LOW_SURROGATES) : -1;
+        if (low >= 0) {
+            tft_text_format(joined, "\\U%08lx", 0x10000 + high * SURROGATE_COUNT + low);
+            taken = PAIR_BYTES;
+        } else {
+            taken = text[at] == '\\' && at + 1 < size_bytes ? 2 : 1;
+            tft_text_append(joined, text + at, taken);
+        }
+    }
+}
+
+tft_error *tree_parse(tft_arena *arena, const char *name, const char *text, size_t size_bytes, const tree **out_root)
+{
+    if (size_bytes > TREE_MAX_FILE_BYTES) {
+        return tft_bad_input("%s: larger than the limit of %d bytes", name, TREE_MAX_FILE_BYTES);
+    }
+    tft_error *error = parse(arena, name, text, size_bytes, out_root);
+    if (!error || !starts_as_json(text, size_bytes)) return error;
+    tft_error_destroy(error);
+    tft_text joined = {0};
+    join_surrogates(text, size_bytes, &joined);
+    error = joined.failed ? tft_error_no_memory() : parse(arena, name, joined.data, joined.size, out_root);
+    tft_text_clear(&joined);
     return error;
 }
 
