@@ -1,4 +1,8 @@
-tftrun_plugin(cpu_openblas backend.c blas.c examine.c merge_layers.c pool.c processor.c)
+cmake_minimum_required(VERSION 3.16)
+project(cpu_openblas C)
+find_package(tftrun REQUIRED COMPONENTS plugin)
+
+tftrun_plugin(cpu_openblas backend.c blas.c examine.c merge_layers.c pool.c processor.c PACKAGE tftrun-cpu-openblas)
 target_link_libraries(cpu_openblas PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The kernels are portable C on vector types, compiled once for each instruction set.

@@ -4,7 +4,7 @@ target_include_directories(cuda_common PUBLIC .)
 target_link_libraries(cuda_common PUBLIC tftrun Threads::Threads ${CMAKE_DL_LIBS} m)
 
 tftrun_embed(cuda_common cuda_header_source
-    header/basics.cuh header/hardware.cuh header/values.cuh ${PROJECT_SOURCE_DIR}/core/include/tftrun/random.h)
+    header/basics.cuh header/hardware.cuh header/values.cuh ${TFTRUN_INCLUDE_DIR}/tftrun/random.h)
 tftrun_embed(cuda_common warpgroup_source header/warpgroup.cuh)
 foreach(kernel elementwise concat index reduce philox pack mix matmul_join matmul_plain)
     tftrun_embed(cuda_common ${kernel}_source kernels/${kernel}.cu)

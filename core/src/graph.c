@@ -1,6 +1,7 @@
 /* The ways into the loader. */
 #include <dirent.h>
 #include <stdlib.h>
+#include <tftrun/embed.h>
 #include <unistd.h>
 
 #include "module.h"
@@ -41,40 +42,51 @@ static tft_error *expand(loader *from, const module *source, const tft_graph_opt
     return scope_expand_graph(outer);
 }
 
-static tft_error *hand_over(tft_graph *graph, tft_error *error, tft_graph **out_graph)
+static tft_error *parse_text(loader *from, const char *name, const char *text, module **out_module)
 {
-    if (error) tft_graph_destroy(graph);
-    *out_graph = error ? NULL : graph;
-    return error;
+    const char *own_name = tft_arena_format(from->arena, "%s", name);
+    if (!own_name) return tft_error_no_memory();
+    const tree *root = NULL;
+    TFT_TRY(tree_parse(from->arena, own_name, text, strlen(text), &root));
+    return module_from_tree(from, root, out_module);
+}
+
+/* With no `text`, `name` is a file. */
+static tft_error *load(loader from, const char *name, const char *text, const tft_graph_options *options,
+                       tft_graph **out_graph)
+{
+    *out_graph = NULL;
+    tft_graph *graph = calloc(1, sizeof *graph);
+    if (!graph) return tft_error_no_memory();
+    tft_graph_options known = {0};
+    if (options) copy_sized(&known, sizeof known, options);
+    from.arena = &graph->arena;
+    module *source = NULL;
+    tft_error *error = text ? parse_text(&from, name, text, &source) : find_and_read(&from, name, &source);
+    if (!error) error = expand(&from, source, &known, graph);
+    if (error) {
+        tft_graph_destroy(graph);
+        return error;
+    }
+    *out_graph = graph;
+    return NULL;
 }
 
 tft_error *tft_graph_load(const tft_registry *registry, const char *path, const tft_graph_options *options,
                           tft_graph **out_graph)
 {
-    tft_graph *graph = calloc(1, sizeof *graph);
-    if (!graph) return hand_over(NULL, tft_error_no_memory(), out_graph);
-    tft_graph_options known = {0};
-    if (options) copy_sized(&known, sizeof known, options);
-    loader from = {.arena = &graph->arena, .registry = registry};
-    module *source = NULL;
-    tft_error *error = find_and_read(&from, path, &source);
-    if (!error) error = expand(&from, source, &known, graph);
-    return hand_over(graph, error, out_graph);
+    return load((loader){.registry = registry}, path, NULL, options, out_graph);
+}
+
+tft_error *tft_graph_load_text(const tft_registry *registry, const char *name, const char *text,
+                               const tft_graph_options *options, tft_graph **out_graph)
+{
+    return load((loader){.registry = registry}, name, text, options, out_graph);
 }
 
 tft_error *tft_graph_load_model(const tft_registry *registry, const char *name, const char *text, tft_graph **out_graph)
 {
-    tft_graph *graph = calloc(1, sizeof *graph);
-    if (!graph) return hand_over(NULL, tft_error_no_memory(), out_graph);
-    loader from = {.arena = &graph->arena, .registry = registry, .pure_only = true};
-    const char *own_name = tft_arena_format(&graph->arena, "%s", name);
-    const tree *root = NULL;
-    module *source = NULL;
-    tft_error *error =
-        own_name ? tree_parse(&graph->arena, own_name, text, strlen(text), &root) : tft_error_no_memory();
-    if (!error) error = module_from_tree(&from, root, &source);
-    if (!error) error = expand(&from, source, &(tft_graph_options){0}, graph);
-    return hand_over(graph, error, out_graph);
+    return load((loader){.registry = registry, .pure_only = true}, name, text, NULL, out_graph);
 }
 
 void tft_graph_destroy(tft_graph *graph)
@@ -124,4 +136,16 @@ tft_error *tft_graph_help(const tft_registry *registry, const char *path, tft_te
     }
     tft_arena_clear(&arena);
     return error;
+}
+
+tft_error *tft_graph_read_params(const tft_registry *registry, const char *path, tft_arena *arena, tft_list *out_params)
+{
+    loader from = {.arena = arena, .registry = registry};
+    module *source = NULL;
+    TFT_TRY(find_and_read(&from, path, &source));
+    for (int i = 0; source && i < source->params.count; i++) {
+        const module_param *param = source->params.items[i];
+        if (!tft_list_push(arena, out_params, &param->attr)) return tft_error_no_memory();
+    }
+    return NULL;
 }

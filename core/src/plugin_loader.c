@@ -149,6 +149,7 @@ static tft_error *list_installed(tft_registry *registry, const char *group)
     free(library);
     if (!plugins || !graphs) return tft_error_no_memory();
     registry->graph_directory = graphs;
+    TFT_TRY(registry_find_absences(registry, plugins));
     return list_with_group(registry, plugins, group);
 }
 

@@ -1,6 +1,8 @@
 /* What plugins have registered, and how it is looked up. */
 #include "registry.h"
 
+#include <tftrun/packages.h>
+
 #include "setting.h"
 
 typedef struct contract {
@@ -180,6 +182,7 @@ tft_error *tft_registry_find_op(const tft_registry *registry, const char *name, 
     *out_op = registry_op(registry, name);
     if (*out_op && !((*out_op)->flags & TFT_OP_INTERNAL)) return NULL;
     *out_op = NULL;
+    TFT_TRY(tft_registry_check_absence(registry, TFT_OFFER_OPERATOR, name));
     tft_hint hint = {.wrong = name};
     for (int i = 0; i < registry->entries.ops.count; i++) {
         const tft_op *op = registry->entries.ops.items[i];

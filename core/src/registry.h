@@ -37,6 +37,7 @@ struct tft_registry {
     tft_list files;
     tft_list libraries;
     tft_list refusals;
+    tft_list absences;
     const char *graph_directory;
 };
 
@@ -47,6 +48,9 @@ struct tft_registry {
 tft_error *registry_load_file(tft_registry *registry, tft_plugin_file *file);
 /* plugin_rehearsal.c. Refuses the files whose loading would end the process. */
 void registry_rehearse(tft_registry *registry);
+
+/* packages.c. Reads what the installed plugins' `directory` could hold, and keeps what it lacks. */
+tft_error *registry_find_absences(tft_registry *registry, const char *directory);
 
 /* These also find internal operators, and give NULL when there is none. */
 const tft_op *registry_op(const tft_registry *registry, const char *name);

@@ -1,4 +1,6 @@
 /* Chooses the backend: the one that is named, or else the one that scores highest. */
+#include <tftrun/packages.h>
+
 #include "runtime.h"
 
 /* A refused file may not have told its name, but a backend's file is named after it. */
@@ -19,6 +21,7 @@ static tft_error *unknown_backend(const tft_registry *registry, const char *name
 {
     const tft_plugin_file *file = refused_file(registry, name);
     if (file) return tft_failure("backend %s: %s was refused: %s", name, file->path, file->reason);
+    TFT_TRY(tft_registry_check_absence(registry, TFT_OFFER_BACKEND, name));
     tft_text known = {0};
     tft_text_format(&known, "auto");
     for (int i = 0; i < registry->entries.backends.count; i++) {

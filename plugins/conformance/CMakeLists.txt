@@ -1,2 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(conformance C)
+find_package(tftrun REQUIRED COMPONENTS plugin)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 tftrun_plugin(conformance ${sources})

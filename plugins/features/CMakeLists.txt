@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(features C)
+find_package(tftrun REQUIRED COMPONENTS plugin)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c pipeline/*.c)
 tftrun_plugin(features ${sources})
 target_link_libraries(features PRIVATE PkgConfig::JANSSON)

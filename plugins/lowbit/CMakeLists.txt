@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(lowbit C)
+find_package(tftrun REQUIRED COMPONENTS plugin)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "cpu_(tiled|pairs)\\.c$")
 tftrun_plugin(lowbit ${sources})

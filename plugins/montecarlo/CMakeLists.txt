@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(montecarlo C)
+find_package(tftrun REQUIRED COMPONENTS plugin)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c cuda/*.c)
 tftrun_plugin(montecarlo ${sources})
 target_include_directories(montecarlo PRIVATE .)

@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(quantum C)
+find_package(tftrun REQUIRED COMPONENTS plugin)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 tftrun_plugin(quantum ${sources})
 target_link_libraries(quantum PRIVATE PkgConfig::JANSSON PkgConfig::ZLIB)

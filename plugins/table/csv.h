@@ -113,6 +113,7 @@ void file_notice(csv_table *table, csv_file *file, const char *format, ...) TFT_
 void file_close(csv_file *file);
 
 /* Both give NULL for CSV. */
+extern const tft_table_format given_format;
 const tft_table_format *format_of(const tft_run *run, const char *path);
 const tft_table_format *format_by_prefix(const tft_run *run, const char *path);
 /* `path` may be NULL. */

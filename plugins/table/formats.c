@@ -1,8 +1,17 @@
-/* The formats that other plugins offer, by a file's name. */
+/* The formats that other plugins offer, and the tables of a host program, by a file's name. */
 #include <string.h>
 #include <strings.h>
+#include <tftrun/embed.h>
+#include <tftrun/packages.h>
 
 #include "csv.h"
+
+static tft_error *open_given(tft_run *run, const char *path, const tft_table **out_table)
+{
+    return tft_run_find_given_table(run, path + strlen(TFT_GIVEN_PREFIX), out_table);
+}
+
+const tft_table_format given_format = {sizeof given_format, "memory", .prefix = TFT_GIVEN_PREFIX, .open = open_given};
 
 static bool ends_with(const char *path, const char *ending)
 {
@@ -35,8 +44,17 @@ const tft_table_format *format_of(const tft_run *run, const char *path)
     return format;
 }
 
+/* Without its plugin, a table of a database would be taken for a file. */
+static tft_error *check_prefix(const tft_run *run, const char *path)
+{
+    char prefix[64];
+    snprintf(prefix, sizeof prefix, "%.*s", (int)strcspn(path, ":") + 1, path);
+    return tft_registry_check_absence(tft_runtime_registry(tft_run_runtime(run)), TFT_OFFER_PREFIX, prefix);
+}
+
 tft_error *format_check(tft_run *run, const char *path, bool is_written)
 {
+    if (path && !format_by_prefix(run, path)) TFT_TRY(check_prefix(run, path));
     const tft_table_format *format = path ? format_of(run, path) : NULL;
     if (format && is_written && !format->write)
         return tft_bad_input("%s: the format %s can be read, but not written", path, format->name);

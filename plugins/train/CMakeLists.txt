@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(train C)
+find_package(tftrun REQUIRED COMPONENTS plugin)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 tftrun_plugin(train ${sources})
 target_link_libraries(train PRIVATE PkgConfig::JANSSON PkgConfig::ZLIB)

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <tftrun/packages.h>
 
 #include "command.h"
 
@@ -18,6 +19,7 @@ static tft_error *find_option(const tft_registry *registry, const char *name, co
         if (*out_negated || is_called(*out_option, name)) return NULL;
         tft_hint_offer(&hint, (*out_option)->attr.name);
     }
+    TFT_TRY(tft_registry_check_absence(registry, TFT_OFFER_OPTION, strncmp(name, "no-", 3) == 0 ? name + 3 : name));
     for (int i = 0; i < TFT_COUNT(own); i++) tft_hint_offer(&hint, own[i]);
     return tft_hint_error(&hint, "option");
 }
@@ -43,6 +45,12 @@ static tft_error *parse_option(const char *text, const char *next, tft_runtime *
     return NULL;
 }
 
+/* A graph's path may hold an equals sign, but only after a slash. */
+bool is_assignment(const char *text)
+{
+    return text[strcspn(text, "=/")] == '=';
+}
+
 tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, arguments *out_arguments)
 {
     for (int i = 1; i < count; i++) {
@@ -61,11 +69,8 @@ tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, argume
                                       "command line"));
             i += took_next;
         } else {
-            /* A graph's path may hold an equals sign, but only after a slash. */
-            bool assigns = text[strcspn(text, "=/")] == '=';
-            if (!tft_list_push(&out_arguments->arena, assigns ? &out_arguments->assignments : &out_arguments->words,
-                               text))
-                return tft_error_no_memory();
+            tft_list *list = is_assignment(text) ? &out_arguments->assignments : &out_arguments->words;
+            if (!tft_list_push(&out_arguments->arena, list, text)) return tft_error_no_memory();
         }
     }
     return NULL;

@@ -15,11 +15,18 @@ typedef struct arguments {
 
 /* arguments.c. Sets the runtime's options as it meets them. */
 tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, arguments *out_arguments);
+bool is_assignment(const char *text);
 
 /* The commands. Each is given all the words, its own name first. */
 tft_error *doctor_command(tft_runtime *runtime, const arguments *given);
 tft_error *check_command(tft_runtime *runtime, const arguments *given);
 tft_error *bench_command(tft_runtime *runtime, const arguments *given);
+tft_error *schema_command(tft_runtime *runtime, const arguments *given);
+/* NULL past the last. */
+const char *command_name(int index);
+
+/* complete.c. Prints what the last of `words`, which follow "tftrun", may become. */
+tft_error *complete(const tft_registry *registry, char **words, int count);
 
 /* console.c. Messages and progress on standard error, and the signals that stop a run. */
 tft_listener console_listener(void);

@@ -1,6 +1,7 @@
 /* tftrun doctor: the plugins, what each finds of the machine, a trial on each device, and the backend of a run. */
 #include <string.h>
 #include <tftrun/contracts/examiner.h>
+#include <tftrun/packages.h>
 
 #include "command.h"
 #include "runner.h"
@@ -146,12 +147,33 @@ static tft_error *name_choice(doctor *d)
     return NULL;
 }
 
+static bool is_loaded(const tft_registry *registry, const char *name)
+{
+    const tft_plugin_file *file = NULL;
+    for (int i = 0; (file = tft_registry_file(registry, i)); i++) {
+        if (file->state == TFT_PLUGIN_TAKEN && strcmp(file->name, name) == 0) return true;
+    }
+    return false;
+}
+
+static void list_absences(doctor *d, const tft_registry *registry)
+{
+    const tft_absence *absent = NULL;
+    for (int i = 0; (absent = tft_registry_absence(registry, i)); i++) {
+        if (strcmp(absent->kind, TFT_OFFER_PLUGIN) != 0 || is_loaded(registry, absent->name)) continue;
+        TFT_FIND(&d->examination, TFT_HEALTH_NOTE, "plugin",
+                 FORMAT("%s is not installed; it is in the package %s", absent->name, absent->package),
+                 .facts = TFT_FACTS("name", absent->name, "package", absent->package, "state", "absent"));
+    }
+}
+
 static tft_error *examine_all(doctor *d, const tft_registry *registry)
 {
     TFT_FIND(&d->examination, TFT_HEALTH_OK, "tftrun",
              FORMAT("%s, plugin ABI %d.%d", tft_version(), TFT_ABI_MAJOR, TFT_ABI_MINOR),
              .facts = TFT_FACTS("version", tft_version()));
     list_plugins(d, registry);
+    list_absences(d, registry);
     const tft_examiner *examiner = NULL;
     for (int i = 0; (examiner = tft_registry_contract(registry, TFT_CONTRACT_EXAMINER, i)); i++)
         examiner->examine(&d->examination);

@@ -92,10 +92,16 @@ typedef struct command {
 static const command commands[] = {
     {"plan", plan_command, 2, TAKES_ASSIGNMENTS | TAKES_DOT | HAS_OWN_HELP},
     {"ops", ops_command, 2},
+    {"schema", schema_command, 1},
     {"doctor", doctor_command, 1, TAKES_JSON | LISTS_REFUSALS},
     {"check", check_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON},
     {"bench", bench_command, 2, TAKES_ASSIGNMENTS | TAKES_JSON | HAS_OWN_HELP},
 };
+
+const char *command_name(int index)
+{
+    return index < TFT_COUNT(commands) ? commands[index].name : NULL;
+}
 
 /* A word that is no file, and is within two letters of a command, was meant for that and not for a graph. */
 static tft_error *check_spelling(const char *name)
@@ -146,6 +152,14 @@ static tft_error *dispatch(tft_runtime *runtime, const arguments *given)
     return chosen->run(runtime, given);
 }
 
+static tft_error *obey(tft_runtime *runtime, int count, char **texts, arguments *given)
+{
+    if (count > 2 && strcmp(texts[1], "--complete") == 0)
+        return complete(tft_runtime_registry(runtime), texts + 2, count - 2);
+    TFT_TRY(parse_arguments(count, texts, runtime, given));
+    return dispatch(runtime, given);
+}
+
 static int exit_status(const tft_error *error)
 {
     if (!error) return 0;
@@ -162,8 +176,7 @@ int main(int argc, char **argv)
     bool needs_transport = is_launched() || (argc > 1 && strcmp(argv[1], "doctor") == 0);
     tft_error *error = tft_registry_create_with(needs_transport ? TFT_TRANSPORT_GROUP : NULL, &registry);
     if (!error) error = tft_runtime_create(registry, &listener, &runtime);
-    if (!error) error = parse_arguments(argc, argv, runtime, &given);
-    if (!error) error = dispatch(runtime, &given);
+    if (!error) error = obey(runtime, argc, argv, &given);
     bool written = fflush(stdout) == 0 && !ferror(stdout);
     if (!error && !written) error = tft_failure("cannot write to standard output");
     error = launcher_settle(error);

@@ -17,6 +17,7 @@ void print_usage(const tft_registry *registry)
            "  tftrun GRAPH.yaml --help                       its parameters\n"
            "  tftrun plan GRAPH.yaml [name=value ...]        its nodes, shapes, kernels and memory; --dot draws them\n"
            "  tftrun ops [NAME]                              the operators, or one operator's reference\n"
+           "  tftrun schema                                  a JSON Schema of graphs, for editors\n"
            "  tftrun doctor [--json]                         devices, drivers, plugins, and what to install\n"
            "  tftrun check [BACKEND] [only=TEXT] [--json]    the conformance cases; sizes=small leaves out the large\n"
            "  tftrun bench [WORKLOAD] [--json]               benchmarks\n"
