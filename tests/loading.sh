@@ -68,7 +68,7 @@ expect 0 'step 5/5' installed/bin/tftrun line.yaml
 mkdir kernel gradient
 cp "$faulty/wrong_kernel.so" kernel
 cp "$faulty/wrong_gradient.so" gradient
-expect 0 'cpu_openblas: 12 passed, 0 failed, 0 unsupported' "$tftrun" check only=known --cpu-vectors avx2
+expect 0 'cpu_openblas: 12 passed, 0 failed, 0 unsupported' "$tftrun" check only=known_ --cpu-vectors avx2
 expect 1 'failed      faulty_double            training: the value of y: the error is' env TFTRUN_PLUGIN_PATH=kernel "$tftrun" check only=faulty
 expect 1 '"outcome": "failed"' env TFTRUN_PLUGIN_PATH=kernel "$tftrun" check only=faulty --json
 expect 1 'slopes: tiled kernels: the gradient of x gives the slope' env TFTRUN_PLUGIN_PATH=gradient "$tftrun" check only=faulty
