@@ -169,8 +169,11 @@ tft_error *register_simulation(tft_registry *registry)
     TFT_TRY(register_portable_32(registry));
     TFT_TRY(register_portable_64(registry));
 #ifdef __x86_64__
+    /* Even the code that registers these may use their instructions. */
+    if (!__builtin_cpu_supports("avx2")) return NULL;
     TFT_TRY(register_avx2_32(registry));
     TFT_TRY(register_avx2_64(registry));
+    if (!__builtin_cpu_supports("avx512vl")) return NULL;
     TFT_TRY(register_avx512_32(registry));
     TFT_TRY(register_avx512_64(registry));
 #endif
