@@ -63,6 +63,8 @@ function(tftrun_plugin name)
     endif()
     tftrun_module(${name} ${CMAKE_BINARY_DIR}/${directory} ${plugin_UNPARSED_ARGUMENTS})
     tftrun_find_library_at(${name} ${library})
+    # Distributions want each shared object to name the C library, even one that happens to call none of it.
+    target_link_libraries(${name} PRIVATE -Wl,--push-state,--no-as-needed,-lc,--pop-state)
     set_target_properties(${name} PROPERTIES TFTRUN_PACKAGE ${plugin_PACKAGE})
     set_property(GLOBAL APPEND PROPERTY TFTRUN_PLUGINS ${name})
     install(TARGETS ${name} LIBRARY DESTINATION ${directory} COMPONENT ${plugin_PACKAGE})

@@ -35,9 +35,11 @@ build_flags() {
 }
 
 build_deb() {
-    "$root/tools/install-packages.sh" debhelper
+    "$root/tools/install-packages.sh" debhelper libopenblas0
     cp -r packaging/debian .
     dpkg-buildpackage --build=binary --no-sign
+    mkdir -p "$out/debug"
+    find "$work" -maxdepth 1 -name '*-dbgsym_*' -exec mv {} "$out/debug" \;
     mv "$work"/*.deb "$out"
 }
 
@@ -72,7 +74,7 @@ mkdir -p "$out"
 git -C "$root" ls-files -z | tar --create --gzip --file "$out/$source.tar.gz" --transform "s|^|$source/|S" \
     --owner=0 --group=0 --directory "$root" --null --files-from -
 export CMAKE_C_COMPILER_LAUNCHER="${CMAKE_C_COMPILER_LAUNCHER:-ccache}" CCACHE_BASEDIR="$work/$source" CCACHE_NOHASHDIR=1
-export CCACHE_DIR="${CCACHE_DIR:-$root/build/ccache}"
+export CCACHE_DIR="${CCACHE_DIR:-$root/build/ccache}" CCACHE_SLOPPINESS=locale
 for kind in "$@"; do
     unpack
     "build_$kind"

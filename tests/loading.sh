@@ -57,7 +57,7 @@ expect 0 'refused ./text.so' env TFTRUN_PLUGIN_PATH=. "$tftrun" --version
 
 # The loader too takes an empty or relative entry of a RUNPATH for the working directory.
 cmake --install "$build" --prefix installed >said 2>&1 || fail installing
-find "$build/bin" "$(dirname "$good")/.." "$build/tests/emulator" installed -type f \( -name '*.so*' -o -name tftrun \) |
+find "$build/bin" "$(dirname "$good")/.." "$build/tests/emulator" installed -type f \( -name '*.so*' -o -path '*/bin/tftrun' \) |
     while read -r file; do readelf --dynamic "$file" | sed -n "s|.*Library r[a-z]*path: \[\(.*\)\]|:\1: $file|p"; done >said
 also 'installed/bin/tftrun'
 ! grep -E ':[^/$ ]' said || fail 'a RUNPATH leads to the working directory'

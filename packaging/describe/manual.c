@@ -87,7 +87,12 @@ static void print_operators(const tft_registry *registry)
     for (int i = 0; (op = tft_registry_op(registry, i)); i++) {
         if (op->flags & TFT_OP_INTERNAL) continue;
         printf(".SS %s\n", op->name);
-        print_line(op->doc);
+        size_t summary_length = strcspn(op->doc, "\n");
+        print_text("", op->doc, summary_length);
+        if (op->doc[summary_length]) {
+            puts(".br");
+            print_line(op->doc + summary_length + 1);
+        }
         print_ports("Inputs", op->inputs);
         print_ports("Outputs", op->outputs);
         for (const tft_attr *attr = op->attrs; attr->name; attr++) {
