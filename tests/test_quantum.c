@@ -323,6 +323,7 @@ START_TEST(notices_say_what_became_of_the_kernel)
         {"scale=3 columns=f0,f1", NULL},
         {"scale=0.0001", "collapsed to 1"},
         {"scale=0.0001", "raise scale"},
+        {"reps=101 precision=fp32", "use precision=fp64"},
         {"map=z", "closed form"},
         {"map=ryrz layers=2 closed_form=false", "the 2 layers and their weights cancel"},
         {"map=ryrz layers=2 reupload=true scale=0.3", NULL},

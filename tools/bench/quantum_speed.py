@@ -125,15 +125,16 @@ def with_pennylane(device: str, is_broadcast: bool, x: Matrix) -> Matrix:
 
 
 CPU_PEERS: dict[str, Callable[[Matrix], Matrix]] = {
-    "Qiskit FidelityStatevectorKernel": with_qiskit,
-    "PennyLane default.qubit": partial(with_pennylane, "default.qubit", True),
-    "PennyLane lightning.qubit": partial(with_pennylane, "lightning.qubit", False),
+    "qiskit": with_qiskit,
+    "default.qubit": partial(with_pennylane, "default.qubit", True),
+    "lightning.qubit": partial(with_pennylane, "lightning.qubit", False),
 }
 
 
 def compare_on_cpu(options: argparse.Namespace, tftrun: Tftrun) -> None:
     x = cloud(options.samples, options.qubits)
-    for name, compute in CPU_PEERS.items():
+    for name in options.peers:
+        compute = CPU_PEERS[name]
         compute(x[:2])
         seconds = math.inf
         for _ in range(options.runs):
@@ -185,6 +186,7 @@ def main() -> None:
     cpu = comparisons.add_parser("cpu", help="beside Qiskit and PennyLane", allow_abbrev=False)
     cpu.add_argument("--samples", type=int, default=256)
     cpu.add_argument("--qubits", type=int, default=12)
+    cpu.add_argument("--peers", nargs="+", choices=CPU_PEERS, default=list(CPU_PEERS))
     cpu.add_argument("--runs", type=int, default=2, help="of each peer")
     cpu.set_defaults(compare=compare_on_cpu)
     cap = comparisons.add_parser("cap", help="with and without a cap on the card's memory", allow_abbrev=False)
