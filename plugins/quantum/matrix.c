@@ -45,7 +45,8 @@ typedef struct tile {
     int64_t row, column; /* in the block */
     int height, width;
     bool is_triangle;
-    char rows[SIDE][SIDE * sizeof(double) + LINE_BYTES]; /* padded, so that a column is spread over the cache */
+    /* Padded, so that a column is spread over the cache. */
+    _Alignas(LINE_BYTES) char rows[SIDE][SIDE * sizeof(double) + LINE_BYTES];
 } tile;
 
 /* Whole lines go past the cache, so that memory is not first read only to be overwritten. That halves the
