@@ -24,13 +24,14 @@ LENGTH = 288
 ONE_CORE = ["--backend=cpu_openblas", "--threads=1"]
 BY_ID = ["id=id", "time=time"]
 # The name of a case, its input and output, and its settings.
-ROUTES = (
+Case = tuple[str, str, str, list[str]]
+ROUTES: tuple[Case, ...] = (
     ("npy to npy", "rows.npy", "out.npy", []),
     ("npy to CSV", "rows.npy", "out.csv", []),
     ("CSV to CSV", "grouped.csv", "out.csv", BY_ID),
     ("CSV to CSV, comprehensive", "grouped.csv", "out.csv", [*BY_ID, "set=comprehensive"]),
 )
-MEMORY_CASES = (
+MEMORY_CASES: tuple[Case, ...] = (
     ("rows of an array", "rows.npy", "out.npy", []),
     ("series one after another", "grouped.csv", "out.csv", BY_ID),
     ("interleaved series", "interleaved.csv", "out.csv", BY_ID),
@@ -93,7 +94,7 @@ def run_stages(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def run_ranks(options: argparse.Namespace, scratch: Path) -> None:
-    for name, data, out, settings in ROUTES[: options.routes]:
+    for name, data, out, settings in (ROUTES[number] for number in options.routes):
         path = make_input(scratch, data, options.series)
         seconds: dict[int, list[float]] = {1: [], 2: []}
         for _ in range(options.rounds):
@@ -134,7 +135,7 @@ def main() -> None:
     parser.add_argument("--tftrun", type=Path, default=Path(__file__).parents[2] / "build/bin/tftrun")
     parser.add_argument("--series", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=3, help="for ranks, which reports the medians")
-    parser.add_argument("--routes", type=int, help="for ranks: take only the first so many")
+    parser.add_argument("--routes", type=int, nargs="+", default=range(len(ROUTES)), help="for ranks, from 0")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         runs[options.measure](options, Path(scratch))
