@@ -6,7 +6,7 @@
 #include "device.h"
 
 enum { MOST_RECORDS = 64 };
-/* Good tilings lie within the noise of each other, which is about 2%. */
+/* Good tilings lie within the noise of each other, and a near tie should not move a run. */
 #define LEAST_GAIN 1.03
 
 typedef struct record {
