@@ -30,6 +30,7 @@ ROUTES: tuple[Case, ...] = (
     ("npy to CSV", "rows.npy", "out.csv", []),
     ("CSV to CSV", "grouped.csv", "out.csv", BY_ID),
     ("CSV to CSV, comprehensive", "grouped.csv", "out.csv", [*BY_ID, "set=comprehensive"]),
+    ("npy to npy, comprehensive", "rows.npy", "out.npy", ["set=comprehensive"]),
 )
 MEMORY_CASES: tuple[Case, ...] = (
     ("rows of an array", "rows.npy", "out.npy", []),

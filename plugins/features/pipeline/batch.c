@@ -51,7 +51,18 @@ static const tft_cpu_services *pool_of(const segment_batch *batch)
     return batch->host->services;
 }
 
-/* Ranks must cut the same batches, whatever their devices and threads, so each takes the sum of their wishes. */
+tft_error *sum_over_ranks(const tft_runtime *runtime, int64_t own, int64_t *out_sum)
+{
+    tft_arena arena = {0};
+    tft_gathered all;
+    tft_error *error = tft_ranks_gather(runtime, &arena, &own, sizeof own, &all);
+    *out_sum = 0;
+    for (int rank = 0; !error && rank < tft_runtime_rank_count(runtime); rank++)
+        *out_sum += ((const int64_t *)all.data)[rank];
+    tft_arena_clear(&arena);
+    return error;
+}
+
 static tft_error *agree_on_bytes(segment_batch *batch, int64_t *out_bytes)
 {
     tft_device *device = NULL;
@@ -61,11 +72,8 @@ static tft_error *agree_on_bytes(segment_batch *batch, int64_t *out_bytes)
     batch->host = tft_device_get_info(host);
     int64_t most = (int64_t)(tft_node_float(batch->layout->settings->node, "batch_mb") * MEGABYTE);
     int64_t wish = device == host ? (int64_t)pool_of(batch)->thread_count * BYTES_FOR_THREAD : most;
-    tft_gathered wishes;
-    TFT_TRY(tft_ranks_gather(batch->runtime, &batch->arena, &wish, sizeof wish, &wishes));
     int64_t sum = 0;
-    for (int rank = 0; rank < tft_runtime_rank_count(batch->runtime); rank++)
-        sum += ((const int64_t *)wishes.data)[rank];
+    TFT_TRY(sum_over_ranks(batch->runtime, wish, &sum));
     *out_bytes = tft_min(sum, most);
     return NULL;
 }

@@ -21,4 +21,8 @@ int64_t segment_batch_row_bytes(const segment_batch *batch);
 TFT_CHECKED tft_error *segment_batch_add(segment_batch *batch, const segment *added);
 TFT_CHECKED tft_error *segment_batch_flush(segment_batch *batch);
 
+/* Ranks must cut the same batches, whatever their devices and threads, so a size follows from the sum of their wishes.
+ */
+TFT_CHECKED tft_error *sum_over_ranks(const tft_runtime *runtime, int64_t own, int64_t *out_sum);
+
 #endif

@@ -2,14 +2,13 @@
 
 #include <string.h>
 #include <tftrun/dialects/cpu.h>
-#include <tftrun/ranks.h>
 
 #include "series_source.h"
 
 enum {
     /* Features are computed row by row, and a scan wants columns. A writer's threads each get a few slices of these. */
-    TURNED_CELLS_FOR_THREAD = 1 << 17,
-    MOST_TURNING_THREADS = 16,
+    TURNED_CELLS_FOR_THREAD = 1 << 16,
+    MOST_TURNING_THREADS = 32,
     TURNED_ROWS_IN_TASK = 32,
 };
 
@@ -111,9 +110,9 @@ static tft_error *start_columns(column_scan *scan, tft_arena *arena)
     tft_device *host = NULL;
     TFT_TRY(tft_runtime_host_device(runtime, &host));
     scan->host = tft_device_get_info(host);
-    /* Ranks must give the same batches, whatever their threads. */
-    int rank_count = tft_runtime_rank_count(runtime);
-    int64_t threads = tft_min(rank_count > 1 ? 2 * rank_count : tft_runtime_threads(runtime), MOST_TURNING_THREADS);
+    int64_t threads = 0;
+    TFT_TRY(sum_over_ranks(runtime, tft_runtime_threads(runtime), &threads));
+    threads = tft_min(threads, MOST_TURNING_THREADS);
     /* Odd, so that the cells of a row do not compete for places in the cache. */
     scan->most_rows = threads * TURNED_CELLS_FOR_THREAD / tft_max(scan->column_count, 1) | 1;
     scan->cells = tft_arena_array(arena, scan->most_rows * scan->column_count, sizeof *scan->cells);
