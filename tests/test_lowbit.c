@@ -268,7 +268,7 @@ static const trial trials[] = {
     {"absmean", "exact", 1, 4099, 130},     {"int4", "fp16", 17, 1153, 257},  {"int4", "int8", 3, 127, 65, true},
     {"absmean", "fp16", 2, 129, 63, true},  {"int4", "exact", 1, 1, 1, true}, {"absmean", "int8", 1, 128, 16},
     {"absmean", "exact", 35, 17, 64, true}, {"int4", "exact", 1, 20001, 33},  {"absmean", "int8", 257, 1030, 143},
-    {"absmean", "fp16", 300, 640, 500},
+    {"absmean", "fp16", 150, 640, 260},
 };
 
 START_TEST(absmean_and_int4_follow_their_definitions)

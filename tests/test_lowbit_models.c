@@ -198,6 +198,10 @@ START_TEST(the_ternary_classifier_learns)
     ck_assert_double_eq(number_in("mlp/metrics.json", "test_rows", NULL), 200);
     ck_assert_ptr_nonnull(strstr(read_file("mlp/predictions.csv"), "row,label,predicted\n5,"));
     ck_assert_str_eq(shape_in(open_model("mlp/model.safetensors"), "second.weight.packed"), "u8[32,8]");
+
+    /* So few rows on so large a matrix are multiplied by its stored bytes. */
+    MUST(run_pipeline("ternary_mlp.yaml", "data=rows.csv classes=4 hidden=256 steps=40 holdout=0.03", NULL));
+    ck_assert_double_gt(number_in("mlp/metrics.json", "accuracy", NULL), 0.85);
     must_refuse(run_pipeline("ternary_mlp.yaml", "data=rows.csv classes=3", NULL),
                 "the label is 3, but with classes=3");
     must_refuse(run_pipeline("ternary_mlp.yaml", "data=rows.csv holdout=1", NULL), "leaves no row");

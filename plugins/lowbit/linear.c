@@ -189,10 +189,12 @@ static void decompose_lowbit(tft_node *node, tft_builder *builder)
                     emit_packed(node, pack, tft_node_input(node, "weight"), tft_node_string(node, "activations")));
 }
 
-/* A small matrix stays in the cache anyway, and training unpacks it for the backward pass. */
+/* Packed weights pay where reading them is the cost. A small matrix stays in the cache anyway, a large batch is bound
+ * by its arithmetic, and training unpacks the matrix for the backward pass. */
 static bool keep_packed(tft_node *node, tft_builder *builder)
 {
-    enum { FEWEST_WEIGHTS = 1 << 16 };
+    enum { FEWEST_WEIGHTS = 1 << 16, MOST_ROWS = 32 };
+    if (tft_tensor_rows(tft_input_tensor(node, "x")) > MOST_ROWS) return false;
     const tft_node *quantize = tft_value_origin(tft_node_input(node, "weight"));
     if (tft_builder_get_options(builder)->training || !quantize || strcmp(tft_node_op(quantize)->name, "quantize") != 0)
         return false;
