@@ -153,7 +153,10 @@ def measure(name: str, options: argparse.Namespace, extra: list[str], directory:
             flush=True,
         )
     means = {key: statistics.fmean(run[key] for run in runs) for key in runs[0]}
+    error = statistics.stdev(run["mase"] for run in runs) / len(runs) ** 0.5 if len(runs) > 1 else float("nan")
+    size = (directory / "model.safetensors").stat().st_size
     print(f"{name} mean: {describe(means, not options.defaults)}", flush=True)
+    print(f"{name}: MASE's standard error is {error:.3f}, and the model has {size} bytes", flush=True)
 
 
 def main() -> None:
