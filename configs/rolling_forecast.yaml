@@ -49,7 +49,7 @@ defaults:
 nodes:
   table:   {op: read_table, path: $data, query: $query}
   ahead:   {op: read_table, path: $future}
-  rolled:  {op: rolling_features, in: table, series: $series, time: $time, columns: [$target, $columns]}
+  rolled:  {op: rolling_features, in: table, series: $series, time: $time, columns: [$target, $columns], avoid: [$target, $known]}
   made_up: {op: rolling_features, in: {op: example_sensors}, time: time, columns: air_temp_c}
   series:
     op: time_series

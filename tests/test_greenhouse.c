@@ -196,6 +196,15 @@ START_TEST(a_forecast_sees_the_windows_past_and_never_the_future)
     ck_assert_str_ne(predicted(), trained);
 }
 
+START_TEST(a_rolling_feature_is_never_a_target_or_known_ahead)
+{
+    write_file("data.csv", "t,y\n1,2\n");
+    must_refuse(run_pipeline("rolling_forecast.yaml", "data=data.csv time=t target=y*", NULL),
+                "would take the rolling feature");
+    must_refuse(run_pipeline("rolling_forecast.yaml", "data=data.csv time=t target=y known=y__rolling_1h__max", NULL),
+                "would take the rolling feature");
+}
+
 START_TEST(a_model_without_rolling_features_is_refused)
 {
     const char *assignments = tft_arena_format(&scratch, "model=%s", fixture("model_format_1.safetensors"));
@@ -218,6 +227,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, roles_fall_to_the_usual_columns_or_are_left_out);
     tcase_add_test(tests, each_row_gets_its_own_window_even_after_a_wild_value);
     tcase_add_test(tests, a_forecast_sees_the_windows_past_and_never_the_future);
+    tcase_add_test(tests, a_rolling_feature_is_never_a_target_or_known_ahead);
     tcase_add_test(tests, a_model_without_rolling_features_is_refused);
     tcase_add_test(tests, the_rolling_graphs_run_with_no_data);
 }

@@ -269,6 +269,19 @@ static tft_error *make_view(rolling_table *table)
     return name_added_columns(table, names + input->column_count);
 }
 
+static tft_error *check_avoided(const rolling_table *table, name_list avoided)
+{
+    const tft_table *view = &table->public;
+    for (int i = 0; i < avoided.count; i++) {
+        for (int column = view->column_count - table->added_count; column < view->column_count; column++) {
+            if (!tft_table_column_fits(view, column, avoided.names[i])) continue;
+            return tft_bad_input("\"%s\" would take the rolling feature \"%s\" too; name the table's own columns",
+                                 avoided.names[i], view->column_names[column]);
+        }
+    }
+    return NULL;
+}
+
 static void destroy(void *object)
 {
     tft_arena_clear(&((rolling_table *)object)->arena);
@@ -291,7 +304,8 @@ static tft_error *run_rolling(tft_node *node, tft_run *run)
     TFT_TRY(series_source_init(&table->source, &table->arena, run, tft_node_object(node, "table"),
                                lists[ROLLING_SERIES], lists[ROLLING_TIME]));
     TFT_TRY(choose_sensors(table));
-    return make_view(table);
+    TFT_TRY(make_view(table));
+    return check_avoided(table, names_of(node, "avoid"));
 }
 
 static tft_error *run_keep(tft_node *node, tft_run *run)
@@ -323,7 +337,9 @@ const tft_op rolling_features_op = {
               {"columns", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL, .doc = "The columns of numbers to describe"},
               {"rolling", TFT_ATTR_STRINGS, .fallback = "1min,5min,15min,1h", .doc = "The widths of the windows"},
               {"statistics", TFT_ATTR_STRINGS, .fallback = "mean,std,min,max", .limits = "mean|std|min|max",
-               .doc = "What each window gives; std divides by n"}),
+               .doc = "What each window gives; std divides by n"},
+              {"avoid", TFT_ATTR_STRINGS, TFT_ATTR_OPTIONAL,
+               .doc = "Names and patterns that must fit no new column, such as a forecast's targets and known inputs"}),
     .run = run_rolling,
 };
 
