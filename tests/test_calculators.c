@@ -271,6 +271,7 @@ START_TEST(no_result_depends_on_threads_batches_or_blocks)
     const features *tiled = extract(set);
     for (int i = 0; i < TFT_COUNT(lengths); i++) {
         ck_assert(cell(whole, i, "length") == lengths[i]);
+        ck_assert(lengths[i] == 1 || cell(whole, i, "autocorrelation__lag_0") == 1);
         must_be_identical(batched, i, whole, i);
         must_be_identical(tiled, i, whole, i);
     }

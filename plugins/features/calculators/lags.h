@@ -42,7 +42,7 @@ ROUTINE void autocorrelations(const series *s, bool aggregates)
     EACH(lag, 0, lags) correlations[lag] /= (n - lag) * s->variance;
     team_sync();
     int listed = s->variance > 1e-8 ? fewer(LISTED_LAGS, n) : 0;
-    EACH(lag, 0, listed) s->row[AT_autocorrelation + lag] = correlations[lag];
+    EACH(lag, 0, listed) s->row[AT_autocorrelation + lag] = lag ? correlations[lag] : 1;
     if (n >= 4 && team_lane() == 0)
         partial_correlations(correlations, fewer(LISTED_LAGS, n / 2) - 1, s->row + AT_partial_autocorrelation, spare);
     team_sync();
