@@ -88,9 +88,12 @@ gives prices.csv "SELECT lag(close) OVER w AS before, round(ln(close / before), 
 settings=
 printf 'y\n1\n-inf\n' >infinite.csv
 gives infinite.csv 'SELECT 2 * y AS twice FROM data' twice 2 -inf
-printf ',y\n1,5\n2,7\n' >numbered.csv
+printf ',y,y\n1,5,0\n2,7,1\n' >numbered.csv
 succeed "$tftrun" features.yaml data=numbered.csv 'query=FROM data' set=mean
-! grep -q '#1' features.csv || fail 'the names of the rows became a sensor'
+holds features.csv y__mean,y_3__mean 6,0.5
+printf 't,y\n2024-03-30T23:30:00Z,1\n2024-03-31T00:30:00Z,2\n' >zoned.csv
+convert data=zoned.csv timezone=Europe/Copenhagen "query=SELECT date_trunc('day', t) AS day, sum(y) AS y FROM data GROUP BY day" >said 2>&1
+grep -q 'does not know the zone' said || holds table.csv day,y 2024-03-31T00:00:00+01:00,3
 gives parts 'SELECT DISTINCT file FROM data ORDER BY file' file new old
 
 # The operator takes several tables of the graph.

@@ -81,7 +81,7 @@ holds postgres:copied:append mine
 printf '"a"");--",,x,x\n1,2,3,4\n5,6,7,8\n' >names.csv
 sql -c 'CREATE SCHEMA "My Farm"; CREATE TABLE "Sales" AS SELECT 1 AS upper; CREATE TABLE sales AS SELECT 2 AS lower'
 succeed convert data=names.csv 'out=postgres:My Farm.x"; DROP TABLE kinds; --'
-answers '1|2|3|4' 'SELECT "a"");--", "#2", "#3", "#4" FROM "My Farm"."x""; DROP TABLE kinds; --" LIMIT 1'
+answers '1|2|3|4' 'SELECT "a"");--", "#2", x, x_4 FROM "My Farm"."x""; DROP TABLE kinds; --" LIMIT 1'
 for name in Sales=upper '"Sales"=upper' public.Sales=upper sales=lower SALES=lower; do
     succeed convert "data=postgres:${name%=*}" out=read.csv
     [ "$(head -n 1 read.csv)" = "${name#*=}" ] || fail "${name%=*} named another table"

@@ -255,9 +255,7 @@ bool tft_table_has_row_names(const tft_table *table)
     for (int i = 1; i < count; i++) {
         if (!*table->column_names[i]) return false;
     }
-    /* A format that needs names has called it by its position. */
-    bool was_named = count > 1 && strcmp(table->column_names[0], "#1") == 0 && *table->column_names[1] != '#';
-    return was_named || (count && !*table->column_names[0]);
+    return count && !*table->column_names[0];
 }
 
 static tft_error *stop_at_text(void *self, const tft_batch *batch)
@@ -289,4 +287,13 @@ const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int
     const char *name = table->column_names[index];
     bool unique = index >= table->column_count || (*name && count_exact_matches(table, name, &first) == 1);
     return unique ? tft_arena_format(arena, "%s", name) : tft_arena_format(arena, "#%d", index + 1);
+}
+
+const char *tft_table_stored_name(tft_arena *arena, const tft_table *table, int index)
+{
+    int first = 0;
+    const char *name = table->column_names[index];
+    if (!*name) return tft_arena_format(arena, "#%d", index + 1);
+    if (count_exact_matches(table, name, &first) < 2 || first == index) return name;
+    return tft_arena_format(arena, "%s_%d", name, index + 1);
 }

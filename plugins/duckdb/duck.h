@@ -76,7 +76,7 @@ typedef struct feed {
 tft_error *feed_prepare(session *s, const tft_table *table, int column_count, feed *out);
 tft_error *feed_run(feed *in);
 const char *feed_type_name(const feed *in, int column);
-/* A column with no name, or with a repeated one, is called by its position. NULL when out of memory. */
+/* NULL when out of memory. */
 const char *feed_column_name(const feed *in, int column);
 
 /* The zone of the first zoned column in an Arrow schema, within `bytes`, and its length. NULL when there is none. */

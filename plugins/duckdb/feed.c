@@ -24,7 +24,7 @@ const char *feed_type_name(const feed *in, int column)
 
 const char *feed_column_name(const feed *in, int column)
 {
-    return tft_table_lasting_name(&in->s->arena, in->table, column);
+    return tft_table_stored_name(&in->s->arena, in->table, column);
 }
 
 tft_error *feed_prepare(session *s, const tft_table *table, int column_count, feed *out)

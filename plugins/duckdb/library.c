@@ -15,7 +15,10 @@ static tft_error *open_library(const char *path, bool apart, void **out_library)
     if (strchr(path, '/')) TFT_TRY(tft_error_context(tft_check_library_file(path), "%s", path));
     *out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!*out_library && apart) *out_library = dlmopen(LM_ID_NEWLM, path, RTLD_NOW | RTLD_LOCAL);
-    return *out_library ? NULL : tft_bad_input("%s", dlerror());
+    if (*out_library) return NULL;
+    const char *reason = dlerror();
+    bool needs_its_own = strstr(reason, "libstdc++");
+    return tft_bad_input("%s%s", reason, needs_its_own ? "; put its directory on LD_LIBRARY_PATH" : "");
 }
 
 /* *out_library stays NULL when there is none. */

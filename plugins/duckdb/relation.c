@@ -153,12 +153,15 @@ static tft_error *take_texts(relation_scan *scan, const duck_string *cells, cons
     } known[256] = {0}, *slot = NULL;
     for (int64_t row = 0; row < count; row++) {
         const duck_string *cell = &cells[row];
-        texts[row] = NULL;
-        if (!is_valid(validity, row)) continue;
+        if (!is_valid(validity, row)) {
+            texts[row] = NULL;
+            continue;
+        }
         text_key key = key_of(cell);
         slot = &known[(key.head + 3 * key.tail) * UINT64_C(0x9E3779B97F4A7C15) >> 56];
-        if (!slot->text || key.head != slot->key.head || key.tail != slot->key.tail ||
-            (!is_inner(cell) && memcmp(slot->text, cell->outer.bytes, cell->outer.length) != 0)) {
+        bool is_known = slot->text && key.head == slot->key.head && key.tail == slot->key.tail &&
+                        (is_inner(cell) || memcmp(slot->text, cell->outer.bytes, cell->outer.length) == 0);
+        if (__builtin_expect(!is_known, false)) {
             slot->key = key;
             slot->text = with_zero(scan, cell);
             if (!slot->text) return tft_error_no_memory();

@@ -131,7 +131,9 @@ static tft_error *work_until_ready(session *s, duckdb_connection connection, sta
         if (state == DUCK_PENDING_NO_TASKS_AVAILABLE) usleep(IDLE_MICROSECONDS);
         tft_error *error = tft_runtime_poll(tft_run_runtime(s->run));
         if (!error) continue;
+        /* The query holds on to the database until it has run into the interruption. */
         s->api.interrupt(connection);
+        s->api.execute_pending(running->pending, &running->result);
         return error;
     }
 }

@@ -192,7 +192,7 @@ static tft_error *pack_numbers(writer *w)
     for (int i = 0; i < w->table->column_count; i++) {
         if (!is_packed(w, i)) continue;
         w->columns[w->own_count + count] = (tft_column){i, w->table->column_types[i]};
-        names[count] = tft_table_lasting_name(arena, w->table, i);
+        names[count] = tft_table_stored_name(arena, w->table, i);
         if (!names[count++]) return tft_error_no_memory();
     }
     if (!w->to.table.exists) {
@@ -219,7 +219,7 @@ static tft_error *choose_fields(writer *w)
     for (int i = 0; i < table->column_count; i++) {
         if (packs && is_packed(w, i)) continue;
         w->columns[w->own_count++] = (tft_column){i, table->column_types[i]};
-        TFT_TRY(add_field(w, tft_table_lasting_name(arena, table, i), type_for(table->column_types[i], kinds[i])));
+        TFT_TRY(add_field(w, tft_table_stored_name(arena, table, i), type_for(table->column_types[i], kinds[i])));
     }
     return w->own_count < table->column_count ? pack_numbers(w) : NULL;
 }

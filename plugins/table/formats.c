@@ -74,7 +74,10 @@ tft_error *file_take_opened(csv_table *table, csv_file *file, const tft_table *o
     file->names = tft_arena_array(&table->arena, file->width, sizeof *file->names);
     if (!file->names) return tft_error_no_memory();
     for (int i = 0; i < file->width; i++) {
-        file->names[i] = keep_label(&table->arena, opened->column_names[i]);
+        char position[16];
+        snprintf(position, sizeof position, "#%d", i + 1);
+        const char *name = opened->column_names[i];
+        file->names[i] = keep_label(&table->arena, strcmp(name, position) == 0 ? "" : name);
         if (!file->names[i]) return tft_error_no_memory();
     }
     return file->width ? NULL : tft_bad_input("%s: the table has no columns", file->name);

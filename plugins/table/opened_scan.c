@@ -119,8 +119,10 @@ static tft_error *take_texts(opened_pass *p, scan_column *column, const char *co
     } known[256] = {0}, *slot = NULL;
     for (int64_t row = 0, end = p->s->row_count; row < end; row++) {
         slot = &known[(uintptr_t)given[row] * UINT64_C(0x9E3779B97F4A7C15) >> 56];
-        if (slot->given != given[row]) TFT_TRY(tidy_text(p, given[row], &slot->tidied));
-        slot->given = given[row];
+        if (__builtin_expect(slot->given != given[row], false)) {
+            slot->given = given[row];
+            TFT_TRY(tidy_text(p, given[row], &slot->tidied));
+        }
         texts[row] = slot->tidied;
     }
     return NULL;

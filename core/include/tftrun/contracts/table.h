@@ -157,5 +157,8 @@ TFT_API TFT_CHECKED tft_error *tft_table_count_filled_columns(const tft_table *t
 /* The name under which tft_table_find_column finds a column again: its position, if its own name is empty or
  * repeated. NULL when out of memory. */
 TFT_API const char *tft_table_lasting_name(tft_arena *arena, const tft_table *table, int index);
+/* Since 1.2. The name for a format in which each column needs its own. A third column is x_3 if it repeats an x, and #3
+ * if it has no name, which `read_table` takes for none again. NULL when out of memory. */
+TFT_API const char *tft_table_stored_name(tft_arena *arena, const tft_table *table, int index);
 
 #endif

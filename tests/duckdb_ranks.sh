@@ -1,9 +1,8 @@
 #!/bin/sh
 # Several ranks run a query and write Parquet as one process does.
-# Usage: ranks_duckdb.sh BUILD_DIRECTORY
+# Usage: duckdb_ranks.sh BUILD_DIRECTORY
 # shellcheck source=tests/launch.sh
 . "$(dirname "$0")/launch.sh"
-[ ! -d "$tests/../build/duckdb/recent" ] || export CONDA_PREFIX="$tests/../build/duckdb/recent"
 if ! "$tftrun" doctor 2>&1 | grep 'for Parquet and SQL'; then
     echo 'skipped: there is no DuckDB; tools/fetch-duckdb.sh gets it'
     exit 77
