@@ -206,7 +206,7 @@ static tft_error *run_model(tft_node *node, tft_run *run)
 }
 
 static const tft_op ops[] = {
-    {sizeof(tft_op), TFT_OP_EFFECT, "quantization_error",
+    {sizeof(tft_op), TFT_OP_EFFECT | TFT_OP_KNOWS_RANKS, "quantization_error",
      "Prints how much a low-bit rule changes a weight, and warns if it destroys it",
      TFT_PORTS({"weight", .kind = TFT_KIND_ARRAY}), TFT_PORTS({"report", .kind = TFT_KIND_REPORT}),
      TFT_ATTRS(RULE_ATTR, THRESHOLD_ATTR), .run = run_error},
