@@ -47,6 +47,12 @@ also 'on rank '
 once 'is not finite'
 nothing_in result
 
+# A loss that goes wrong late. Checkpoints hold up rank 0 alone, so the ranks' clocks differ by then.
+# shellcheck disable=SC2086
+expect 1 'the loss or its gradient is not finite' ranks 2 $small steps=100000 schedule=constant \
+    learning_rate=0.01 weight_decay=100000 checkpoint_seconds=0 out=late
+nothing_in late
+
 # An earlier run's results outlast a failure, and rank 0 alone writes.
 expect 0 'step 5/5' two "$run $table out=kept" "cp sales.csv other && cd other && $run $table out=kept"
 [ ! -e other/kept ] || fail 'rank 1 wrote something'
@@ -54,9 +60,9 @@ cp kept/forecast.csv before.csv
 expect 2 'differ in' two "$run $table out=kept" "$run $table out=kept steps=6"
 cmp before.csv kept/forecast.csv || fail 'a failed run changed the results'
 
-# signal SIGNAL RANK DIRECTORY   signals one rank of a long training, once that has a checkpoint
+# signal SIGNAL RANK DIRECTORY [SETTINGS]   signals one rank of a long training, once that has a checkpoint
 signal() {
-    long="echo \$\$ >rank\$OMPI_COMM_WORLD_RANK; $run steps=200 checkpoint_seconds=0 out=$3"
+    long="echo \$\$ >rank\$OMPI_COMM_WORLD_RANK; $run ${4:-steps=200} checkpoint_seconds=0 out=$3"
     mpirun --mca odls_base_sigkill_timeout 1 -n 2 sh -c "$long" "$tftrun" >said 2>&1 &
     job=$!
     until [ -s "$3/checkpoint.safetensors" ] || ! kill -0 "$job" 2>/dev/null; do sleep 0.01; done
@@ -67,6 +73,10 @@ signal() {
 signal TERM 1 stopped
 [ $? -eq 130 ] || fail 'SIGTERM did not give status 130'
 also 'the training is saved in stopped/checkpoint.safetensors'
+# Members that train side by side exchange nothing until they end.
+signal TERM 1 members 'steps=1000000000 ensemble=2'
+[ $? -eq 130 ] || fail 'SIGTERM did not stop the members of an ensemble'
+also 'the training is saved in members/checkpoint.safetensors'
 signal KILL 1 killed && fail 'a killed rank went unnoticed'
 # shellcheck disable=SC2086
 expect 0 'step 200/200' "$tftrun" $small steps=200 out=unbroken

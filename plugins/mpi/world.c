@@ -2,8 +2,10 @@
 #include "world.h"
 
 #include <sched.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* MPI counts in ints. */
@@ -26,13 +28,22 @@ tft_error *mpi_error(const char *what, int status)
     return tft_failure("%s: %s", what, text);
 }
 
-/* The message is small enough to be sent at once, and it outlives the request. */
+/* The message outlives the request. Only the text in use is sent: MPI hands over a long message in several turns, and
+ * rank 0 would wait for each while the sender computes. */
 static void send_alarm(const alarm_message *message)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    if (MPI_Isend(message, sizeof *message, MPI_BYTE, 0, ALARM_TAG, MPI_COMM_WORLD, &request) == MPI_SUCCESS)
+    int size_bytes = (int)(offsetof(alarm_message, text) + strlen(message->text) + 1);
+    if (MPI_Isend(message, size_bytes, MPI_BYTE, 0, ALARM_TAG, MPI_COMM_WORLD, &request) == MPI_SUCCESS)
         MPI_Request_free(&request);
 } /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
+
+/* An alarm moves only while MPI is being called, and a network may have to connect first. */
+static void push_alarm(void)
+{
+    int has_come = 0;
+    MPI_Iprobe(0, ALARM_TAG, MPI_COMM_WORLD, &has_come, MPI_STATUS_IGNORE);
+}
 
 static void listen_for_alarms(world *w)
 {
@@ -69,9 +80,10 @@ tft_error *world_poll(tft_ranks *ranks, bool is_asked_to_stop)
     pthread_mutex_lock(&w->mutex);
     if (ranks->rank == 0) {
         error = poll_on_first_rank(w, is_asked_to_stop);
-    } else if (is_asked_to_stop && !w->is_asked_to_stop) {
+    } else if (is_asked_to_stop && !w->is_broken) {
+        if (!w->is_asked_to_stop) send_alarm(&request_to_stop);
         w->is_asked_to_stop = true;
-        send_alarm(&request_to_stop);
+        push_alarm();
     }
     pthread_mutex_unlock(&w->mutex);
     return error;
@@ -149,8 +161,7 @@ static void tell_first_rank(world *w, const tft_error *error)
     snprintf(w->alarm.text, sizeof w->alarm.text, "%s", tft_error_message(error));
     send_alarm(&w->alarm);
     while (tft_seconds() < deadline) {
-        int has_come = 0;
-        MPI_Iprobe(0, ALARM_TAG, MPI_COMM_WORLD, &has_come, MPI_STATUS_IGNORE);
+        push_alarm();
         usleep(10 * NAP_MICROSECONDS);
     }
 }

@@ -112,14 +112,25 @@ static tft_error *fail_at_bad_step(job *j)
     return error;
 }
 
+/* Ranks that share the batches go by the first one's clock. Else one would look into a bad step while another still
+ * sums the gradients of later ones. */
+static tft_error *count_steps(const job *j, int64_t most, int64_t *out_count)
+{
+    const trainer *t = j->trainer;
+    bool is_warm = t->steps_run > WARM_STEPS && j->timed.seconds > 0;
+    int64_t count = is_warm ? 1 + (int64_t)(SECONDS_BETWEEN_LOOKS * (double)j->timed.steps / j->timed.seconds) : 1;
+    *out_count = tft_min(count, most);
+    if (!t->recipe->collective || !t->recipe->spreads) return NULL;
+    return tft_ranks_merge(tft_run_runtime(t->run), out_count, sizeof *out_count, NULL, 1);
+}
+
 /* Queues steps without waiting, and then reads the state once. */
 static tft_error *run_steps(job *j, int64_t most)
 {
     trainer *t = j->trainer;
     progress *at = &j->at;
-    bool is_warm = t->steps_run > WARM_STEPS && j->timed.seconds > 0;
-    int64_t count = is_warm ? 1 + (int64_t)(SECONDS_BETWEEN_LOOKS * (double)j->timed.steps / j->timed.seconds) : 1;
-    count = tft_min(count, most);
+    int64_t count = 0;
+    TFT_TRY(count_steps(j, most, &count));
     if (t->steps_run <= WARM_STEPS) j->timed = (speed){0};
     double start = tft_seconds();
     TFT_TRY(trainer_step(t, count));
