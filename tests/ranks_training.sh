@@ -29,6 +29,13 @@ expect 0 'Backtest on' "$tftrun" evaluate.yaml model=1/model.safetensors from=20
 expect 0 '3 ranks' ranks 3 evaluate.yaml model=1/model.safetensors from=2025-09-01 stride=1 out=scored_by_3
 cmp scored/backtest.csv scored_by_3/backtest.csv || fail 'three ranks gave another backtest'
 
+# All ranks take the batch of the one with the least room.
+echo '{model: 1/model.safetensors, from: 2025-11-01, stride: 1}' >late.yaml
+expect 0 'Backtest on' "$tftrun" evaluate.yaml --params late.yaml --state-tile 7 out=cramped
+expect 0 '2 ranks' mpirun -n 1 "$tftrun" evaluate.yaml --params late.yaml out=uneven : \
+    -n 1 "$tftrun" evaluate.yaml --params late.yaml out=uneven --state-tile 7
+cmp cramped/backtest.csv uneven/backtest.csv || fail 'ranks with unlike batches gave another backtest'
+
 echo '{steps: 20, hidden: 8, lookback: 14, horizon: 4, batch: 8, dropout: 0.2, explain_origins: 0}' >small.yaml
 small() {
     "$tftrun" forecast.yaml --params small.yaml "$@"

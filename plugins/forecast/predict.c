@@ -75,6 +75,18 @@ static tft_error *ask_for_values(tft_arena *arena, predictor *p, bool with_targe
     return with_targets ? pass_deliver(pass, pass->target, out->targets) : NULL;
 }
 
+/* A batch depends on a card's free memory, so the ranks take the smallest of theirs. */
+static tft_error *agree_on_batch(tft_arena *arena, const tft_runtime *runtime, model_pass *pass)
+{
+    int ranks = tft_runtime_rank_count(runtime);
+    int64_t *batches = tft_arena_array(arena, ranks, sizeof *batches);
+    if (!batches) return tft_error_no_memory();
+    batches[tft_runtime_rank(runtime)] = pass->batch;
+    TFT_TRY(tft_ranks_merge(runtime, batches, sizeof *batches, NULL, ranks));
+    for (int rank = 0; rank < ranks; rank++) pass->batch = tft_min(pass->batch, batches[rank]);
+    return NULL;
+}
+
 /* Ranks take whole batches, so each window is computed as a single process would. NULL when out of memory. */
 static int64_t *share_windows(tft_arena *arena, const tft_runtime *runtime, model_pass *pass)
 {
@@ -106,6 +118,7 @@ static tft_error *run_predictor(tft_arena *arena, const tft_node *node, tft_run 
 {
     model_pass *pass = &p->pass;
     prediction *out = p->out;
+    TFT_TRY(agree_on_batch(arena, tft_run_runtime(run), pass));
     TFT_TRY(tft_error_context(emit_forecast(p, pass->model->graph, wants_mixed(node)), "%s", pass->model->name));
     const int64_t *billionths = tft_value_tag(p->forecast, "quantile_billionths", &out->quantile_count);
     out->quantiles = tft_arena_array(arena, out->quantile_count, sizeof(double));
