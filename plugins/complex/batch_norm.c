@@ -22,7 +22,7 @@ static tft_error *infer(tft_node *node)
 {
     TFT_TRY(infer_like_input(node));
     if (tft_builder_get_options(tft_node_builder(node))->training && sample_count(node) < 2)
-        return tft_bad_input("a batch norm cannot train on a batch of one");
+        return tft_bad_input("a batch norm cannot train on a batch of one; each rank needs two samples");
     TFT_TRY(need(node, "gain", 2, 1));
     TFT_TRY(need(node, "bias", 2, 0));
     TFT_TRY(need(node, "mean", 2, 0));
