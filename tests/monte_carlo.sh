@@ -8,6 +8,10 @@ expect 0 'paths 16/16' "$tftrun" monte_carlo.yaml paths=1000
 expect 0 'against Black-Scholes' "$tftrun" spectral_train.yaml steps=3
 expect 0 'on 16 contracts' "$tftrun" spectral_price.yaml
 
+# Rates in percent over expiries in days are refused before the training.
+expect 2 'rate: the bound 5 is too large' "$tftrun" spectral_train.yaml steps=3 rate=0,5 expiry=30,365
+expect 2 'dividend: the bound -21 is too large' "$tftrun" spectral_train.yaml steps=3 dividend=-21,1
+
 # The running statistics of the batch norm must resume too.
 echo '{steps: 1500, hidden: 8, batch: 16, paths: 1024, norm: whiten}' >small.yaml
 expect 0 'step 1500/1500' "$tftrun" spectral_train.yaml --params small.yaml --threads 1 out=unbroken

@@ -14,6 +14,7 @@ static tft_error *refuse_value(const tft_array *array, int64_t row, int column, 
 /* Beyond this a growth or a discount is surely a slip, such as a rate in percent over an expiry in days. Twice as
  * much still fits FP32. */
 #define LARGEST_EXPONENT 40
+#define TOO_LARGE_A_RATE "is too large for the expiry; rates are fractions a year, and the expiry is in years"
 
 static tft_error *check_contract(const tft_array *array, int64_t row, const double *contract)
 {
@@ -21,10 +22,8 @@ static tft_error *check_contract(const tft_array *array, int64_t row, const doub
         bool is_rate = i == RATE || i == DIVIDEND;
         if (!isfinite(contract[i])) return refuse_value(array, row, i, contract[i], "is not finite");
         if (!is_rate && contract[i] < 0) return refuse_value(array, row, i, contract[i], "is negative");
-        if (is_rate && fabs(contract[i] * contract[EXPIRY]) > LARGEST_EXPONENT) {
-            return refuse_value(array, row, i, contract[i],
-                                "is too large for the expiry; rates are fractions a year, and the expiry is in years");
-        }
+        if (is_rate && fabs(contract[i] * contract[EXPIRY]) > LARGEST_EXPONENT)
+            return refuse_value(array, row, i, contract[i], TOO_LARGE_A_RATE);
     }
     return NULL;
 }
@@ -44,6 +43,13 @@ tft_error *read_contracts(const tft_node *node, tft_run *run, const tft_array **
         TFT_TRY(check_contract(array, row, *out_rows + row * CONTRACT_SIZE));
     uint64_t checksum = tft_ranks_checksum(0, *out_rows, (size_t)tft_tensor_span_bytes(tensor));
     return tft_ranks_agree(tft_run_runtime(run), checksum, "the contracts of %s", array->name);
+}
+
+tft_error *check_rate_bounds(const contract_bounds *bounds, int column)
+{
+    double furthest = -bounds->low[column] > bounds->high[column] ? bounds->low[column] : bounds->high[column];
+    if (fabs(furthest * bounds->high[EXPIRY]) <= LARGEST_EXPONENT) return NULL;
+    return tft_bad_input("%s: the bound %g " TOO_LARGE_A_RATE, contract_names[column], furthest);
 }
 
 tft_error *read_bounds(const tft_node *node, contract_bounds *out_bounds)

@@ -46,6 +46,8 @@ typedef struct contract_bounds {
     }
 
 tft_error *read_bounds(const tft_node *node, contract_bounds *out_bounds);
+/* Refuses bounds on RATE or DIVIDEND that allow contracts which read_contracts would refuse. */
+tft_error *check_rate_bounds(const contract_bounds *bounds, int column);
 /* Checks the node's input `contracts`, and gives its rows. */
 tft_error *read_contracts(const tft_node *node, tft_run *run, const tft_array **out_array, const double **out_rows);
 

@@ -11,6 +11,8 @@ tft_error *surrogate_create(const tft_node *node, surrogate *out)
 {
     *out = (surrogate){.is_characteristic = attr_is(node, "target", "characteristic"), tft_node_int(node, "bins")};
     TFT_TRY(read_bounds(node, &out->bounds));
+    TFT_TRY(check_rate_bounds(&out->bounds, RATE));
+    TFT_TRY(check_rate_bounds(&out->bounds, DIVIDEND));
     double largest = largest_payoff(&out->bounds);
     if (!(largest > 1e-30 && largest < 1e30))
         return tft_bad_input("within these bounds a put pays at most %g, which cannot be learned", largest);
