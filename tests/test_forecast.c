@@ -302,12 +302,12 @@ START_TEST(a_damaged_or_newer_model_is_refused)
         refuse_model(&bytes, bytes.size, "damaged");
         bytes.data[at] ^= 4;
     }
-    strstr(bytes.data + 8, "\"tftrun.format\":\"1\"")[17] = '2';
+    strstr(bytes.data + 8, "\"tftrun.format\":\"1\"")[17] = '9';
     char digits[16];
     snprintf(digits, sizeof digits, "%08lx",
              crc32_z(crc32_z(0, (Bytef *)bytes.data, 44), (Bytef *)bytes.data + 52, bytes.size - 52));
     memcpy(bytes.data + 44, digits, 8);
-    refuse_model(&bytes, bytes.size, "the model has format 2, and this tftrun reads up to 1: use a newer tftrun");
+    refuse_model(&bytes, bytes.size, "the model has format 9, and this tftrun reads up to 2: use a newer tftrun");
     tft_text_clear(&bytes);
 }
 END_TEST

@@ -9,9 +9,12 @@ static tft_error *load(tft_registry *registry)
     TFT_TRY(register_cpu_plain(registry));
     TFT_TRY(register_cpu_portable(registry));
 #ifdef __x86_64__
-    TFT_TRY(register_cpu_avx2(registry));
-    TFT_TRY(register_cpu_pairs(registry));
-    TFT_TRY(register_cpu_avx512(registry));
+    /* Even the code that registers these may use their instructions. */
+    if (__builtin_cpu_supports("avx2")) {
+        TFT_TRY(register_cpu_avx2(registry));
+        TFT_TRY(register_cpu_pairs(registry));
+    }
+    if (__builtin_cpu_supports("avx512vl")) TFT_TRY(register_cpu_avx512(registry));
 #endif
     TFT_TRY(register_cuda_plain(registry));
     TFT_TRY(register_cuda_tiled(registry));
