@@ -135,7 +135,7 @@ for credentials in open@sesame@ sesame/open@ 1/sesame@ sesame%zz@ sesame; do
 done
 by_url 2 'is not of the form' "host=$PGHOST password=open sesame"
 for place in data out; do
-    for scheme in postgres postgresql; do
+    for scheme in postgres postgresql postgresql+psycopg2; do
         expect 2 'in the variable DATABASE_URL' convert "$place=$scheme://grower:sesame@/postgres?host=$PGHOST"
         never sesame
     done

@@ -52,9 +52,21 @@ static tft_error *check_prefix(const tft_run *run, const char *path)
     return tft_registry_check_absence(tft_runtime_registry(tft_run_runtime(run)), TFT_OFFER_PREFIX, prefix);
 }
 
+/* No format takes this URL, and as a file's name its password would be in every message. */
+static tft_error *refuse_login(const char *path)
+{
+    const char *rest = path + strcspn(path, ":/");
+    if (strncmp(rest, "://", 3) != 0 || !strchr(rest, '@')) return NULL;
+    return tft_bad_input("a URL cannot name a table; put PostgreSQL's address in the variable DATABASE_URL, and name a "
+                         "table in it as postgres:TABLE");
+}
+
 tft_error *format_check(tft_run *run, const char *path, bool is_written)
 {
-    if (path && !format_by_prefix(run, path)) TFT_TRY(check_prefix(run, path));
+    if (path && !format_by_prefix(run, path)) {
+        TFT_TRY(refuse_login(path));
+        TFT_TRY(check_prefix(run, path));
+    }
     const tft_table_format *format = path ? format_of(run, path) : NULL;
     if (format && is_written && !format->write)
         return tft_bad_input("%s: the format %s can be read, but not written", path, format->name);
