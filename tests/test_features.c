@@ -347,6 +347,9 @@ START_TEST(columns_with_no_name_or_no_number_are_no_sensors)
               !has_notice(run, "noted"));
     write_file("data.csv", replaced(data, "a,3,,", "a,3,broken,"));
     must_refuse(run_pipeline("features.yaml", BY_ID, NULL), "data.csv:5: column \"late\": \"broken\" is not a number");
+    write_file("data.csv", "id,t,x,__index_level_0__\na,1,2,7\n");
+    MUST(run_pipeline("features.yaml", BY_ID "set=mean", NULL));
+    ck_assert_str_eq(read_file("features.csv"), "id,x__mean\na,2\n");
 }
 
 START_TEST(the_rows_of_an_array_are_series)

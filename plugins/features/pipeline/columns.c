@@ -1,6 +1,7 @@
 #include "columns.h"
 
 #include <ctype.h>
+#include <string.h>
 #include <tftrun/contracts/table_format.h>
 
 name_list names_of(const tft_node *node, const char *attr)
@@ -52,17 +53,25 @@ static void notice_no_numbers(tft_run *run, const tft_table *table, int index)
                    table->column_names[index]);
 }
 
+/* In a Parquet file, pandas stores an index with no name as __index_level_0__. */
+static bool has_no_name(const tft_table *table, int index)
+{
+    static const char pandas_index[] = "__index_level_";
+    const char *name = table->column_names[index];
+    return !*name || strncmp(name, pandas_index, strlen(pandas_index)) == 0;
+}
+
 /* Beside columns that have names, one that has none numbers the rows, or comes of a separator that ends each line. */
 static void take_the_rest(column_choice *choice, tft_run *run)
 {
     const tft_table *table = choice->table;
     bool has_names = false;
-    for (int i = 0; i < table->column_count; i++) has_names |= *table->column_names[i] != 0;
+    for (int i = 0; i < table->column_count; i++) has_names |= !has_no_name(table, i);
     bool skips_text = declares_types(table);
     for (int i = 0; i < table->column_count; i++) {
         if (choice->is_taken[i]) continue;
         choice->is_taken[i] = true;
-        if (has_names && !*table->column_names[i]) {
+        if (has_names && has_no_name(table, i)) {
             tft_run_notice(run, "%s: the column #%d has no name, and is left out unless columns names it", table->name,
                            i + 1);
         } else if (skips_text && table->column_types[i] == TFT_COLUMN_TEXT) {
