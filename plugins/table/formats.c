@@ -61,6 +61,17 @@ static tft_error *refuse_login(const char *path)
                          "table in it as postgres:TABLE");
 }
 
+/* Other programs go by the name, and could not open plain CSV under one of these. */
+static tft_error *refuse_misleading_name(const char *path)
+{
+    static const char *const endings[] = {".gz", ".bz2", ".xz", ".zst", ".zip", ".xls", ".xlsx"};
+    for (int i = 0; i < (int)TFT_COUNT(endings); i++) {
+        if (ends_with(path, endings[i]))
+            return tft_bad_input("%s: a table cannot be written as %s; name a .csv file", path, endings[i]);
+    }
+    return NULL;
+}
+
 tft_error *format_check(tft_run *run, const char *path, bool is_written)
 {
     if (path && !format_by_prefix(run, path)) {
@@ -68,6 +79,7 @@ tft_error *format_check(tft_run *run, const char *path, bool is_written)
         TFT_TRY(check_prefix(run, path));
     }
     const tft_table_format *format = path ? format_of(run, path) : NULL;
+    if (path && !format && is_written) return refuse_misleading_name(path);
     if (format && is_written && !format->write)
         return tft_bad_input("%s: the format %s can be read, but not written", path, format->name);
     return format && format->check ? format->check(run, path, is_written) : NULL;
