@@ -18,6 +18,9 @@ params:
   qubits:  {type: int, default: 8, min: 1, max: 1000, doc: "Without data, the features of each"}
   repeats: {type: int, default: 0, min: 0, max: 1000, doc: "For timing: compute the matrix this many more times"}
 
+# So that an infinity is refused as a missing value is, with its row.
+defaults: {allow_infinity: true}
+
 nodes:
   x:
     op: table_to_array

@@ -13,6 +13,9 @@ params:
   exclude: {type: strings, optional: true, doc: Further columns that the training table did not have}
   out:     {type: path, default: classification, doc: The directory for the results}
 
+# So that an infinity is refused as a missing value is, with its row.
+defaults: {allow_infinity: true}
+
 nodes:
   model: {op: load_svm, path: $model}
   samples:

@@ -27,6 +27,9 @@ params:
   tolerance:    {type: float, default: 1e-5, doc: The largest KKT violation at which the solver stops}
   baseline:     {type: bool, default: true, doc: Also fit and score an RBF kernel}
 
+# So that an infinity is refused as a missing value is, with its row.
+defaults: {allow_infinity: true}
+
 nodes:
   training:
     op: svm_samples

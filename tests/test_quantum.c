@@ -341,7 +341,7 @@ END_TEST
 START_TEST(bad_input_names_its_cause)
 {
     static const char *const cases[][2] = {
-        {"data=infinite.csv", "infinite.csv:3"},
+        {"data=infinite.csv", "infinite.csv:3: row 2"},
         {"data=x.csv scale=1e200", "too large for an angle"},
         {"data=x.csv against=wide.csv", "x.csv has 2 columns, but wide.csv has 40"},
         {"data=x.csv against=turned.csv", "name the columns in one order"},
