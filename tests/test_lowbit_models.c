@@ -205,6 +205,10 @@ START_TEST(the_ternary_classifier_learns)
     must_refuse(run_pipeline("ternary_mlp.yaml", "data=rows.csv classes=3", NULL),
                 "the label is 3, but with classes=3");
     must_refuse(run_pipeline("ternary_mlp.yaml", "data=rows.csv holdout=1", NULL), "leaves no row");
+
+    tft_run *run = NULL;
+    MUST(run_pipeline("ternary_mlp.yaml", "data=rows.csv hidden=8 steps=1 holdout=0.0001", &run));
+    ck_assert(has_notice(run, "the model is not scored"));
 }
 END_TEST
 

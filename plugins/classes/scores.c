@@ -70,6 +70,7 @@ static tft_error *run_scores(tft_node *node, tft_run *run)
     const labelled_rows *all = rows_of_source(tft_node_object(node, "rows"));
     if (!all) return tft_bad_input("node \"%s\": its rows must come from labelled_rows", tft_node_name(node));
     const row_set *held = &all->held;
+    if (!held->count) tft_run_notice(run, "no row was held out, so the model is not scored; raise holdout");
     if (!held->count || tft_run_is_dry(run)) return NULL;
     float *shares = NULL;
     tft_array *answers = NULL;
