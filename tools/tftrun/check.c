@@ -83,7 +83,10 @@ static tft_error *summarise(const check *c)
                counts[CASE_UNSUPPORTED]);
     }
     if (counts[CASE_FAILED] || counts[CASE_UNSUPPORTED]) return tft_failure("%s does not pass every case", backend);
-    return counts[CASE_PASSED] ? NULL : tft_failure("none of these cases applies to %s", backend);
+    if (counts[CASE_PASSED]) return NULL;
+    return tft_failure("none of these cases applies to %s, which leaves them to the reference's own kernels, so there "
+                       "is nothing to compare",
+                       backend);
 }
 
 static tft_error *check_all(check *c, tft_runtime *runtime)
