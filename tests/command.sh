@@ -18,6 +18,9 @@ expect 2 'the nearest is "forecast.yaml"' "$tftrun" forcast.yaml
 expect 2 'unknown command "docter"; the nearest is "doctor"' "$tftrun" docter
 expect 2 'tftrun doctor has no use for "x"' "$tftrun" doctor x
 "$tftrun" check only=known_sum >/dev/full 2>said && fail 'a full disk went unnoticed'
+expect 1 'nothing to compare' "$tftrun" check cpu_openblas only=series_features
+expect 0 'Gram matrix of 50 x 50' "$tftrun" quantum_gram.yaml samples=50 --state-tile 7
+grep -q 'Gram matrix 1225/1225' said && fail 'a small matrix showed its progress'
 expect 2 'the nearest is "lstm"' "$tftrun" ops lsmt
 expect 2 'the nearest is "threads"' "$tftrun" forecast.yaml --thread 2
 expect 2 'threads is 0, but must be at least 1' "$tftrun" forecast.yaml --threads 0

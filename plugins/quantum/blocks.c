@@ -88,14 +88,22 @@ static void emit_product_block(void *self, tft_slot *slot, tft_builder *builder)
     tft_slot_download(slot, emit_overlaps(builder, rows, columns, extent, p->job->matrix.dtype));
 }
 
+/* Worth a progress bar. A classifier computes many small matrices, each of which would leave a line. */
+static bool is_long(const progress *p)
+{
+    const double fewest_bytes = 1e10; /* of one state for each pair: about 0.1 s on two cores */
+    tft_tensor state = circuit_states(&p->job->circuit, 1);
+    return p->passing.count > p->passing.tile &&
+           (double)pair_count(p) * (double)tft_tensor_span_bytes(&state) >= fewest_bytes;
+}
+
 static void count_block(progress *p, const gram_block *block, moments found, moments *open_rows)
 {
     moments_add(open_rows, found);
     if (!p->passes_done) {
         p->outcome->blocks++;
         p->pairs_seen += (int64_t)found.count;
-        bool has_more_blocks = p->passing.count > p->passing.tile;
-        if (found.count && has_more_blocks) tft_progress(p->runtime, "Gram matrix", p->pairs_seen, pair_count(p), "");
+        if (found.count && is_long(p)) tft_progress(p->runtime, "Gram matrix", p->pairs_seen, pair_count(p), "");
     }
     bool ends_rows = p->is_symmetric ? block->is_triangle : block->first_column + block->width == p->passing.count;
     if (!ends_rows) return;
