@@ -55,6 +55,11 @@ const char *tft_device_dialect(const tft_device *device)
     return device->backend ? device->backend->dialect : "none";
 }
 
+bool tft_device_is_host(const tft_device *device)
+{
+    return device->backend->flags & TFT_BACKEND_HOST_MEMORY;
+}
+
 const tft_device_info *tft_device_get_info(const tft_device *device)
 {
     return &device->info;

@@ -56,6 +56,11 @@ tft_runtime *tft_run_runtime(const tft_run *run)
     return run->runtime;
 }
 
+tft_arena *tft_run_arena(tft_run *run)
+{
+    return &run->arena;
+}
+
 double tft_run_seconds(const tft_run *run)
 {
     return tft_seconds() - run->created_at;

@@ -62,11 +62,6 @@ int64_t tft_stream_spare_bytes(const tft_stream *stream)
     return granule && spare > granule / 2 ? tft_max(spare / granule * granule, granule / 2) : spare;
 }
 
-int tft_stream_width(const tft_stream *stream)
-{
-    return (int)stream->tiling.width;
-}
-
 tft_error *stream_start(tft_stream *stream)
 {
     tft_device *device = stream->device;

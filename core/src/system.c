@@ -31,11 +31,16 @@ tft_error *tft_make_parents(const char *path)
     return error;
 }
 
-int tft_open_scratch_file(void)
+const char *tft_scratch_directory(void)
 {
     const char *directory = getenv("TMPDIR");
+    return directory && *directory ? directory : "/tmp";
+}
+
+int tft_open_scratch_file(void)
+{
     char path[4096];
-    snprintf(path, sizeof path, "%s/tftrun-XXXXXX", directory && *directory ? directory : "/tmp");
+    snprintf(path, sizeof path, "%s/tftrun-XXXXXX", tft_scratch_directory());
     int descriptor = mkostemp(path, O_CLOEXEC);
     if (descriptor >= 0) unlink(path);
     return descriptor;

@@ -169,6 +169,8 @@ typedef struct tft_backend {
 TFT_API const char *tft_device_backend_name(const tft_device *device);
 /* Since 1.2. */
 TFT_API const char *tft_device_dialect(const tft_device *device);
+/* Since 1.2. Whether its backend has TFT_BACKEND_HOST_MEMORY. */
+TFT_API bool tft_device_is_host(const tft_device *device);
 TFT_API const tft_device_info *tft_device_get_info(const tft_device *device);
 TFT_API TFT_CHECKED tft_error *tft_device_allocate(tft_device *device, int64_t size_bytes, void **out_buffer);
 /* Since 1.2. The same, with a name for the memory profile. Both fail as TFT_ERROR_NO_MEMORY past the run's cap. */

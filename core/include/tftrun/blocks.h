@@ -111,8 +111,6 @@ TFT_API TFT_CHECKED tft_error *tft_stream_reserve(tft_stream *stream, const char
 /* For `prepare`. How much more could be reserved, after what has been declared so far. It may be negative. To reserve
  * more than that is no error: the tile is then passed over. */
 TFT_API int64_t tft_stream_spare_bytes(const tft_stream *stream);
-/* The most blocks that are under way at once. */
-TFT_API int tft_stream_width(const tft_stream *stream);
 
 /* For `run`. Gives a block to fill and submit. While all queues are busy, it first collects the oldest block. It also
  * polls for an interruption. */

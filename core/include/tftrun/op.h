@@ -128,7 +128,7 @@ TFT_API void *tft_node_alloc(const tft_node *node, int64_t count, size_t item_by
 TFT_API bool tft_node_has(const tft_node *node, const char *attr);
 TFT_API int64_t tft_node_int(const tft_node *node, const char *attr); /* also reads a bool */
 TFT_API double tft_node_float(const tft_node *node, const char *attr);
-TFT_API const char *tft_node_string(const tft_node *node, const char *attr); /* also reads a path */
+TFT_API const char *tft_node_string(const tft_node *node, const char *attr); /* also reads a path; NULL if unset */
 TFT_API const int64_t *tft_node_ints(const tft_node *node, const char *attr, int *out_count);
 TFT_API const double *tft_node_floats(const tft_node *node, const char *attr, int *out_count);
 TFT_API const char *const *tft_node_strings(const tft_node *node, const char *attr, int *out_count);

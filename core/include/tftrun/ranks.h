@@ -33,6 +33,12 @@ TFT_API TFT_CHECKED tft_error *tft_ranks_agree(const tft_runtime *runtime, uint6
 TFT_API TFT_CHECKED tft_error *tft_ranks_merge(const tft_runtime *runtime, void *items, size_t item_bytes,
                                                const int64_t *starts, int64_t count);
 
+/* Afterwards every rank has what the first one had. */
+static inline tft_error *tft_ranks_broadcast(const tft_runtime *runtime, void *data, size_t size_bytes)
+{
+    return tft_ranks_merge(runtime, data, size_bytes, NULL, 1);
+}
+
 /* What each rank gave: that of rank r starts at data + starts[r], and ends where the next one starts. */
 typedef struct tft_gathered {
     char *data;

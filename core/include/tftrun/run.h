@@ -29,6 +29,8 @@ TFT_API tft_text *tft_run_text(tft_run *run);
 /* For pipeline operators. */
 
 TFT_API tft_runtime *tft_run_runtime(const tft_run *run);
+/* Since 1.2. It is cleared after all of the run's objects have been destroyed, and never by an operator. */
+TFT_API tft_arena *tft_run_arena(tft_run *run);
 /* Since the run was created. */
 TFT_API double tft_run_seconds(const tft_run *run);
 

@@ -92,12 +92,18 @@ TFT_API TFT_CHECKED __attribute__((returns_nonnull)) tft_error *tft_hint_error(c
 #define TFT_HASH_START UINT64_C(0xcbf29ce484222325)
 TFT_API uint64_t tft_hash(uint64_t hash, const void *bytes, size_t size_bytes);
 
+/* Since 1.2. Both sort `values`, none of which may be NaN, in rising order. A median needs at least one. */
+TFT_API void tft_sort_numbers(double *values, int64_t count);
+TFT_API double tft_median(double *values, int64_t count);
+
 /* Seconds on a clock that never goes back. */
 TFT_API double tft_seconds(void);
 
 /* Creates the directories that lead to the file `path`. */
 TFT_API TFT_CHECKED tft_error *tft_make_parents(const char *path);
-/* Since 1.2. The descriptor of a new file in $TMPDIR or /tmp, which goes when it is closed. -1 and errno on failure. */
+/* Since 1.2. $TMPDIR, or else /tmp. */
+TFT_API const char *tft_scratch_directory(void);
+/* Since 1.2. The descriptor of a new file there, which goes when it is closed. -1 and errno on failure. */
 TFT_API int tft_open_scratch_file(void);
 
 #endif

@@ -24,4 +24,16 @@ typedef struct tft_benchmark {
     tft_error *(*run)(const tft_benchmark_call *call);
 } tft_benchmark;
 
+/* Since 1.2, for plugins that include jansson.h first. Takes `result`, which is NULL when memory ran out. */
+#ifdef JANSSON_H
+static inline tft_error *tft_benchmark_report(const tft_benchmark_call *call, json_t *result)
+{
+    char *json = json_dumps(result, JSON_COMPACT);
+    tft_error *error = json ? call->report(call->listener, json) : tft_error_no_memory();
+    free(json);
+    json_decref(result);
+    return error;
+}
+#endif
+
 #endif

@@ -3,10 +3,10 @@
 #ifndef TFTRUN_CONTRACTS_SWITCHES_H
 #define TFTRUN_CONTRACTS_SWITCHES_H
 
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <tftrun/json.h>
 #include <tftrun/runtime.h>
 
 /* Null for an option that is unset, and so is left to the run. */
@@ -58,7 +58,7 @@ static inline bool tft_add_counter_json(json_t *object, const char *name, double
         return tft_add_counter_json(json_object_get(object, group), dot + 1, value);
     }
     bool is_whole = fabs(value) < 0x1p62 && value == (double)(json_int_t)value;
-    json_t *number = is_whole ? json_integer((json_int_t)value) : isfinite(value) ? json_real(value) : json_null();
+    json_t *number = is_whole ? json_integer((json_int_t)value) : tft_json_finite(value);
     return json_object_set_new(object, name, number) == 0;
 }
 
