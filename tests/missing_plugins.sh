@@ -20,6 +20,7 @@ also 'quantum_svm.yaml:'
 expect 2 'the backend "cuda_sm75plus" needs a plugin that is not installed; install the package tftrun-cuda-sm75plus' \
     "$tftrun" forecast.yaml --backend cuda_sm75plus
 expect 2 'install the package tftrun-svm' "$tftrun" forecast.yaml --libsvm some.so
+expect 2 'install the package tftrun-cuda-sm52 or tftrun-cuda-sm75plus' "$tftrun" forecast.yaml --vram-fraction 0.5
 expect 2 'unknown operator "read_tabel"; the nearest is "read_table"' "$tftrun" ops read_tabel
 expect 0 'svm is not installed; it is in the package tftrun-svm' "$tftrun" doctor
 never tftrun-cpu-openblas

@@ -40,25 +40,26 @@ static int64_t workspace_bytes(const tft_call *call)
     return most;
 }
 
-static bool take_variant(const tft_call *call, cuda_call *state, int variant)
+bool call_take_variant(tft_call *call, int variant)
 {
+    cuda_call *state = call_state(call);
     tft_cuda_recipe recipe = {0};
     bool fits = variant >= 0 && variant < call_variant_count(call) && recipe_describe(call, variant, &recipe);
     recipe_clear(fits ? &state->recipe : &recipe);
     if (!fits) return false;
     state->recipe = recipe;
-    state->variant = variant;
+    call->choice = variant + 1;
     return true;
 }
 
-/* The call's own choice comes before the one in the cache. */
-static void take_recorded_variant(const tft_call *call, cuda_call *state)
+/* The variant that the call came with goes before the one in the cache. */
+static void take_recorded_variant(tft_call *call, cuda_call *state, int given)
 {
     const cuda_device *device = call->device;
-    if (call_variant_count(call) == 1 || take_variant(call, state, call->choice - 1)) return;
+    if (call_variant_count(call) == 1 || call_take_variant(call, given)) return;
     if (tft_runtime_number(device->runtime, "autotune", 1) == 0) return;
     state->tuning_key = recipe_key(&state->recipe);
-    state->may_tune = !take_variant(call, state, tuner_recall(call, state->tuning_key));
+    state->may_tune = !call_take_variant(call, tuner_recall(call, state->tuning_key));
 }
 
 static tft_error *prepare(tft_call *call)
@@ -66,11 +67,12 @@ static tft_error *prepare(tft_call *call)
     cuda_call *state = tft_node_alloc(call->node, 1, sizeof *state);
     if (!state) return tft_error_no_memory();
     call->state = state;
-    state->variant = describe_first_fit(call, &state->recipe);
-    if (state->variant < 0)
+    int first_fit = describe_first_fit(call, &state->recipe);
+    if (first_fit < 0)
         return state->recipe.failed ? tft_error_no_memory() : tft_failure("no variant of the kernel fits this card");
-    take_recorded_variant(call, state);
-    call->choice = state->variant + 1;
+    int given = call_variant(call);
+    call->choice = first_fit + 1;
+    take_recorded_variant(call, state, given);
     /* The workspace was sized before the tensors had addresses, and a recipe may depend on their alignment. */
     tft_error *error = state->recipe.scratch_bytes > call->workspace.shape[0]
                            ? tft_failure("an input is not aligned as it was when the plan was made")

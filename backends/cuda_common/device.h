@@ -100,8 +100,7 @@ struct tft_cuda_recipe {
 
 /* What a prepared call keeps. */
 typedef struct cuda_call {
-    tft_cuda_recipe recipe;
-    int variant;
+    tft_cuda_recipe recipe; /* of the variant that the call's `choice` names */
     cache_key tuning_key;
     bool may_tune; /* it has other variants, and no choice is on record */
 } cuda_call;
@@ -173,6 +172,13 @@ void call_fill_services(tft_cuda_services *services);
 /* NULL for a call whose kernel is not a recipe. */
 cuda_call *call_state(const tft_call *call);
 int call_variant_count(const tft_call *call);
+/* Makes `variant` the call's choice, and describes its recipe. False, with no change, if there is none that fits. */
+bool call_take_variant(tft_call *call, int variant);
+
+static inline int call_variant(const tft_call *call)
+{
+    return call->choice - 1;
+}
 
 /* tuner.c */
 /* The variant on record for a call, or -1. */
@@ -180,9 +186,9 @@ int tuner_recall(const tft_call *call, cache_key key);
 /* After a call has run: decides whether tuning would pay, and if so queues its variants. */
 tft_error *tuner_consider(const tft_call *call, int64_t expected_runs);
 /* Both steps at once, for a call of a block that has just run in `seconds`. The job's other blocks follow it. */
-tft_error *tuner_settle(const tft_call *call, int64_t expected_runs, double seconds);
+tft_error *tuner_settle(tft_call *call, int64_t expected_runs, double seconds);
 /* After a call has run and its variants are loaded: keeps the fastest that gives the same result. */
-tft_error *tuner_choose(const tft_call *call);
+tft_error *tuner_choose(tft_call *call);
 
 /* program.c */
 void program_fill_backend(tft_backend *backend);

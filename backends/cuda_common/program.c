@@ -81,7 +81,6 @@ static tft_error *run_in_order(program *p)
         TFT_TRY(p->stage == STAGE_TUNE ? launch_and_time(p, i) : program_launch(p, i));
         if (p->stage == STAGE_CONSIDER) TFT_TRY(tuner_consider(call, p->schedule.expected_runs));
         if (p->stage == STAGE_TUNE) TFT_TRY(tuner_choose(call));
-        if (call_state(call)) call->choice = call_state(call)->variant + 1;
         if (p->waits_for_each) TFT_TRY(DRIVER_CALL(&p->device->driver, cuStreamSynchronize, p->device->stream));
     }
     if (p->stage == STAGE_TUNE) p->waits_for_each = is_long_for_watchdog(p);
@@ -100,7 +99,6 @@ static tft_error *run_first_block(program *p)
             TFT_TRY(driver_error(&p->device->driver, "cuCtxSynchronize", p->device->driver.cuCtxSynchronize()));
         TFT_TRY(needs_time ? launch_and_time(p, i) : program_launch(p, i));
         TFT_TRY(tuner_settle(call, p->schedule.expected_runs, p->seconds[i]));
-        if (state) call->choice = state->variant + 1;
     }
     p->waits_for_each = is_long_for_watchdog(p);
     p->stage = STAGE_RECORD;
@@ -204,7 +202,7 @@ static tft_error *moved(void *handle)
     for (int i = 0; i < p->schedule.count; i++) {
         tft_call *call = p->schedule.calls[i];
         cuda_call *state = call_state(call);
-        TFT_TRY(state ? recipe_move(&state->recipe, state->variant, p->best.executable) : prepare_again(p, call));
+        TFT_TRY(state ? recipe_move(&state->recipe, call_variant(call), p->best.executable) : prepare_again(p, call));
     }
     return NULL;
 }

@@ -124,7 +124,7 @@ static bool agrees(const tft_call *call, const tft_tensor *tensor, const void *e
 }
 
 typedef struct trial {
-    const tft_call *call;
+    tft_call *call;
     tft_arena arena;
     tft_list outputs;  /* their tensors */
     tft_list expected; /* what the default made of each */
@@ -195,12 +195,12 @@ static tft_error *find_fastest(const trial *t, cuda_call *state)
         if (!wins) continue;
         fastest = seconds;
         state->recipe = recipe;
-        state->variant = variant;
+        t->call->choice = variant + 1;
     }
     return NULL;
 }
 
-tft_error *tuner_choose(const tft_call *call)
+tft_error *tuner_choose(tft_call *call)
 {
     cuda_call *state = call_state(call);
     if (!state || !state->may_tune) return NULL;
@@ -208,10 +208,7 @@ tft_error *tuner_choose(const tft_call *call)
     /* An earlier call of the same step may have had this very shape, and the two must agree from run to run. */
     int recalled = tuner_recall(call, state->tuning_key);
     if (recalled >= 0) {
-        recipe_clear(&state->recipe);
-        state->variant = recalled;
-        TFT_TRY(recipe_describe(call, recalled, &state->recipe) ? recipe_request(&state->recipe)
-                                                                : tft_error_no_memory());
+        TFT_TRY(call_take_variant(call, recalled) ? recipe_request(&state->recipe) : tft_error_no_memory());
         return recipe_launch(&state->recipe);
     }
     double start = tft_seconds();
@@ -222,19 +219,19 @@ tft_error *tuner_choose(const tft_call *call)
     TFT_TRY(error);
     cuda_count(call->device, "kernels_tuned", 1);
     cuda_count(call->device, "tuning_seconds", tft_seconds() - start);
-    keep_for_this_run(call->device, state->tuning_key, state->variant);
-    cache_write("tuning", state->tuning_key, &(int32_t){state->variant}, sizeof(int32_t));
+    keep_for_this_run(call->device, state->tuning_key, call_variant(call));
+    cache_write("tuning", state->tuning_key, &(int32_t){call_variant(call)}, sizeof(int32_t));
     return recipe_launch(&state->recipe);
 }
 
-tft_error *tuner_settle(const tft_call *call, int64_t expected_runs, double seconds)
+tft_error *tuner_settle(tft_call *call, int64_t expected_runs, double seconds)
 {
     cuda_device *device = call->device;
     cuda_call *state = call_state(call);
     if (!state || !state->may_tune) return NULL;
     state->may_tune = tunes_all(device) || tuning_pays(call, seconds * (double)expected_runs);
     if (!state->may_tune) {
-        keep_for_this_run(call->device, state->tuning_key, state->variant);
+        keep_for_this_run(call->device, state->tuning_key, call_variant(call));
         return NULL;
     }
     TFT_TRY(request_variants(call));

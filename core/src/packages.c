@@ -53,11 +53,17 @@ const tft_absence *tft_registry_absence(const tft_registry *registry, int index)
 
 tft_error *tft_registry_check_absence(const tft_registry *registry, const char *kind, const char *name)
 {
+    tft_text packages = {0};
     const tft_absence *absent = NULL;
     for (int i = 0; (absent = tft_registry_absence(registry, i)); i++) {
-        if (!same(absent->kind, kind) || !same(absent->name, name)) continue;
-        return tft_bad_input("the %s \"%s\" needs a plugin that is not installed; install the package %s", kind, name,
-                             absent->package);
+        if (same(absent->kind, kind) && same(absent->name, name))
+            tft_text_format(&packages, "%s%s", packages.size ? " or " : "", absent->package);
     }
-    return NULL;
+    tft_error *error = packages.failed ? tft_error_no_memory() : NULL;
+    if (!error && packages.size) {
+        error = tft_bad_input("the %s \"%s\" needs a plugin that is not installed; install the package %s", kind, name,
+                              packages.data);
+    }
+    tft_text_clear(&packages);
+    return error;
 }

@@ -1,7 +1,6 @@
 /* The append_columns operator. The table is not copied: a scan of the result scans it, and adds the array's rows. */
 #include <stdlib.h>
 #include <string.h>
-#include <tftrun/contracts/array.h>
 
 #include "array.h"
 

@@ -118,19 +118,11 @@ static tft_error *scan_columns(const tft_table *public, tft_column *columns, int
     return error;
 }
 
-static void destroy(void *object)
-{
-    matrix_table *table = object;
-    tft_arena_clear(&table->arena);
-    free(table);
-}
-
 tft_error *matrix_table_create(tft_run *run, matrix_table **out_table)
 {
-    *out_table = calloc(1, sizeof **out_table);
-    if (!*out_table) return tft_error_no_memory();
-    (*out_table)->runtime = tft_run_runtime(run);
-    return tft_run_keep(run, *out_table, destroy);
+    matrix_table empty = {.arena = tft_run_arena(run), .runtime = tft_run_runtime(run)};
+    *out_table = tft_arena_copy(empty.arena, &empty, 1, sizeof empty);
+    return *out_table ? NULL : tft_error_no_memory();
 }
 
 tft_error *matrix_table_finish(matrix_table *table, const char *name, const tft_tensor *shape,
@@ -145,8 +137,8 @@ tft_error *matrix_table_finish(matrix_table *table, const char *name, const tft_
         return tft_bad_input("%s: the array has %lld columns, and a table's limit is %d", name, (long long)table->width,
                              MAX_COLUMNS);
     }
-    const char **names = tft_arena_array(&table->arena, table->width, sizeof *names);
-    tft_column_type *types = tft_arena_array(&table->arena, table->width, sizeof *types);
+    const char **names = tft_arena_array(table->arena, table->width, sizeof *names);
+    tft_column_type *types = tft_arena_array(table->arena, table->width, sizeof *types);
     if (!names || !types) return tft_error_no_memory();
     for (int64_t i = 0; i < table->width; i++) {
         names[i] = column_names ? column_names[i] : "";

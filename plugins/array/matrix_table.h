@@ -8,7 +8,7 @@ typedef struct matrix_table matrix_table;
 
 struct matrix_table {
     tft_table public;
-    tft_arena arena;
+    tft_arena *arena; /* the run's */
     const tft_runtime *runtime;
     int64_t row_count, width;
     tft_dtype stored;

@@ -15,8 +15,8 @@ static tft_error *open_table(tft_run *run, const char *path, const tft_table **o
 {
     matrix_table *table = NULL;
     TFT_TRY(matrix_table_create(run, &table));
-    npy_file *file = tft_arena_array(&table->arena, 1, sizeof *file);
-    const char *name = tft_arena_format(&table->arena, "%s", path);
+    npy_file *file = tft_arena_array(table->arena, 1, sizeof *file);
+    const char *name = tft_arena_format(table->arena, "%s", path);
     if (!file || !name) return tft_error_no_memory();
     TFT_TRY(npy_open(run, name, file));
     if (file->shape.rank > 2) {
@@ -100,9 +100,6 @@ static tft_error *write_numbers(tft_run *run, const tft_table *table, writing *o
 
 static tft_error *write_table(tft_run *run, const tft_table *table, const char *path)
 {
-    const tft_table_services *services =
-        tft_registry_contract(tft_runtime_registry(tft_run_runtime(run)), TFT_CONTRACT_TABLE_SERVICES, 0);
-    if (services) TFT_TRY(services->find_types(run, table, &table));
     writing out = {run, .path = path};
     tft_error *error = write_numbers(run, table, &out);
     tft_arena_clear(&out.arena);

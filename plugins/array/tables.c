@@ -42,7 +42,6 @@ static tft_error *choose_columns(const tft_node *node, tft_run *run, selection *
 
 typedef struct gathering {
     tft_array array;
-    tft_arena names;
     int64_t *lines;
     int64_t capacity; /* in rows */
     bool must_be_finite;
@@ -53,7 +52,6 @@ static void destroy_gathered(void *object)
     gathering *gathered = object;
     free(gathered->array.tensor.buffer);
     free(gathered->lines);
-    tft_arena_clear(&gathered->names);
 }
 
 static tft_error *make_room(gathering *gathered, int64_t row_count)
@@ -116,7 +114,7 @@ static tft_error *run_to_array(tft_node *node, tft_run *run)
     gathered->must_be_finite = tft_node_int(node, "finite");
     TFT_TRY(tft_node_set_object(node, NULL, gathered, destroy_gathered));
     for (int i = 0; i < chosen.count; i++) {
-        names[i] = tft_table_lasting_name(&gathered->names, table, chosen.indices[i]);
+        names[i] = tft_table_lasting_name(tft_run_arena(run), table, chosen.indices[i]);
         if (!names[i]) return tft_error_no_memory();
     }
     TFT_TRY(tft_table_scan_rows(table, chosen.indices, chosen.count, gather_rows, gathered));
@@ -158,7 +156,7 @@ static tft_error *run_to_table(tft_node *node, tft_run *run)
     table->block_rows = tft_divide_up(BLOCK_ELEMENTS, width);
     table->source = tft_tensor_data(&array->tensor);
     table->read_rows = read_from_memory;
-    if (!name_count) names = array->column_names ? array->column_names : numbered_names(&table->arena, width);
+    if (!name_count) names = array->column_names ? array->column_names : numbered_names(table->arena, width);
     if (!names) return tft_error_no_memory();
     TFT_TRY(matrix_table_finish(table, array->name, &array->tensor, names));
     return tft_node_set_object(node, NULL, table, NULL);

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 #include <tftrun/contracts/benchmark.h>
+#include <tftrun/json.h>
 
 /* plugin.c */
 typedef struct summary {
@@ -18,8 +19,6 @@ summary summarise(double *values, int count);
 int repeat_count(const tft_runtime *runtime);
 /* What the user gave for a parameter, or NULL. `name` may be followed by "=" and a value. */
 const char *given_value(const tft_benchmark_call *call, const char *name);
-/* Takes `result`, which is NULL when memory ran out. */
-tft_error *report_result(const tft_benchmark_call *call, json_t *result);
 
 /* limits.c. The best that our own kernels reach on the device, each measured by one large node. */
 typedef struct device_limits {

@@ -99,10 +99,10 @@ tft_error *measure_limits(tft_runtime *runtime, bool mixed, device_limits *out_l
 static tft_error *report_rate(const tft_benchmark_call *call, const tft_device *device, const char *title,
                               const char *unit, summary rate)
 {
-    return report_result(call,
-                         json_pack("{s:s, s:s, s:s, s:f, s:f}", "case", title, "backend",
-                                   tft_device_backend_name(device), "device", tft_device_get_info(device)->description,
-                                   unit, rate.median / 1e9, "spread", rate.spread));
+    return tft_benchmark_report(call, json_pack("{s:s, s:s, s:s, s:f, s:f}", "case", title, "backend",
+                                                tft_device_backend_name(device), "device",
+                                                tft_device_get_info(device)->description, unit, rate.median / 1e9,
+                                                "spread", rate.spread));
 }
 
 static tft_error *report_product(const tft_benchmark_call *call, const tft_device *device, tft_dtype dtype)

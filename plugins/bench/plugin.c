@@ -3,17 +3,9 @@
 
 #include "bench.h"
 
-static int rising(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 summary summarise(double *values, int count)
 {
-    qsort(values, (size_t)count, sizeof *values, rising);
-    double median = (values[(count - 1) / 2] + values[count / 2]) / 2;
+    double median = tft_median(values, count);
     return (summary){median, median > 0 ? (values[count - 1] - values[0]) / median : 0};
 }
 
@@ -30,15 +22,6 @@ const char *given_value(const tft_benchmark_call *call, const char *name)
         if (strncmp(assignment, name, length) == 0 && assignment[length] == '=') return assignment + length + 1;
     }
     return NULL;
-}
-
-tft_error *report_result(const tft_benchmark_call *call, json_t *result)
-{
-    char *json = json_dumps(result, JSON_COMPACT);
-    tft_error *error = json ? call->report(call->listener, json) : tft_error_no_memory();
-    free(json);
-    json_decref(result);
-    return error;
 }
 
 static tft_error *load(tft_registry *registry)

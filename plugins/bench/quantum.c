@@ -6,8 +6,7 @@
 /* Null where a point has no such figure. */
 static json_t *scaled(const json_t *row, const char *column, double factor)
 {
-    const json_t *cell = json_object_get(row, column);
-    return json_is_number(cell) ? json_real(factor * json_number_value(cell)) : json_null();
+    return tft_json_finite(factor * tft_json_number_at(row, column));
 }
 
 static json_t *brief_row(const json_t *row)
@@ -40,7 +39,7 @@ static tft_error *report_studies(const tft_benchmark_call *call, const json_t *f
         for (; json_equal(study, json_object_get(json_array_get(rows, i), "study")); i++)
             whole &= json_array_append_new(json_object_get(result, "rows"), brief_row(json_array_get(rows, i))) == 0;
         if (!whole) json_decref(result);
-        TFT_TRY(report_result(call, whole ? result : NULL));
+        TFT_TRY(tft_benchmark_report(call, whole ? result : NULL));
     }
     return NULL;
 }

@@ -15,12 +15,6 @@ typedef struct measurement {
     json_t *row;
 } measurement;
 
-double row_number(const json_t *row, const char *column)
-{
-    const json_t *cell = json_object_get(row, column);
-    return json_is_number(cell) ? json_number_value(cell) : NAN;
-}
-
 static void pass_on_warning(void *self, tft_log_level level, const char *message)
 {
     if (level <= TFT_LOG_WARN) tft_log(self, level, "%s", message);
@@ -118,7 +112,7 @@ static bool note_first_run(const measurement *m, const json_t *facts)
     static const char *const of_counters[] = {"streams",           "kernel_launches", "graph_captures", "graph_replays",
                                               "learnt_tilings",    "tile_shrinks",    "context_bytes",  "margin_bytes",
                                               "peak_device_bytes", "memory_cap_bytes"};
-    bool whole = set_real(m, "first_seconds", row_number(facts, "seconds"));
+    bool whole = set_real(m, "first_seconds", tft_json_number_at(facts, "seconds"));
     for (int i = 0; i < TFT_COUNT(of_facts); i++) {
         json_t *fact = json_object_get(facts, of_facts[i]);
         whole &= !fact || json_object_set(m->row, of_facts[i], fact) == 0;
@@ -150,13 +144,13 @@ static tft_error *time_repeats(const measurement *m)
     for (int i = 0; i < repeats; i++) {
         json_t *facts = NULL;
         TFT_TRY(compute(m, &facts));
-        seconds[i] = row_number(facts, "seconds");
+        seconds[i] = tft_json_number_at(facts, "seconds");
         json_decref(facts);
     }
     summary time = summarise(seconds, repeats);
     bool whole = set_real(m, "seconds", time.median) && set_real(m, "spread", time.spread) &&
                  set_real(m, "setup_seconds", (counter(m, "setup_seconds") - earlier_setup_seconds) / repeats) &&
-                 set_real(m, "pairs_per_second", row_number(m->row, "pairs") / time.median);
+                 set_real(m, "pairs_per_second", tft_json_number_at(m->row, "pairs") / time.median);
     return whole ? NULL : tft_error_no_memory();
 }
 

@@ -81,7 +81,7 @@ static axis doubling_axis(const sweeps *s, const char *attr, double centre, int 
 
 static double usual_tile(const sweeps *s)
 {
-    return fmin(row_number(s->base_row, "state_tile"), (double)s->base.samples);
+    return fmin(tft_json_number_at(s->base_row, "state_tile"), (double)s->base.samples);
 }
 
 static axis tile_axis(const sweeps *s)
@@ -105,10 +105,10 @@ static point at_tile(const sweeps *s, double tile)
 /* The fraction of the card that leaves room for `share` of the buffers that `row` had. */
 static double fraction_for(const json_t *row, double share)
 {
-    double context_bytes = row_number(row, "context_bytes");
-    double buffer_bytes = row_number(row, "peak_device_bytes") - context_bytes;
-    double bytes = context_bytes + row_number(row, "margin_bytes") + share * buffer_bytes;
-    double fraction = bytes / row_number(row, "memory_cap_bytes") * row_number(row, "vram_fraction");
+    double context_bytes = tft_json_number_at(row, "context_bytes");
+    double buffer_bytes = tft_json_number_at(row, "peak_device_bytes") - context_bytes;
+    double bytes = context_bytes + tft_json_number_at(row, "margin_bytes") + share * buffer_bytes;
+    double fraction = bytes / tft_json_number_at(row, "memory_cap_bytes") * tft_json_number_at(row, "vram_fraction");
     return fmin(ceil(1e4 * fraction) / 1e4, 1);
 }
 
@@ -169,7 +169,7 @@ static tft_error *sweep_vram(sweeps *s)
     if (!fractions.count) {
         for (; fractions.count < TFT_COUNT(shares); fractions.count++)
             fractions.values[fractions.count] = fraction_for(s->base_row, shares[fractions.count]);
-        fractions.values[fractions.count++] = row_number(s->base_row, "vram_fraction");
+        fractions.values[fractions.count++] = tft_json_number_at(s->base_row, "vram_fraction");
     }
     for (int i = 0; i < fractions.count; i++) {
         point varied = with_number(s->base, "vram-fraction", fractions.values[i]);
@@ -197,7 +197,8 @@ static tft_error *add_change(sweeps *s, const json_t *before, const char *column
     json_t *row = NULL;
     TFT_TRY(add_point(s, changed, &row));
     if (json_object_get(row, "refusal")) return NULL;
-    json_t *effect = json_sprintf("%s from %.0f to %.0f", column, row_number(before, column), row_number(row, column));
+    json_t *effect = json_sprintf("%s from %.0f to %.0f", column, tft_json_number_at(before, column),
+                                  tft_json_number_at(row, column));
     return json_object_set_new(row, "effect", effect) == 0 ? NULL : tft_error_no_memory();
 }
 
@@ -232,10 +233,10 @@ static tft_error *ablate(sweeps *s)
     bool learns = s->is_on_card && tft_runtime_number(s->runtime, "learn-tiles", 1) != 0;
     TFT_TRY(add_point(s, named(learns ? with_switch(fixed, "learn-tiles", true) : fixed, "all on"), &all_on));
     if (json_object_get(all_on, "refusal")) return NULL;
-    double tile = fmin(row_number(all_on, "state_tile"), (double)s->base.samples);
+    double tile = fmin(tft_json_number_at(all_on, "state_tile"), (double)s->base.samples);
     double quarter = ceil(tile / 4);
     fixed = with_number(fixed, "state-tile", tile);
-    if (s->is_on_card) fixed = with_number(fixed, "num-streams", row_number(all_on, "streams"));
+    if (s->is_on_card) fixed = with_number(fixed, "num-streams", tft_json_number_at(all_on, "streams"));
     TFT_TRY(
         add_change(s, all_on, "blocks", named(with_number(fixed, "state-tile", quarter), "state_tile %.0f", quarter)));
     TFT_TRY(add_change(s, all_on, "states_prepared", named(with_switch(fixed, "precompute", false), "precompute off")));

@@ -19,7 +19,7 @@ static bool add_column(const sweeps *s, tft_memory_table *table, const char *nam
     for (size_t i = 0; cells && i < json_array_size(s->rows); i++) {
         const json_t *row = json_array_get(s->rows, i);
         const json_t *cell = json_object_get(row, name);
-        if (!is_text) ((double *)cells)[i] = json_is_boolean(cell) ? json_is_true(cell) : row_number(row, name);
+        if (!is_text) ((double *)cells)[i] = json_is_boolean(cell) ? json_is_true(cell) : tft_json_number_at(row, name);
         if (!is_text || !cell) continue;
         ((const char **)cells)[i] = lasting_text(s->node, json_string_value(cell));
         if (!((const char **)cells)[i]) return false;
@@ -63,11 +63,9 @@ static tft_error *run_sweeps(tft_node *node, tft_run *run)
 {
     sweeps s = {node, tft_run_runtime(run), tft_node_object(node, "similarity")};
     tft_device *device = NULL;
-    tft_device *host = NULL;
     if (tft_run_is_dry(run)) return NULL;
     TFT_TRY(tft_runtime_device(s.runtime, &device));
-    TFT_TRY(tft_runtime_host_device(s.runtime, &host));
-    s.is_on_card = device != host;
+    s.is_on_card = !tft_device_is_host(device);
     s.rows = json_array();
     tft_error *error = run_studies(&s);
     if (!error) error = set_outputs(&s, device);

@@ -40,8 +40,6 @@ typedef struct sweeps {
 /* sweep_point.c. The caller owns the row, whose `seconds` are null if the point does not fit in memory. The first
  * matrix is kept, and a later one of that size must agree with it. */
 tft_error *measure_point(sweeps *s, const point *measured, json_t **out_row);
-/* NaN for what is missing. */
-double row_number(const json_t *row, const char *column);
 
 /* sweep_studies.c */
 #define STUDY_NAMES "qubits|samples|tile|streams|vram|heatmap|ablation"

@@ -151,7 +151,7 @@ static tft_error *report(trial *s, const task *done, const char *title, int64_t 
     }
     if (result && s->printed && tft_runtime_number(s->call->runtime, "verbose-profile", 0) != 0)
         json_object_set_new(result, "profile", json_sprintf("\n%s", s->printed));
-    return report_result(s->call, result);
+    return tft_benchmark_report(s->call, result);
 }
 
 /* A forward pass is about a third of a training step. */
@@ -240,8 +240,7 @@ static int remove_entry(const char *path, const struct stat *status TFT_UNUSED, 
 static tft_error *run_tft(const tft_benchmark_call *call)
 {
     trial s = {call};
-    const char *root = getenv("TMPDIR");
-    char *directory = tft_arena_format(&s.arena, "%s/tftrun-bench-XXXXXX", root && *root ? root : "/tmp");
+    char *directory = tft_arena_format(&s.arena, "%s/tftrun-bench-XXXXXX", tft_scratch_directory());
     s.directory = directory ? mkdtemp(directory) : NULL;
     tft_error *error =
         s.directory ? run_shapes(&s) : tft_failure("cannot make a temporary directory: %s", strerror(errno));

@@ -21,8 +21,6 @@ tft_error *register_cases(tft_registry *registry);
 
 /* layers.c */
 
-/* Checks the input `x`. */
-tft_error *check_complex(const tft_node *node);
 /* Checks the input `x`, and declares an output like it. */
 tft_error *infer_like_input(tft_node *node);
 

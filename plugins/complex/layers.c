@@ -3,7 +3,7 @@
 
 #define MODULUS_EPSILON 1e-9
 
-tft_error *check_complex(const tft_node *node)
+static tft_error *check_complex(const tft_node *node)
 {
     const tft_tensor *x = tft_input_tensor(node, "x");
     if (x->rank >= 2 && tft_tensor_size(x, -2) == 2 && tft_dtype_is_float(x->dtype)) return NULL;

@@ -111,17 +111,6 @@ static tft_error *time_scan(trial *t, tft_error *(*scan)(trial *t), timings *tim
     return NULL;
 }
 
-static int rising(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
-}
-
-static double median(double *values, int count)
-{
-    qsort(values, (size_t)count, sizeof *values, rising);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 static const struct {
     const char *name;
     tft_error *(*scan)(trial *t);
@@ -130,15 +119,15 @@ static const struct {
 
 static tft_error *report(const trial *t, timings *times, int repeats)
 {
-    double ours = median(times[0].seconds, repeats);
+    double ours = tft_median(times[0].seconds, repeats);
     for (int i = 0; i < TFT_COUNT(scans); i++) {
-        double seconds = median(times[i].seconds, repeats);
+        double seconds = tft_median(times[i].seconds, repeats);
         const char *json = tft_arena_format(
             &t->s->arena,
             "{\"case\": \"%s\", \"duckdb\": \"%s\", \"rows\": %lld, \"threads\": %d, \"seconds\": %g, "
             "\"processor_seconds\": %g, \"read_table_over_this\": %g}",
             scans[i].name, t->s->api.library_version(), (long long)t->rows, tft_runtime_threads(t->call->runtime),
-            seconds, median(times[i].processor_seconds, repeats), ours / seconds);
+            seconds, tft_median(times[i].processor_seconds, repeats), ours / seconds);
         TFT_TRY(json ? t->call->report(t->call->listener, json) : tft_error_no_memory());
     }
     return NULL;
@@ -170,8 +159,7 @@ static tft_error *read_assignments(trial *t)
 
 static tft_error *measure_in_file(trial *t)
 {
-    const char *directory = getenv("TMPDIR");
-    snprintf(t->path, sizeof t->path, "%s/tftrun-XXXXXX.parquet", directory && *directory ? directory : "/tmp");
+    snprintf(t->path, sizeof t->path, "%s/tftrun-XXXXXX.parquet", tft_scratch_directory());
     int file = mkstemps(t->path, (int)strlen(".parquet"));
     if (file < 0) return tft_failure("cannot write in the temporary directory (TMPDIR)");
     close(file);

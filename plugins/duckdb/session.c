@@ -53,8 +53,7 @@ static void destroy(void *object)
 /* Left alone, DuckDB would spill into the working directory. With nowhere to spill, it stays within memory. */
 static const char *spill_directory(owned_session *owned)
 {
-    const char *parent = getenv("TMPDIR");
-    char *path = tft_arena_format(&owned->public.arena, "%s/tftrun-XXXXXX", parent && *parent ? parent : "/tmp");
+    char *path = tft_arena_format(&owned->public.arena, "%s/tftrun-XXXXXX", tft_scratch_directory());
     owned->scratch = path ? mkdtemp(path) : NULL;
     return owned->scratch ? tft_arena_format(&owned->public.arena, "%s/duckdb", path) : "";
 }

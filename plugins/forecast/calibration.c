@@ -30,13 +30,6 @@ static int64_t group_of(int64_t step, int64_t groups, int64_t horizon)
     return step * groups / horizon;
 }
 
-static int rising(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* A negative `group` takes all steps. Returns how many errors there are. */
 static int64_t collect_errors(const calibrator *c, int target, int64_t group, int quantile)
 {
@@ -56,7 +49,7 @@ static double shift_of(const calibrator *c, int target, int64_t group, int quant
     int64_t count = collect_errors(c, target, group, quantile);
     if (count < VALUES_PER_GROUP / 10) count = collect_errors(c, target, -1, quantile);
     if (!count) return 0;
-    qsort(c->errors, (size_t)count, sizeof *c->errors, rising);
+    tft_sort_numbers(c->errors, count);
     double level = c->scaled.quantiles[quantile];
     double place = (double)(count + 1) * level;
     int64_t rank = (int64_t)(level < 0.5 ? floor(place + 1e-9) : ceil(place - 1e-9));

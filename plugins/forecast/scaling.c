@@ -96,13 +96,6 @@ static moments moments_of(const selection *from)
     return seen;
 }
 
-static int rising(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static double sorted_quantile(const double *values, int64_t count, double level)
 {
     double place = level * (double)(count - 1);
@@ -124,7 +117,7 @@ static tft_error *make_robust(const selection *from, moments seen, scaler *by)
             if (!isnan(value) && passed++ % stride == 0) values[count++] = value;
         }
     }
-    qsort(values, (size_t)count, sizeof *values, rising);
+    tft_sort_numbers(values, count);
     double spread = sorted_quantile(values, count, 0.75) - sorted_quantile(values, count, 0.25);
     by->centre = sorted_quantile(values, count, 0.5);
     if (spread > 1e-13 * fabs(by->centre)) by->scale = spread / QUARTILE_DEVIATIONS;

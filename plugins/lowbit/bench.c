@@ -80,7 +80,7 @@ static tft_error *read_shapes(bench *b)
 
 static bool is_card(const bench *b)
 {
-    return tft_device_get_info(b->device)->overlap_bytes > 0;
+    return !tft_device_is_host(b->device);
 }
 
 static tft_error *read_settings(bench *b)
@@ -127,15 +127,6 @@ static tft_error *measure(bench *b, const layer *timed, json_t *result)
     return failed ? tft_error_no_memory() : NULL;
 }
 
-static tft_error *report(const bench *b, json_t *result)
-{
-    char *json = json_dumps(result, JSON_COMPACT);
-    tft_error *error = json ? b->call->report(b->call->listener, json) : tft_error_no_memory();
-    free(json);
-    json_decref(result);
-    return error;
-}
-
 static tft_error *run_layer(bench *b, const layer *timed, const char *kernel)
 {
     const layer_shape *shape = &timed->shape;
@@ -145,7 +136,7 @@ static tft_error *run_layer(bench *b, const layer *timed, const char *kernel)
     TFT_TRY(tft_runtime_set_option(b->call->runtime, "kernel", kernel));
     json_t *result = json_pack("{s:o}", "case", title);
     tft_error *error = result ? measure(b, timed, result) : tft_error_no_memory();
-    if (!error) return report(b, result);
+    if (!error) return tft_benchmark_report(b->call, result);
     json_decref(result);
     return error;
 }
@@ -178,9 +169,10 @@ static tft_error *run_all(bench *b)
     TFT_TRY(tft_runtime_device(b->call->runtime, &b->device));
     TFT_TRY(read_settings(b));
     TFT_TRY(time_copy(b->call->runtime, (int64_t)(2 * b->cold_bytes), &b->bytes_per_second));
-    TFT_TRY(report(b, json_pack("{s:s, s:s, s:s, s:f}", "case", "copy", "backend", tft_device_backend_name(b->device),
-                                "device", tft_device_get_info(b->device)->description, "gigabytes_per_second",
-                                b->bytes_per_second / 1e9)));
+    TFT_TRY(tft_benchmark_report(b->call, json_pack("{s:s, s:s, s:s, s:f}", "case", "copy", "backend",
+                                                    tft_device_backend_name(b->device), "device",
+                                                    tft_device_get_info(b->device)->description, "gigabytes_per_second",
+                                                    b->bytes_per_second / 1e9)));
     for (int i = 0; i < b->shape_count; i++) TFT_TRY(run_shape(b, b->shapes[i]));
     return NULL;
 }

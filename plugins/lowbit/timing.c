@@ -116,13 +116,6 @@ static tft_error *time_runs(const trial *t, int64_t count, double *out_seconds)
     return tft_runtime_poll(t->runtime);
 }
 
-static int rising(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static tft_error *time_plan(trial *t, double *out_seconds)
 {
     t->marker = tft_builder_keep(t->builder, tft_builder_clock(t->builder));
@@ -137,8 +130,7 @@ static tft_error *time_plan(trial *t, double *out_seconds)
     int repeats = (int)tft_min((int64_t)tft_runtime_number(t->runtime, "repeats", 3), MOST_REPEATS);
     if (count > 1) TFT_TRY(time_runs(t, 16, seconds));
     for (int i = 0; i < repeats; i++) TFT_TRY(time_runs(t, count, &seconds[i]));
-    qsort(seconds, (size_t)repeats, sizeof *seconds, rising);
-    *out_seconds = (seconds[(repeats - 1) / 2] + seconds[repeats / 2]) / 2;
+    *out_seconds = tft_median(seconds, repeats);
     return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include <tftrun/contracts/array.h>
 #include <tftrun/contracts/model.h>
 #include <tftrun/contracts/report.h>
+#include <tftrun/json.h>
 
 #include "lowbit.h"
 
@@ -60,7 +61,7 @@ static tft_error *report_damage(tft_node *node, tft_run *run, const char *subjec
     }
     return tft_node_set_report(node, "report",
                                json_pack("{s:{s:s, s:o, s:o*}}", "quantization", "rule", rule, "relative_error",
-                                         isfinite(error) ? json_real(error) : json_null(), "by_weight", by_weight));
+                                         tft_json_finite(error), "by_weight", by_weight));
 }
 
 static tft_error *run_error(tft_node *node, tft_run *run)
@@ -113,7 +114,7 @@ static tft_error *measure_weight(conversion *c, const char *name)
         TFT_TRY(add_damage(&form, tft_tensor_data(weight), &own));
     }
     c->total = (damage){c->total.error + own.error, c->total.size + own.size};
-    json_t *error = isfinite(relative_error(own)) ? json_real(relative_error(own)) : json_null();
+    json_t *error = tft_json_finite(relative_error(own));
     return json_object_set_new(c->by_weight, name, error) ? tft_error_no_memory() : NULL;
 }
 

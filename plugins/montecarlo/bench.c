@@ -1,4 +1,5 @@
 /* Times the pricer that monte_carlo.yaml runs, from a contract on the host to its prices on the host. */
+#include <jansson.h>
 #include <stdlib.h>
 #include <tftrun/contracts/benchmark.h>
 
@@ -8,17 +9,10 @@ enum { MOST_TIMES = 1000 };
 
 static const double contract[CONTRACT_SIZE] = {100, 100, 1, 0.05, 0, 0.2};
 
-static int rising(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static tft_error *report(const tft_benchmark_call *call, const pricer *p, double *times, int count, estimate price)
 {
     const pricing *settings = &p->settings;
-    qsort(times, (size_t)count, sizeof *times, rising);
+    tft_sort_numbers(times, count);
     double gigasteps = 1e-9 * (double)settings->paths * settings->rules.steps;
     json_t *result =
         json_pack("{s:s, s:s, s:s, s:I, s:i, s:i, s:f, s:f, s:f, s:f, s:f, s:I}", "case",
@@ -27,11 +21,7 @@ static tft_error *report(const tft_benchmark_call *call, const pricer *p, double
                   settings->rules.steps, "runs", count, "milliseconds", 1e3 * times[count / 2], "gigasteps_per_second",
                   gigasteps / times[count / 2], "best_gigasteps_per_second", gigasteps / times[0], "call", price.value,
                   "call_se", price.error, "memory_bytes", (json_int_t)tft_plan_bytes(p->plan));
-    char *json = json_dumps(result, JSON_COMPACT);
-    tft_error *error = json ? call->report(call->listener, json) : tft_error_no_memory();
-    free(json);
-    json_decref(result);
-    return error;
+    return tft_benchmark_report(call, result);
 }
 
 /* A card's first runs load and record the kernels. */

@@ -2,8 +2,8 @@
 #ifndef MONTECARLO_H
 #define MONTECARLO_H
 
-#include <jansson.h>
 #include <tftrun/contracts/array.h>
+#include <tftrun/json.h>
 
 #include "simulation.h"
 

@@ -9,15 +9,6 @@ enum { MOST_RUN_TILES = 1 << 16, MOST_RUN_BUNDLES = 1 << 12, MOST_ROWS = 1 << 12
 enum { STAGE_BUNDLES = 1 << 14 };
 enum { PLACE_BYTES = 256 };
 
-static bool is_host(const pricer *p)
-{
-    const tft_backend *backend = NULL;
-    for (int i = 0; (backend = tft_registry_backend(tft_runtime_registry(p->runtime), i)); i++) {
-        if (strcmp(backend->name, tft_device_backend_name(p->device)) == 0) break;
-    }
-    return backend && (backend->flags & TFT_BACKEND_HOST_MEMORY);
-}
-
 /* A run fills the device, and still ends soon enough to answer an interrupt. Only its size depends on the device. */
 static void divide_work(pricer *p, int64_t row_count)
 {
@@ -30,7 +21,8 @@ static void divide_work(pricer *p, int64_t row_count)
     p->contract_bundles = tft_divide_up(contract_tiles, BUNDLE_TILES);
     p->stage_bundles = tft_min(p->rows * p->contract_bundles, (int64_t)STAGE_BUNDLES * ranks);
 
-    int64_t run_steps = is_host(p) ? (int64_t)tft_runtime_threads(p->runtime) << 27 : INT64_C(1) << 34;
+    int64_t run_steps =
+        tft_device_is_host(p->device) ? (int64_t)tft_runtime_threads(p->runtime) << 27 : INT64_C(1) << 34;
     int64_t run_tiles = p->settings.most_tiles ? p->settings.most_tiles : run_steps / (tile_paths * rules.steps);
     int64_t fitting = tft_min(tft_min(run_tiles, MOST_RUN_TILES) / p->bundle_tiles, MOST_RUN_BUNDLES);
     p->run_bundles = tft_min(tft_max(fitting, 1), tft_divide_up(p->stage_bundles, ranks));
@@ -143,6 +135,6 @@ void pricer_close(pricer *p)
 {
     tft_plan_destroy(p->plan);
     tft_builder_destroy(p->builder);
-    if (p->buffer) tft_device_release(p->device, p->buffer);
+    tft_device_release(p->device, p->buffer);
     tft_arena_clear(&p->arena);
 }

@@ -31,9 +31,7 @@ json_t *surrogate_json(const surrogate *described)
     json_t *bounds = json_object();
     for (int i = 0; i < CONTRACT_SIZE; i++) {
         json_t *ends = json_pack("[f, f]", described->bounds.low[i], described->bounds.high[i]);
-        if (json_object_set_new(bounds, contract_names[i], ends) == 0) continue;
-        json_decref(bounds);
-        return NULL;
+        bounds = tft_json_with(bounds, contract_names[i], ends);
     }
     return json_pack("{s:i, s:s, s:I, s:o, s:f, s:f}", "version", FORMAT, "target",
                      described->is_characteristic ? "characteristic" : "transform", "bins", (json_int_t)described->bins,

@@ -142,11 +142,6 @@ static void notice_outside(const price_job *job, int64_t count)
     }
 }
 
-static json_t *finite_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static tft_error *complete_and_report(const price_job *job)
 {
     double network_squares = 0;
@@ -180,10 +175,10 @@ static tft_error *complete_and_report(const price_job *job)
     return tft_node_set_report(job->node, "report",
                                json_pack("{s:I, s:I, s:o, s:o, s:o, s:o, s:o}", "contracts", (json_int_t)job->row_count,
                                          "out_of_bounds", (json_int_t)(job->row_count - inside), "put_rmse",
-                                         finite_or_null(sqrt(squares * share)), "network_put_rmse",
-                                         finite_or_null(sqrt(network_squares * share)), "put_max_error",
-                                         finite_or_null(inside ? worst : NAN), "mean_put",
-                                         finite_or_null(total * share), "surrogate", surrogate_json(&job->described)));
+                                         tft_json_finite(sqrt(squares * share)), "network_put_rmse",
+                                         tft_json_finite(sqrt(network_squares * share)), "put_max_error",
+                                         tft_json_finite(inside ? worst : NAN), "mean_put",
+                                         tft_json_finite(total * share), "surrogate", surrogate_json(&job->described)));
 }
 
 /* The bins of a transform count from 0, and the frequencies of a characteristic function from 1. */

@@ -83,9 +83,7 @@ static const char *describe(tft_node *node, const surrogate *described)
         json_pack("{s:I, s:i, s:s, s:s, s:b}", "paths", (json_int_t)tft_node_int(node, "paths"), "path_steps",
                   read_rules(node).steps, "scheme", tft_node_string(node, "scheme"), "path_precision",
                   tft_node_string(node, "precision"), "normalise", (int)tft_node_int(node, "normalise"));
-    if (json_object_set_new(facts, "simulation", paths) == 0) return tft_node_json_text(node, facts);
-    json_decref(facts);
-    return NULL;
+    return tft_node_json_text(node, tft_json_with(facts, "simulation", paths));
 }
 
 static tft_error *run_source(tft_node *node, tft_run *run TFT_UNUSED)

@@ -68,7 +68,7 @@ tft_error *nccl_join(nccl *n, const tft_runtime *runtime)
     nccl_id id = {0};
     int rank = tft_runtime_rank(runtime);
     if (rank == 0) TFT_TRY(nccl_error(n, "cannot join the cards", n->get_unique_id(&id)));
-    TFT_TRY(tft_ranks_merge(runtime, &id, sizeof id, NULL, 1));
+    TFT_TRY(tft_ranks_broadcast(runtime, &id, sizeof id));
     int status = n->init_rank(&n->communicator, tft_runtime_rank_count(runtime), id, rank);
     if (status) n->communicator = NULL;
     return nccl_error(n, "cannot join the cards", status);

@@ -19,23 +19,18 @@ static tft_error *find_batch_size(const tft_node *node, int64_t *out_size)
     return tft_bad_input("GPU_BATCH_SIZE is \"%.40s\", but must be a whole number of at least 1", text);
 }
 
-static const char *optional_string(const tft_node *node, const char *attr)
-{
-    return tft_node_has(node, attr) ? tft_node_string(node, attr) : NULL;
-}
-
 static tft_error *find_tables(era_job *job, tft_run *run)
 {
     const tft_node *node = job->node;
     TFT_TRY(find_batch_size(node, &job->batch_size));
     TFT_TRY(db_connect(run, &job->db));
     int level = (unsigned char)*tft_node_string(node, "era_level");
-    const char *era_table = optional_string(node, "era_table");
+    const char *era_table = tft_node_string(node, "era_table");
     if (!era_table) era_table = tft_arena_format(&job->db->arena, "era_labels_level_%c", tolower(level));
     job->level = tft_arena_format(&job->db->arena, "%c", toupper(level));
     if (!era_table || !job->level) return tft_error_no_memory();
-    job->signal = optional_string(node, "signal_name");
-    job->stage = optional_string(node, "stage");
+    job->signal = tft_node_string(node, "signal_name");
+    job->stage = tft_node_string(node, "stage");
     TFT_TRY(table_find(job->db, tft_node_string(node, "sensor_table"), &job->sensor_table));
     TFT_TRY(table_find(job->db, era_table, &job->era_table));
     return table_find(job->db, tft_node_string(node, "features_table"), &job->features_table);

@@ -5,7 +5,6 @@
  * trains. */
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,14 +53,10 @@ static tft_error *connect_to_read(tft_run *run, database **out_db)
 
 static tft_error *fetch(fetched_table *table)
 {
-    const char *directory = getenv("TMPDIR");
-    char path[4096];
-    snprintf(path, sizeof path, "%s/tftrun-XXXXXX", directory && *directory ? directory : "/tmp");
     if (table->file >= 0) close(table->file);
     table->block_count = 0;
-    table->file = mkostemp(path, O_CLOEXEC);
+    table->file = tft_open_scratch_file();
     if (table->file < 0) return file_error();
-    unlink(path);
     database *db = NULL;
     TFT_TRY(connect_to_read(table->run, &db));
     tft_error *error = copy_out(db, table->select, keep_block, table);

@@ -1,5 +1,6 @@
 /* The settings of a feature map: from a node, and to and from JSON. */
 #include <string.h>
+#include <tftrun/json.h>
 #include <tftrun/random.h>
 
 #include "circuit.h"
@@ -100,15 +101,14 @@ tft_error *feature_map_to_json(const feature_map *map, int qubits, json_t **out_
     tft_error *error = feature_map_weights(map, qubits, &arena, &values, &count);
     json_t *weights = json_array();
     json_t *pairs = json_array();
-    int failed = 0;
-    for (int64_t i = 0; !error && i < count; i++) failed |= json_array_append_new(weights, json_real(values[i]));
-    for (int i = 0; i < map->pair_count; i++) failed |= json_array_append_new(pairs, json_string(map->pairs[i]));
+    for (int64_t i = 0; !error && i < count; i++) weights = tft_json_appended(weights, json_real(values[i]));
+    for (int i = 0; i < map->pair_count; i++) pairs = tft_json_appended(pairs, json_string(map->pairs[i]));
     tft_arena_clear(&arena);
     *out_json = json_pack("{s:s, s:f, s:i, s:o, s:s, s:i, s:s, s:b, s:o, s:s, s:b}", "map", map->name, "scale",
                           map->scale, "reps", map->reps, "pairs", pairs, "axis", map->axis, "layers", map->layers,
                           "entangler", map->entangler, "reupload", map->reupload, "weights", weights, "precision",
                           map->precision == TFT_F32 ? "fp32" : "fp64", "closed_form", map->closed_form);
-    if (!error && (failed || !*out_json)) error = tft_error_no_memory();
+    if (!error && !*out_json) error = tft_error_no_memory();
     if (!error) return NULL;
     json_decref(*out_json);
     *out_json = NULL;
@@ -127,10 +127,7 @@ static tft_error *read_lists(json_t *pairs, json_t *weights, tft_arena *arena, f
         texts[i] = json_string_value(json_array_get(pairs, (size_t)i));
         if (!texts[i]) return tft_bad_input("pair %d is no text", i + 1);
     }
-    for (int64_t i = 0; i < map->weight_count; i++) {
-        const json_t *weight = json_array_get(weights, (size_t)i);
-        values[i] = json_is_number(weight) ? json_number_value(weight) : NAN;
-    }
+    for (int64_t i = 0; i < map->weight_count; i++) values[i] = tft_json_number(json_array_get(weights, (size_t)i));
     map->pairs = texts;
     map->weights = map->layers || map->weight_count ? values : NULL;
     return NULL;

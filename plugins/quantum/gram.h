@@ -76,10 +76,9 @@ typedef struct gram_band {
 tft_error *gram_compute(tft_run *run, const tft_node *node, const gram_job *job, gram_band rows,
                         gram_outcome *out_outcome);
 
-/* ranks.c: every rank makes these calls, and they serve a single process too. */
+/* ranks.c: every rank makes this call, and it serves a single process too. */
 
 tft_error *gram_compute_together(tft_run *run, const tft_node *node, const gram_job *job, gram_outcome *out_outcome);
-tft_error *take_from_first_rank(const tft_runtime *runtime, void *data, int64_t size_bytes);
 
 /* cache.c: matrices on disk. `key` is all that decides a matrix. */
 

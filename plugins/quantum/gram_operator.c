@@ -1,10 +1,10 @@
-/* gram_matrix, and made-up samples for it. */
+/* The operator gram_matrix. */
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/contracts/array.h>
 #include <tftrun/contracts/report.h>
-#include <tftrun/random.h>
+#include <tftrun/json.h>
 
 #include "gram.h"
 #include "quantum.h"
@@ -125,11 +125,9 @@ static tft_error *report(const gram_node *g)
     tft_device *device = NULL;
     TFT_TRY(tft_runtime_device(tft_run_runtime(g->run), &device));
     json_t *facts = g->facts.failed || !g->facts.data ? NULL : json_loads(g->facts.data, 0, NULL);
-    if (json_object_set_new(facts, "backend", json_string(tft_device_backend_name(device))) != 0 ||
-        json_object_set_new(facts, "centered", json_boolean(tft_node_int(g->node, "center"))) != 0) {
-        json_decref(facts);
-        return tft_error_no_memory();
-    }
+    facts = tft_json_with(facts, "backend", json_string(tft_device_backend_name(device)));
+    facts = tft_json_with(facts, "centered", json_boolean(tft_node_int(g->node, "center")));
+    if (!facts) return tft_error_no_memory();
     summarise(g, facts);
     return tft_node_set_report(g->node, "report", facts);
 }
@@ -152,39 +150,20 @@ static tft_error *run_gram(tft_node *node, tft_run *run)
     return error;
 }
 
-/* The cloud narrows as qubits are added, so that the fidelities of zz stay clear of 0. */
-static tft_error *run_example(tft_node *node, tft_run *run)
-{
-    int64_t qubits = tft_node_int(node, "qubits");
-    tft_tensor shape = TFT_TENSOR(TFT_F64, tft_node_int(node, "samples"), qubits);
-    tft_array *array = NULL;
-    TFT_TRY(tft_node_new_array(node, NULL, shape, &array));
-    double *values = tft_tensor_data(&array->tensor);
-    for (int64_t i = 0; i < tft_tensor_count(&shape); i++) {
-        tft_random_words counter = {{(uint32_t)(i % qubits), (uint32_t)(i / qubits)}};
-        values[i] = 1 + 0.1 / (double)qubits * tft_random_unit(tft_philox(counter, 0, TFT_DRAW_ROUNDS).word[0]);
-    }
-    return tft_runtime_poll(tft_run_runtime(run));
-}
-
-static const tft_op ops[] = {
-    {sizeof(tft_op), 0, "gram_matrix",
-     "The kernel between all rows of one matrix and those of another, or of itself\n"
-     "It is f32 or f64, as the precision of the similarity.",
-     TFT_PORTS({"similarity", .kind = TFT_KIND_SIMILARITY}, {"rows", .doc = "X, f64 [n, features]", TFT_KIND_ARRAY},
-               {"columns", TFT_PORT_OPTIONAL, "Y, f64 [m, features]; by default X", TFT_KIND_ARRAY}),
-     TFT_PORTS({"matrix", .doc = "[n, m]", TFT_KIND_ARRAY}, {"report", .kind = TFT_KIND_REPORT}),
-     TFT_ATTRS({"center", TFT_ATTR_BOOL, .fallback = "false", .doc = "Centre in feature space, on the mean of Y"}),
-     .run = run_gram},
-    {sizeof(tft_op), 0, "example_angles",
-     "Made-up samples in a narrow cloud\nEach feature is uniform from 1 to 1 + 0.1 / qubits.", NULL,
-     TFT_PORTS({"array", .kind = TFT_KIND_ARRAY}),
-     TFT_ATTRS({"samples", TFT_ATTR_INT, .fallback = "256", .limits = "1..10000000", .doc = "The rows"},
-               {"qubits", TFT_ATTR_INT, .fallback = "8", .limits = "1..1000", .doc = "The columns"}),
-     .run = run_example},
+static const tft_op op = {
+    sizeof op,
+    0,
+    "gram_matrix",
+    "The kernel between all rows of one matrix and those of another, or of itself\n"
+    "It is f32 or f64, as the precision of the similarity.",
+    TFT_PORTS({"similarity", .kind = TFT_KIND_SIMILARITY}, {"rows", .doc = "X, f64 [n, features]", TFT_KIND_ARRAY},
+              {"columns", TFT_PORT_OPTIONAL, "Y, f64 [m, features]; by default X", TFT_KIND_ARRAY}),
+    TFT_PORTS({"matrix", .doc = "[n, m]", TFT_KIND_ARRAY}, {"report", .kind = TFT_KIND_REPORT}),
+    TFT_ATTRS({"center", TFT_ATTR_BOOL, .fallback = "false", .doc = "Centre in feature space, on the mean of Y"}),
+    .run = run_gram,
 };
 
 tft_error *register_gram(tft_registry *registry)
 {
-    return TFT_REGISTRY_ADD_OPS(registry, ops);
+    return tft_registry_add_op(registry, &op);
 }

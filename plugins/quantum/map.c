@@ -1,5 +1,4 @@
 /* Where a feature map comes from: the operator quantum_map, or a saved model. */
-#include <stdlib.h>
 #include <tftrun/contracts/array.h>
 
 #include "gram.h"
@@ -25,7 +24,7 @@ static tft_error *run_map(tft_node *node, tft_run *run TFT_UNUSED)
     quantum_map *made = tft_node_alloc(node, 1, sizeof *made);
     if (!made) return tft_error_no_memory();
     made->map = feature_map_of_node(node);
-    made->cache = tft_node_has(node, "cache") ? tft_node_string(node, "cache") : NULL;
+    made->cache = tft_node_string(node, "cache");
     made->repeats = (int)tft_node_int(node, "repeats");
     const tft_array *weights = tft_node_object(node, "weight_array");
     if (weights) TFT_TRY(take_weights(node, weights, &made->map));
@@ -49,32 +48,23 @@ static const tft_op op = {
     .run = run_map,
 };
 
-typedef struct restored_map {
-    quantum_map map;
-    json_t *json;
-    tft_arena arena;
-} restored_map;
-
-static void destroy_restored(void *object)
+static void release_json(void *json)
 {
-    restored_map *restored = object;
-    json_decref(restored->json);
-    tft_arena_clear(&restored->arena);
-    free(restored);
+    json_decref(json);
 }
 
-static tft_error *restore(tft_run *run, const char *json, tft_similarity **out_similarity)
+static tft_error *restore(tft_run *run, const char *text, tft_similarity **out_similarity)
 {
-    restored_map *restored = calloc(1, sizeof *restored);
+    quantum_map *restored = tft_arena_array(tft_run_arena(run), 1, sizeof *restored);
     if (!restored) return tft_error_no_memory();
-    TFT_TRY(tft_run_keep(run, restored, destroy_restored));
     json_error_t fault;
-    restored->json = json_loads(json, JSON_REJECT_DUPLICATES, &fault);
-    tft_error *error = restored->json ? feature_map_from_json(restored->json, &restored->arena, &restored->map.map)
-                                      : tft_bad_input("%s", fault.text);
+    json_t *json = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
+    TFT_TRY(tft_run_keep(run, json, release_json));
+    tft_error *error =
+        json ? feature_map_from_json(json, tft_run_arena(run), &restored->map) : tft_bad_input("%s", fault.text);
     TFT_TRY(tft_error_context(error, "the stored feature map"));
-    quantum_map_finish(&restored->map);
-    *out_similarity = &restored->map.similarity;
+    quantum_map_finish(restored);
+    *out_similarity = &restored->similarity;
     return NULL;
 }
 

@@ -6,6 +6,7 @@ static tft_error *load(tft_registry *registry)
     TFT_TRY(register_tensor_operators(registry));
     TFT_TRY(register_map(registry));
     TFT_TRY(register_gram(registry));
+    TFT_TRY(register_example(registry));
     TFT_TRY(register_cpu_states(registry));
     TFT_TRY(register_cpu_overlaps(registry));
     TFT_TRY(register_cuda_states(registry));

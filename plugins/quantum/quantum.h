@@ -7,6 +7,7 @@
 tft_error *register_tensor_operators(tft_registry *registry);
 tft_error *register_map(tft_registry *registry);
 tft_error *register_gram(tft_registry *registry);
+tft_error *register_example(tft_registry *registry);
 tft_error *register_cases(tft_registry *registry);
 
 tft_error *register_cpu_states(tft_registry *registry);

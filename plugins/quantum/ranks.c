@@ -46,14 +46,3 @@ tft_error *gram_compute_together(tft_run *run, const tft_node *node, const gram_
     *out_outcome = outcome_of_all(outcomes, count);
     return count > 1 && !job->columns ? matrix_mirror(host, job->matrix) : NULL;
 }
-
-tft_error *take_from_first_rank(const tft_runtime *runtime, void *data, int64_t size_bytes)
-{
-    int count = tft_runtime_rank_count(runtime);
-    int64_t *starts = calloc((size_t)count + 1, sizeof *starts);
-    if (!starts) return tft_error_no_memory();
-    for (int i = 1; i <= count; i++) starts[i] = size_bytes;
-    tft_error *error = tft_ranks_merge(runtime, data, 1, starts, 0);
-    free(starts);
-    return error;
-}

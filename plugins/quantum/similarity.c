@@ -1,5 +1,6 @@
 /* A feature map as a tft_similarity: the checks before a Gram matrix, the cache, and what is said of it afterwards. */
 #include <string.h>
+#include <tftrun/json.h>
 #include <tftrun/ranks.h>
 
 #include "gram.h"
@@ -86,10 +87,10 @@ static tft_error *read_cache(gram_call *call, const char *directory, bool *out_i
     tft_runtime *runtime = tft_run_runtime(call->run);
     moments *off_diagonal = &call->outcome.off_diagonal;
     *out_is_found = directory && gram_cache_read(runtime, directory, &call->key, call->job.matrix, off_diagonal);
-    TFT_TRY(take_from_first_rank(runtime, out_is_found, sizeof *out_is_found));
+    TFT_TRY(tft_ranks_broadcast(runtime, out_is_found, sizeof *out_is_found));
     if (!*out_is_found) return NULL;
-    TFT_TRY(take_from_first_rank(runtime, off_diagonal, sizeof *off_diagonal));
-    return take_from_first_rank(runtime, call->job.matrix.values, matrix_bytes(call->job.matrix));
+    TFT_TRY(tft_ranks_broadcast(runtime, off_diagonal, sizeof *off_diagonal));
+    return tft_ranks_broadcast(runtime, call->job.matrix.values, (size_t)matrix_bytes(call->job.matrix));
 }
 
 /* A cache that cannot be written costs time, but not the result. */
@@ -178,11 +179,6 @@ static void notice_collapse(const gram_call *call)
     }
 }
 
-static json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static tft_error *write_facts(const gram_call *call, tft_text *text)
 {
     const gram_job *job = &call->job;
@@ -196,15 +192,13 @@ static tft_error *write_facts(const gram_call *call, tft_text *text)
         call->map->map.name, "qubits", job->circuit.qubits, "scale", job->circuit.scale, "precision",
         job->circuit.precision == TFT_F32 ? "fp32" : "fp64", "closed_form", job->circuit.is_product, "rows",
         (json_int_t)job->matrix.height, "columns", (json_int_t)job->matrix.width, "pairs", pairs, "off_diagonal_mean",
-        number_or_null(mean_of(m)), "off_diagonal_spread", number_or_null(variance < 0 ? 0 : sqrt(variance)), "cache",
-        call->cache_use, "seconds", call->seconds, "pairs_per_second", number_or_null((double)pairs / call->seconds),
+        tft_json_finite(mean_of(m)), "off_diagonal_spread", tft_json_finite(variance < 0 ? 0 : sqrt(variance)), "cache",
+        call->cache_use, "seconds", call->seconds, "pairs_per_second", tft_json_finite((double)pairs / call->seconds),
         "state_tile", (json_int_t)outcome->tile, "blocks", (json_int_t)outcome->blocks, "states_prepared",
         (json_int_t)outcome->states_prepared, "states_resident", outcome->is_resident);
-    if (facts && outcome->warm_seconds &&
-        (json_object_set_new(facts, "warm_seconds", json_real(outcome->warm_seconds)) != 0 ||
-         json_object_set_new(facts, "warm_pairs_per_second", json_real((double)pairs / outcome->warm_seconds)) != 0)) {
-        json_decref(facts);
-        facts = NULL;
+    if (outcome->warm_seconds) {
+        facts = tft_json_with(facts, "warm_seconds", json_real(outcome->warm_seconds));
+        facts = tft_json_with(facts, "warm_pairs_per_second", json_real((double)pairs / outcome->warm_seconds));
     }
     return append_json(facts, text);
 }

@@ -15,7 +15,7 @@ static void put_scores(page *p, const char *score, const char *quantile)
     double best = INFINITY;
     for (int i = 0; i < count; i++) {
         const json_t *own = found_at(found_at(p->facts, contenders[i]), score);
-        values[i] = number_of(quantile ? json_object_get(own, quantile) : own);
+        values[i] = tft_json_number(quantile ? json_object_get(own, quantile) : own);
         best = fmin(best, fabs(values[i]));
     }
     for (int i = 0; i < count; i++)
@@ -151,7 +151,7 @@ static void put_quantile_shares(page *p)
     void *at = json_object_iter(below);
     for (int i = 0; at && i < 200; i++, at = json_object_iter_next(below, at)) {
         double level = strtod(json_object_iter_key(at), NULL);
-        double share = number_of(json_object_iter_value(at));
+        double share = tft_json_number(json_object_iter_value(at));
         chart_segment(&c, "model dot", level, share, level, share);
     }
     chart_end_shapes(&c);

@@ -182,7 +182,9 @@ static void put_facts(page *p)
         PUT(p, "<tr><td>%s</td><td>", rows[i].title);
         put_text(p, json_string_value(value), NAME_BYTES);
         if (json_is_number(value))
-            PUT(p, "%s", (rows[i].shown ? rows[i].shown(number_of(value)) : with_decimals(number_of(value), 0)).text);
+            PUT(p, "%s",
+                (rows[i].shown ? rows[i].shown(tft_json_number(value)) : with_decimals(tft_json_number(value), 0))
+                    .text);
         PUT(p, "</td></tr>");
     }
     PUT(p, "</table></div>");

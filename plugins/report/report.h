@@ -3,10 +3,10 @@
 #ifndef REPORT_H
 #define REPORT_H
 
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 #include <tftrun/contracts/report.h>
+#include <tftrun/json.h>
 
 typedef struct page {
     tft_text html;
@@ -39,16 +39,15 @@ figure to_step(double value, double step);
 
 /* These give NaN or NULL for what is missing. A path is keys separated by slashes. */
 const json_t *found_at(const json_t *json, const char *path);
-double number_of(const json_t *json);
 
 static inline double number_at(const json_t *json, const char *path)
 {
-    return number_of(found_at(json, path));
+    return tft_json_number(found_at(json, path));
 }
 
 static inline double number_in(const json_t *array, size_t index)
 {
-    return number_of(json_array_get(array, index));
+    return tft_json_number(json_array_get(array, index));
 }
 
 static inline const char *text_at(const json_t *json, const char *path)

@@ -113,8 +113,3 @@ const json_t *found_at(const json_t *json, const char *path)
     }
     return json;
 }
-
-double number_of(const json_t *json)
-{
-    return json_is_number(json) ? json_number_value(json) : NAN;
-}

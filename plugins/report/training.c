@@ -62,7 +62,7 @@ static void put_facts(page *p)
         if (!json_is_string(value) && !json_is_number(value)) continue;
         PUT(p, "<tr><td>%s</td><td>", rows[i][1]);
         put_text(p, json_string_value(value), NAME_BYTES);
-        if (json_is_number(value)) PUT(p, "%s", with_decimals(number_of(value), json_is_real(value)).text);
+        if (json_is_number(value)) PUT(p, "%s", with_decimals(tft_json_number(value), json_is_real(value)).text);
         PUT(p, "</td></tr>");
     }
     PUT(p, "</table></div>");

@@ -35,8 +35,6 @@ json_t *log_record(const char *stage);
 tft_error *host_log_counters(const host *h, int step);
 /* Makes `facts` the node's report, with the backend and the precision in which `kernel` is computed. */
 tft_error *host_report(const host *h, const tft_similarity *kernel, json_t *facts);
-/* An arena that lasts as long as the run. */
-tft_error *lasting_arena(tft_run *run, tft_arena **out_arena);
 tft_error *matrix_create(tft_arena *arena, int64_t rows, int width, matrix *out);
 
 /* The settings of fit_svm. */

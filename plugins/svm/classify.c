@@ -143,9 +143,8 @@ static tft_error *run_classify(tft_node *node, tft_run *run)
     const classifier *model = tft_node_object(node, "model");
     const classifier *baseline = tft_node_object(node, "baseline");
     host h;
-    tft_arena *arena = NULL;
+    tft_arena *arena = tft_run_arena(run);
     TFT_TRY(host_open(node, run, &h));
-    TFT_TRY(lasting_arena(run, &arena));
     h.journal = tft_node_object(node, "journal");
     outcome own = {0};
     outcome other = {0};

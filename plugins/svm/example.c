@@ -16,9 +16,8 @@ static tft_error *run_example(tft_node *node, tft_run *run)
     const classifier *model = tft_node_object(node, "model");
     int inputs = model ? model->transform.input_count : (int)tft_node_int(node, "inputs");
     uint64_t seed = (uint64_t)tft_node_int(node, "seed");
-    tft_arena *arena = NULL;
+    tft_arena *arena = tft_run_arena(run);
     tft_memory_table *table = NULL;
-    TFT_TRY(lasting_arena(run, &arena));
     TFT_TRY(tft_memory_table_create(node, "the example table", inputs + 1, tft_node_int(node, "rows"), &table));
     for (uint32_t input = 0; input < (uint32_t)inputs; input++) {
         double *cells = tft_memory_table_add(node, table, tft_arena_format(arena, "x%u", input + 1), TFT_COLUMN_NUMBER);

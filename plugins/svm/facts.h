@@ -3,25 +3,17 @@
 #ifndef SVM_FACTS_H
 #define SVM_FACTS_H
 
-#include <jansson.h>
-#include <math.h>
 #include <stdbool.h>
-
-static inline json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
+#include <tftrun/json.h>
 
 static inline void put(json_t **object, const char *key, json_t *value)
 {
-    if (json_object_set_new(*object, key, value) == 0) return;
-    json_decref(*object);
-    *object = NULL;
+    *object = tft_json_with(*object, key, value);
 }
 
 static inline void put_number(json_t **object, const char *key, double value)
 {
-    put(object, key, number_or_null(value));
+    put(object, key, tft_json_finite(value));
 }
 
 static inline void put_count(json_t **object, const char *key, json_int_t value)
@@ -41,24 +33,18 @@ static inline void put_truth(json_t **object, const char *key, bool value)
 
 static inline void put_all(json_t **object, json_t *others)
 {
-    if (json_object_update(*object, others) != 0) {
-        json_decref(*object);
-        *object = NULL;
-    }
-    json_decref(others);
+    *object = tft_json_joined(*object, others);
 }
 
 static inline void append(json_t **array, json_t *item)
 {
-    if (json_array_append_new(*array, item) == 0) return;
-    json_decref(*array);
-    *array = NULL;
+    *array = tft_json_appended(*array, item);
 }
 
 static inline json_t *list_of_numbers(const double *values, int count)
 {
     json_t *list = json_array();
-    for (int i = 0; i < count; i++) append(&list, number_or_null(values[i]));
+    for (int i = 0; i < count; i++) append(&list, tft_json_finite(values[i]));
     return list;
 }
 

@@ -74,12 +74,6 @@ static tft_error *keep_support(const fitting *f, classifier *model)
     return count ? NULL : tft_bad_input("the solver found no support vector; lower the tolerance");
 }
 
-static double number_at(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 /* `f->text` holds what the kernel told of its matrix. */
 static json_t *contender_facts(const fitting *f, const classifier *model)
 {
@@ -91,8 +85,8 @@ static json_t *contender_facts(const fitting *f, const classifier *model)
     put_number(&facts, "support_share", (double)count / (double)f->features.rows);
     put_number(&facts, "bias", model->classes.count == 2 ? model->machine.biases[0] : NAN);
     put_number(&facts, "dual_objective", model->machine.objective);
-    put_number(&facts, "off_diagonal_mean", number_at(kernel, "off_diagonal_mean"));
-    put_number(&facts, "off_diagonal_spread", number_at(kernel, "off_diagonal_spread"));
+    put_number(&facts, "off_diagonal_mean", tft_json_number_at(kernel, "off_diagonal_mean"));
+    put_number(&facts, "off_diagonal_spread", tft_json_number_at(kernel, "off_diagonal_spread"));
     put_text(&facts, "kernel_family", model->support.kernel->family);
     put(&facts, "kernel", kernel);
     return facts;
@@ -192,10 +186,9 @@ static tft_error *check_labels(const samples *training)
 
 static tft_error *run_fit(tft_node *node, tft_run *run)
 {
-    fitting f = {.training = tft_node_object(node, "samples")};
+    fitting f = {.training = tft_node_object(node, "samples"), .arena = tft_run_arena(run)};
     TFT_TRY(check_labels(f.training));
     TFT_TRY(host_open(node, run, &f.host));
-    TFT_TRY(lasting_arena(run, &f.arena));
     f.host.journal = tft_node_object(node, "journal");
     tft_error *error = fit(&f);
     gram_release(&f.host, &f.gram);

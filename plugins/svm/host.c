@@ -1,4 +1,4 @@
-/* What the steps share: the CPU, the log and memory. */
+/* What the steps share: the CPU, the log and matrices. */
 #include <stdlib.h>
 
 #include "classifier.h"
@@ -44,18 +44,6 @@ tft_error *host_report(const host *h, const tft_similarity *kernel, json_t *fact
     put_text(&whole, "precision", kernel->dtype == TFT_F32 ? "fp32" : "fp64");
     put_all(&whole, facts);
     return tft_node_set_report(h->node, "report", whole);
-}
-
-static void destroy_arena(void *arena)
-{
-    tft_arena_clear(arena);
-    free(arena);
-}
-
-tft_error *lasting_arena(tft_run *run, tft_arena **out_arena)
-{
-    *out_arena = calloc(1, sizeof **out_arena);
-    return *out_arena ? tft_run_keep(run, *out_arena, destroy_arena) : tft_error_no_memory();
 }
 
 tft_error *matrix_create(tft_arena *arena, int64_t rows, int width, matrix *out)

@@ -126,10 +126,8 @@ static tft_error *read_classes(const tft_node *node, tft_run *run, const json_t 
 {
     const char **names = NULL;
     int count = 0;
-    tft_arena *arena = NULL;
     TFT_TRY(read_names(node, settings, "classes", &names, &count));
-    TFT_TRY(lasting_arena(run, &arena));
-    TFT_TRY(classes_find(names, count, arena, known));
+    TFT_TRY(classes_find(names, count, tft_run_arena(run), known));
     for (int i = 0; i < count; i++) {
         if (class_of(known, names[i]) != i) return wrong("classes");
     }

@@ -80,14 +80,10 @@ static void keep_components(const decomposition *d, const matrix *x, double size
 
 /* LAPACK's last bits depend on the processor. Ranks share one kernel matrix, so all take the first rank's components,
  * from which the same features and support rows follow. */
-static tft_error *share_components(const host *h, tft_arena *arena, transform *t)
+static tft_error *share_components(const host *h, transform *t)
 {
-    const tft_runtime *runtime = tft_run_runtime(h->run);
-    int rank_count = tft_runtime_rank_count(runtime);
-    int64_t *starts = tft_arena_array(arena, rank_count + 1, sizeof *starts);
-    if (!starts) return tft_error_no_memory();
-    for (int i = 1; i <= rank_count; i++) starts[i] = (int64_t)t->feature_count * t->input_count;
-    return tft_ranks_merge(runtime, t->components, sizeof *t->components, starts, 0);
+    size_t size_bytes = (size_t)t->feature_count * (size_t)t->input_count * sizeof *t->components;
+    return tft_ranks_broadcast(tft_run_runtime(h->run), t->components, size_bytes);
 }
 
 tft_error *pca_fit(const host *h, const matrix *x, tft_arena *arena, transform *t)
@@ -107,7 +103,7 @@ tft_error *pca_fit(const host *h, const matrix *x, tft_arena *arena, transform *
     if (!error) error = centre(x, t->means, &centred, &size);
     if (!error) error = decompose(h, &centred, &d);
     if (!error) keep_components(&d, x, size, t);
-    if (!error) error = share_components(h, &d.arena, t);
+    if (!error) error = share_components(h, t);
     tft_arena_clear(&d.arena);
     return error;
 }

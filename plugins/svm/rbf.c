@@ -92,9 +92,7 @@ static tft_error *restore(tft_run *run, const char *text, tft_similarity **out_k
     double gamma = json_number_value(json_object_get(json, "gamma"));
     json_decref(json);
     if (gamma <= 0) return tft_bad_input("the RBF kernel's gamma is missing or wrong");
-    tft_arena *arena = NULL;
-    TFT_TRY(lasting_arena(run, &arena));
-    *out_kernel = with_gamma(arena, gamma);
+    *out_kernel = with_gamma(tft_run_arena(run), gamma);
     return *out_kernel ? NULL : tft_error_no_memory();
 }
 

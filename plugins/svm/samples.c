@@ -3,7 +3,7 @@
 
 typedef struct reading {
     samples public;
-    tft_arena arena;
+    tft_arena *arena;
     tft_text values, labels; /* growing arrays of numbers and of texts */
     const tft_table *table;  /* the one that is being scanned */
     const layout *columns;
@@ -16,7 +16,6 @@ static void destroy(void *object)
     reading *r = object;
     tft_text_clear(&r->values);
     tft_text_clear(&r->labels);
-    tft_arena_clear(&r->arena);
 }
 
 static tft_place_text place_of(const reading *r, const tft_batch *batch, int64_t index)
@@ -42,7 +41,7 @@ static tft_error *take_row(reading *r, const tft_batch *batch, int64_t index)
     if (columns->label == NO_LABEL) return NULL;
     const char *text = ((const char *const *)batch->columns[columns->input_count].cells)[index];
     if (!text && r->is_training) return tft_bad_input("%s: the label is missing", place_of(r, batch, index).text);
-    const char *label = text ? tft_arena_format(&r->arena, "%s", text) : NULL;
+    const char *label = text ? tft_arena_format(r->arena, "%s", text) : NULL;
     tft_text_append(&r->labels, &label, sizeof label);
     return text && !label ? tft_error_no_memory() : NULL;
 }
@@ -56,7 +55,7 @@ static tft_error *take_batch(void *self, const tft_batch *batch)
 
 static tft_error *scan(reading *r, const tft_table *table, const layout *columns)
 {
-    tft_column *asked = tft_arena_array(&r->arena, columns->input_count + 1, sizeof *asked);
+    tft_column *asked = tft_arena_array(r->arena, columns->input_count + 1, sizeof *asked);
     if (!asked) return tft_error_no_memory();
     for (int i = 0; i < columns->input_count; i++) asked[i] = (tft_column){columns->inputs[i], TFT_COLUMN_NUMBER};
     asked[columns->input_count] = (tft_column){columns->label, TFT_COLUMN_TEXT};
@@ -102,7 +101,7 @@ static tft_error *find_classes(reading *r)
     for (int64_t row = 0; row < s->x.rows; row++) {
         if (!s->labels[row]) return tft_bad_input("row %lld: the label is missing", (long long)row + 1);
     }
-    TFT_TRY(classes_find(s->labels, s->x.rows, &r->arena, &s->classes));
+    TFT_TRY(classes_find(s->labels, s->x.rows, r->arena, &s->classes));
     if (s->classes.count > 1) return NULL;
     return tft_bad_input("all %lld rows have the label \"%.200s\": there is 1 class, and a classifier needs at least 2",
                          (long long)s->x.rows, s->classes.names[0]);
@@ -114,7 +113,7 @@ static tft_error *number_labels(tft_run *run, reading *r)
     if (r->is_training || s->classes.are_numbers) labels_clear_missing(s->labels, s->x.rows);
     if (r->is_training) TFT_TRY(tft_error_context(find_classes(r), "%s", r->table->name));
     if (r->is_training) notice_lookalikes(run, r->table->name, &s->classes);
-    s->y = tft_arena_array(&r->arena, s->x.rows, sizeof *s->y);
+    s->y = tft_arena_array(r->arena, s->x.rows, sizeof *s->y);
     if (!s->y) return tft_error_no_memory();
     long long missing = 0;
     long long unknown = 0;
@@ -145,18 +144,19 @@ static tft_error *run_samples(tft_node *node, tft_run *run)
     reading *r = tft_node_alloc(node, 1, sizeof *r);
     if (!r) return tft_error_no_memory();
     TFT_TRY(tft_node_set_object(node, NULL, r, destroy));
+    r->arena = tft_run_arena(run);
     samples *s = &r->public;
     layout columns = {0};
     r->is_training = !like && !model;
     if (r->is_training) {
-        TFT_TRY(layout_choose(node, run, table, labels, &r->arena, &columns));
+        TFT_TRY(layout_choose(node, run, table, labels, r->arena, &columns));
         s->columns = columns;
         /* A hidden column, such as "file", is no part of how the table lies. */
         if (columns.label >= columns.width) s->columns.label = NO_LABEL;
     } else {
         s->columns = like ? like->columns : model->columns;
         s->classes = like ? like->classes : model->classes;
-        TFT_TRY(layout_match(node, run, table, labels, &s->columns, &r->arena, &columns));
+        TFT_TRY(layout_match(node, run, table, labels, &s->columns, r->arena, &columns));
     }
     TFT_TRY(scan(r, table, &columns));
     s->name = table->name;

@@ -157,7 +157,7 @@ tft_error *cross_validate(const host *h, const recipe *r, const samples *trainin
 static json_t *trial_facts(const recipe *r, const contender *tried, int c_index)
 {
     json_t *by_fold = json_array();
-    for (int i = 0; i < r->folds; i++) append(&by_fold, number_or_null(scores_at(r, tried, c_index, i)[F1]));
+    for (int i = 0; i < r->folds; i++) append(&by_fold, tft_json_finite(scores_at(r, tried, c_index, i)[F1]));
     json_t *facts = json_object();
     put_number(&facts, "c", r->cs[c_index]);
     put(&facts, "f1_by_fold", by_fold);

@@ -183,16 +183,7 @@ tft_error *table_adopt(csv_table *table, const tft_table *opened, gives_function
     return join_files(table);
 }
 
-static tft_error *adopt(tft_node *node, tft_run *run, const tft_table *opened, const tft_table_format *format,
-                        const tft_table **out_table)
-{
-    csv_table *table = NULL;
-    TFT_TRY(table_create(node, run, &table));
-    *out_table = &table->public;
-    return table_adopt(table, opened, format ? format->also_gives : NULL);
-}
-
-const tft_table_services table_services = {sizeof table_services, adopt, find_types, format_number, find_numberless};
+const tft_table_services table_services = {sizeof table_services, format_number, find_numberless};
 
 static tft_error *run_read(tft_node *node, tft_run *run)
 {

@@ -60,9 +60,9 @@ static json_t *job_json(job *j)
     for (int i = 0; i < TFT_COUNT(counts); i++)
         failures |= json_object_set_new(json, counts[i].key, json_integer(*count_in(&j->at, counts[i])));
     for (int i = 0; i < TFT_COUNT(losses); i++)
-        failures |= json_object_set_new(json, losses[i].key, number_or_null(*real_in(&j->at, losses[i])));
+        failures |= json_object_set_new(json, losses[i].key, tft_json_finite(*real_in(&j->at, losses[i])));
     for (int i = 0; i < TFT_COUNT(sums); i++)
-        failures |= json_object_set_new(json, sums[i].key, number_or_null(*real_in(&j->at, sums[i])));
+        failures |= json_object_set_new(json, sums[i].key, tft_json_finite(*real_in(&j->at, sums[i])));
     if (failures) json_decref(json);
     return failures ? NULL : json;
 }
@@ -104,7 +104,7 @@ static tft_error *fill(tensor_file *file, course *c)
 {
     job *unfinished = c->job.trainer && c->job.stage != STAGE_SEARCH ? &c->job : NULL;
     int members = finished_in(c, STAGE_TRAINING);
-    int64_t steps = integer_at(json_array_get(c->finished, 0), "kept_step");
+    int64_t steps = tft_json_integer_at(json_array_get(c->finished, 0), "kept_step");
     if (!members && unfinished) steps = job_kept_step(unfinished);
     tensor_file_start(file, KIND_CHECKPOINT, CHECKPOINT_FORMAT);
     model_write_members(c->validated, members, "members", file);
@@ -137,14 +137,14 @@ static tft_error *malformed(const char *part)
 static tft_error *read_progress(const json_t *json, progress *at)
 {
     for (int i = 0; i < TFT_COUNT(counts); i++) {
-        *count_in(at, counts[i]) = integer_at(json, counts[i].key);
+        *count_in(at, counts[i]) = tft_json_integer_at(json, counts[i].key);
         int64_t count = *count_in(at, counts[i]);
         if (!json_is_integer(json_object_get(json, counts[i].key)) || count < 0 || count > at->step)
             return malformed(counts[i].key);
     }
-    for (int i = 0; i < TFT_COUNT(losses); i++) *real_in(at, losses[i]) = number_at(json, losses[i].key);
+    for (int i = 0; i < TFT_COUNT(losses); i++) *real_in(at, losses[i]) = tft_json_number_at(json, losses[i].key);
     for (int i = 0; i < TFT_COUNT(sums); i++) {
-        *real_in(at, sums[i]) = number_at(json, sums[i].key);
+        *real_in(at, sums[i]) = tft_json_number_at(json, sums[i].key);
         if (isnan(*real_in(at, sums[i]))) return malformed(sums[i].key);
     }
     return NULL;
@@ -205,8 +205,8 @@ static tft_error *check_finished(const course *c)
     size_t jobs = (size_t)c->recipe->members * (course_refits(c) ? 2 : 1);
     if (json_array_size(c->finished) >= jobs) return malformed("finished");
     for (size_t i = 0; i < json_array_size(c->finished); i++) {
-        int64_t steps = integer_at(json_array_get(c->finished, i), "steps");
-        int64_t kept = integer_at(json_array_get(c->finished, i), "kept_step");
+        int64_t steps = tft_json_integer_at(json_array_get(c->finished, i), "steps");
+        int64_t kept = tft_json_integer_at(json_array_get(c->finished, i), "kept_step");
         if (kept < 1 || kept > steps || steps > INT32_MAX) return malformed("finished");
     }
     return NULL;
@@ -226,7 +226,7 @@ static tft_error *adopt(course *c, const json_t *json)
     }
     TFT_TRY(check_basis(c, json_object_get(json, "basis")));
     TFT_TRY(check_finished(c));
-    TFT_TRY(check_steps(c, integer_at(json, "steps")));
+    TFT_TRY(check_steps(c, tft_json_integer_at(json, "steps")));
     TFT_TRY(model_read_members(c->validated, finished_in(c, STAGE_TRAINING), "members", &c->resumed));
     return model_read_members(c->refitted, finished_in(c, STAGE_REFIT), "refits", &c->resumed);
 }

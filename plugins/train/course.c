@@ -50,7 +50,7 @@ tft_error *course_save_if_due(course *c)
 static tft_error *start_job(course *c, stage kind, int member)
 {
     int64_t steps = tft_node_int(c->recipe->node, "steps");
-    if (kind == STAGE_REFIT) steps = integer_at(json_array_get(c->finished, (size_t)member), "kept_step");
+    if (kind == STAGE_REFIT) steps = tft_json_integer_at(json_array_get(c->finished, (size_t)member), "kept_step");
     c->job = (job){&c->trainer, &c->log, kind, member, steps};
     TFT_TRY(job_prepare(&c->job));
     if (c->resumed_job) TFT_TRY(checkpoint_restore_job(c));
@@ -102,7 +102,7 @@ static tft_error *run_member(course *c, stage kind, int member)
 {
     TFT_TRY(course_train_member(c, kind, member, course_ends_with(c, kind, member)));
     float *weights = job_kept_weights(&c->job);
-    TFT_TRY(tft_ranks_merge(tft_run_runtime(c->run), weights, (size_t)c->trainer.floats * sizeof *weights, NULL, 1));
+    TFT_TRY(tft_ranks_broadcast(tft_run_runtime(c->run), weights, (size_t)c->trainer.floats * sizeof *weights));
     TFT_TRY(course_add_member(c, member, weights, job_outcome(&c->job)));
     course_end_job(c);
     return NULL;
@@ -140,7 +140,7 @@ static tft_error *run_all(course *c)
     TFT_TRY(run_stage(c, STAGE_TRAINING));
     if (course_refits(c)) TFT_TRY(run_stage(c, STAGE_REFIT));
     int64_t earlier = c->recipe->start ? c->recipe->start->steps : 0;
-    c->validated->public.steps = earlier + integer_at(json_array_get(c->finished, 0), "kept_step");
+    c->validated->public.steps = earlier + tft_json_integer_at(json_array_get(c->finished, 0), "kept_step");
     c->refitted->public.steps = c->validated->public.steps;
     c->refitted->public.before_refit = &c->validated->public;
     const tft_builder *builder = c->trainer.training.builder;

@@ -45,8 +45,8 @@ static json_t *samples_by_rank(const course *c, int64_t steps)
 static json_t *member_mean(const course *c, const char *key)
 {
     double sum = 0;
-    for (int i = 0; i < c->recipe->members; i++) sum += number_at(json_array_get(c->finished, (size_t)i), key);
-    return number_or_null(sum / c->recipe->members);
+    for (int i = 0; i < c->recipe->members; i++) sum += tft_json_number_at(json_array_get(c->finished, (size_t)i), key);
+    return tft_json_finite(sum / c->recipe->members);
 }
 
 static json_t *by_member(const course *c)
@@ -67,17 +67,18 @@ static json_t *facts_of(const course *c)
 {
     int64_t steps = 0;
     for (size_t i = 0; i < json_array_size(c->finished); i++)
-        steps += integer_at(json_array_get(c->finished, i), "steps");
+        steps += tft_json_integer_at(json_array_get(c->finished, i), "steps");
     double timed_samples = (double)c->timed.steps * (double)recipe_step_samples(c->recipe);
     json_t *facts = json_copy(c->step_facts);
-    json_t *more = json_pack(
-        "{s:I, s:i, s:b, s:I, s:I, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o}", "parameters",
-        (json_int_t)c->validated->public.parameter_count, "members", c->recipe->members, "refitted", course_refits(c),
-        "steps", (json_int_t)steps, "kept_step", (json_int_t)integer_at(json_array_get(c->finished, 0), "kept_step"),
-        "samples_by_rank", samples_by_rank(c, steps), "samples_per_second",
-        number_or_null(timed_samples / c->timed.seconds), "startup_seconds", c->startup_seconds, "training_seconds",
-        tft_seconds() - c->started_at, "training_loss", member_mean(c, "training_loss"), "validation_loss",
-        member_mean(c, "validation_loss"), "by_member", by_member(c), "search", search_facts(c->search));
+    json_t *more =
+        json_pack("{s:I, s:i, s:b, s:I, s:I, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o}", "parameters",
+                  (json_int_t)c->validated->public.parameter_count, "members", c->recipe->members, "refitted",
+                  course_refits(c), "steps", (json_int_t)steps, "kept_step",
+                  (json_int_t)tft_json_integer_at(json_array_get(c->finished, 0), "kept_step"), "samples_by_rank",
+                  samples_by_rank(c, steps), "samples_per_second", tft_json_finite(timed_samples / c->timed.seconds),
+                  "startup_seconds", c->startup_seconds, "training_seconds", tft_seconds() - c->started_at,
+                  "training_loss", member_mean(c, "training_loss"), "validation_loss",
+                  member_mean(c, "validation_loss"), "by_member", by_member(c), "search", search_facts(c->search));
     bool whole = !json_object_update(facts, more);
     json_decref(more);
     if (!whole) json_decref(facts);
@@ -87,7 +88,8 @@ static json_t *facts_of(const course *c)
 static bool belongs_to(const json_t *record, int member)
 {
     const char *name = json_string_value(json_object_get(record, "stage"));
-    return name && strcmp(name, stage_names[STAGE_TRAINING]) == 0 && integer_at(record, "member") == member + 1;
+    return name && strcmp(name, stage_names[STAGE_TRAINING]) == 0 &&
+           tft_json_integer_at(record, "member") == member + 1;
 }
 
 /* A long log is thinned, but for its validations. */
@@ -102,10 +104,10 @@ static json_t *loss_curve(const json_t *records, int member)
     for (size_t i = 0; i < json_array_size(records); i++) {
         const json_t *record = json_array_get(records, i);
         if (!belongs_to(record, member)) continue;
-        if (--count % stride && !isfinite(number_at(record, "validation_loss"))) continue;
-        json_array_append_new(steps, json_integer(integer_at(record, "step")));
-        json_array_append_new(training, number_or_null(number_at(record, "loss")));
-        json_array_append_new(validation, number_or_null(number_at(record, "validation_loss")));
+        if (--count % stride && !isfinite(tft_json_number_at(record, "validation_loss"))) continue;
+        json_array_append_new(steps, json_integer(tft_json_integer_at(record, "step")));
+        json_array_append_new(training, tft_json_finite(tft_json_number_at(record, "loss")));
+        json_array_append_new(validation, tft_json_finite(tft_json_number_at(record, "validation_loss")));
     }
     return json_pack("{s:o, s:o, s:o}", "step", steps, "training", training, "validation", validation);
 }

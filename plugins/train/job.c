@@ -121,7 +121,7 @@ static tft_error *count_steps(const job *j, int64_t most, int64_t *out_count)
     int64_t count = is_warm ? 1 + (int64_t)(SECONDS_BETWEEN_LOOKS * (double)j->timed.steps / j->timed.seconds) : 1;
     *out_count = tft_min(count, most);
     if (!t->recipe->collective || !t->recipe->spreads) return NULL;
-    return tft_ranks_merge(tft_run_runtime(t->run), out_count, sizeof *out_count, NULL, 1);
+    return tft_ranks_broadcast(tft_run_runtime(t->run), out_count, sizeof *out_count);
 }
 
 /* Queues steps without waiting, and then reads the state once. */
@@ -197,7 +197,7 @@ static tft_error *add_layer_norms(const job *j, json_t *record)
     json_object_foreach(norms, layer, norm)
     {
         tft_log(runtime, TFT_LOG_DEBUG, "step %lld: gradient norm %.3e in %s", (long long)j->at.step,
-                number_at(norms, layer), layer);
+                tft_json_number_at(norms, layer), layer);
     }
     return NULL;
 }
@@ -207,10 +207,10 @@ static tft_error *log_mark(const job *j, bool validated)
     const progress *at = &j->at;
     json_t *record = new_record(j, at->step);
     json_t *values =
-        json_pack("{s:o, s:o, s:o, s:o, s:o}", "loss", number_or_null(at->marked_loss), "validation_loss",
-                  number_or_null(validated ? at->validation_loss : NAN), "learning_rate",
-                  number_or_null(at->state[STATE_RATE]), "gradient_norm", number_or_null(at->state[STATE_NORM]),
-                  "samples_per_second", number_or_null(round(samples_per_second(j))));
+        json_pack("{s:o, s:o, s:o, s:o, s:o}", "loss", tft_json_finite(at->marked_loss), "validation_loss",
+                  tft_json_finite(validated ? at->validation_loss : NAN), "learning_rate",
+                  tft_json_finite(at->state[STATE_RATE]), "gradient_norm", tft_json_finite(at->state[STATE_NORM]),
+                  "samples_per_second", tft_json_finite(round(samples_per_second(j))));
     tft_error *error = json_object_update(record, values) ? tft_error_no_memory() : add_layer_norms(j, record);
     json_decref(values);
     if (!error) return journal_add(j->log, record);
@@ -295,8 +295,8 @@ double job_kept_loss(const job *j)
 json_t *job_outcome(const job *j)
 {
     return json_pack("{s:I, s:I, s:o, s:o}", "steps", (json_int_t)j->at.step, "kept_step", (json_int_t)job_kept_step(j),
-                     "training_loss", number_or_null(j->at.marked_loss), "validation_loss",
-                     number_or_null(job_kept_loss(j)));
+                     "training_loss", tft_json_finite(j->at.marked_loss), "validation_loss",
+                     tft_json_finite(job_kept_loss(j)));
 }
 
 void job_clear(job *j)

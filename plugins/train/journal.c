@@ -29,7 +29,7 @@ static void append_line(tft_text *lines, const json_t *record)
 /* Each real of `values` but the time is a scalar, as is each counter, and an object within it is a group of them. */
 static void append_scalars(tft_text *events, const json_t *record, const char *group, json_t *values)
 {
-    int64_t step = integer_at(record, json_object_get(record, "trial") ? "trial" : "step");
+    int64_t step = tft_json_integer_at(record, json_object_get(record, "trial") ? "trial" : "step");
     bool are_counters = strcmp(json_string_value(json_object_get(record, "stage")), "counters") == 0;
     const char *key = NULL;
     json_t *value = NULL;
@@ -39,7 +39,7 @@ static void append_scalars(tft_text *events, const json_t *record, const char *g
         snprintf(tag, sizeof tag, "%s/%s", group, key);
         if (json_is_object(value)) append_scalars(events, record, tag, value);
         if ((are_counters ? json_is_number(value) : json_is_real(value)) && strcmp(key, "time") != 0)
-            tensorboard_scalar(events, number_at(record, "time"), step, tag, json_number_value(value));
+            tensorboard_scalar(events, tft_json_number_at(record, "time"), step, tag, json_number_value(value));
     }
 }
 
@@ -57,7 +57,7 @@ static void append_settings(tft_text *events, const json_t *record, const char *
             char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(13));
             events->failed |= !text;
             if (text)
-                tensorboard_text(events, number_at(record, "time"), tag,
+                tensorboard_text(events, tft_json_number_at(record, "time"), tag,
                                  json_is_string(value) ? json_string_value(value) : text);
             free(text);
         }
@@ -68,8 +68,8 @@ static void append_settings(tft_text *events, const json_t *record, const char *
 static void append_events(tft_text *events, json_t *record)
 {
     const char *stage = json_string_value(json_object_get(record, "stage"));
-    long long member = integer_at(record, "member");
-    long long fold = integer_at(record, "fold");
+    long long member = tft_json_integer_at(record, "member");
+    long long fold = tft_json_integer_at(record, "fold");
     char group[64];
     if (!stage) return;
     snprintf(group, sizeof group, "%.20s", stage);
@@ -126,7 +126,7 @@ static tft_error *write_events(journal *log)
         remove_earlier_events(log->event_directory);
         tft_text_clear(&log->event_path);
         tft_text_format(&log->event_path, "%s/events.out.tfevents.%.3f.tftrun", log->event_directory, wall_time());
-        tensorboard_start(&events, number_at(json_array_get(log->records, 0), "time"));
+        tensorboard_start(&events, tft_json_number_at(json_array_get(log->records, 0), "time"));
     }
     for (size_t i = log->written; i < json_array_size(log->records); i++)
         append_events(&events, json_array_get(log->records, i));

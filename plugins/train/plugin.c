@@ -5,7 +5,8 @@ static tft_error *load(tft_registry *registry)
     TFT_TRY(register_train(registry));
     TFT_TRY(register_adamw(registry));
     TFT_TRY(register_model_files(registry));
-    TFT_TRY(register_offers(registry));
+    TFT_TRY(register_tensor_files(registry));
+    TFT_TRY(register_journal(registry));
     return register_graph_source(registry);
 }
 

@@ -105,7 +105,8 @@ static int distance(const grid *space, int point, const json_t *best)
     for (int i = 0; i < space->axis_count; point /= space->axes[i++].count) {
         const axis *along = &space->axes[i];
         int from = along->given;
-        for (int k = 0; k < along->count; k++) from = along->values[k] == number_at(best, along->name) ? k : from;
+        for (int k = 0; k < along->count; k++)
+            from = along->values[k] == tft_json_number_at(best, along->name) ? k : from;
         steps += abs(point % along->count - from);
     }
     return steps;
@@ -124,8 +125,8 @@ static const json_t *best_trial(const json_t *trials)
 {
     const json_t *best = NULL;
     for (size_t i = 0; i < json_array_size(trials); i++) {
-        double loss = number_at(json_array_get(trials, i), "validation_loss");
-        if (isfinite(loss) && !(loss >= number_at(best, "validation_loss"))) best = json_array_get(trials, i);
+        double loss = tft_json_number_at(json_array_get(trials, i), "validation_loss");
+        if (isfinite(loss) && !(loss >= tft_json_number_at(best, "validation_loss"))) best = json_array_get(trials, i);
     }
     return best;
 }
@@ -219,7 +220,7 @@ static bool only_loses(const course *c, int index, const tft_error *error)
 static json_t *trial_json(const job *j, json_t *settings, const tft_error *failure)
 {
     return json_pack("{s:O, s:I, s:o, s:s*}", "settings", settings, "steps", (json_int_t)j->at.step, "validation_loss",
-                     number_or_null(failure ? NAN : job_kept_loss(j)), "error",
+                     tft_json_finite(failure ? NAN : job_kept_loss(j)), "error",
                      failure ? tft_error_message(failure) : NULL);
 }
 
@@ -253,8 +254,8 @@ static tft_error *record_trial(searcher *s, json_t *trial)
     json_object_update(record, trial);
     char *text = json_dumps(json_object_get(trial, "settings"), JSON_REAL_PRECISION(6));
     tft_log(tft_run_runtime(c->run), TFT_LOG_INFO, "trial %zu, %s: validation loss %.4g%s%s",
-            json_array_size(s->trials), text ? text : "", number_at(trial, "validation_loss"), failure ? "; " : "",
-            failure ? failure : "");
+            json_array_size(s->trials), text ? text : "", tft_json_number_at(trial, "validation_loss"),
+            failure ? "; " : "", failure ? failure : "");
     free(text);
     c->has_unsaved_work = true;
     return journal_add(&c->log, record);
@@ -263,7 +264,7 @@ static tft_error *record_trial(searcher *s, json_t *trial)
 /* If its share of the time was too little for the first trial, how far it came sets the length of all. */
 static tft_error *take_news(searcher *s, const json_t *news)
 {
-    int64_t cut_at = json_object_get(news, "cut_at") ? integer_at(news, "cut_at") : -1;
+    int64_t cut_at = json_object_get(news, "cut_at") ? tft_json_integer_at(news, "cut_at") : -1;
     bool sets_length = !s->has_length && cut_at >= FEWEST_STEPS;
     if (sets_length) {
         s->steps = cut_at;
@@ -337,7 +338,8 @@ tft_error *search_run(course *c)
     TFT_TRY(read_grid(c->recipe, &space));
     double left = tft_node_float(node, "search_seconds") - json_number_value(json_object_get(c->search, "seconds"));
     searcher s = {c, json_object_get(c->search, "trials"), tft_seconds() + left, tft_node_int(node, "steps")};
-    if (integer_at(c->search, "trial_steps") > 0) s.steps = tft_min(integer_at(c->search, "trial_steps"), s.steps);
+    if (tft_json_integer_at(c->search, "trial_steps") > 0)
+        s.steps = tft_min(tft_json_integer_at(c->search, "trial_steps"), s.steps);
     s.has_length = json_array_size(s.trials) > 0;
     s.is_out_of_time = left <= 0;
     TFT_TRY(run_trials(&s, &space));

@@ -66,7 +66,7 @@ static tft_error *adopt_member(course *c, int member, int rank, const json_t *ne
     json_t *outcome = json_object_get(news, "outcome");
     for (size_t i = 0; rank != tft_runtime_rank(tft_run_runtime(c->run)) && i < json_array_size(records); i++)
         TFT_TRY(journal_add(&c->log, json_incref(json_array_get(records, i))));
-    c->lone_steps[rank] += integer_at(outcome, "steps");
+    c->lone_steps[rank] += tft_json_integer_at(outcome, "steps");
     return course_add_member(c, member, weights, json_incref(outcome));
 }
 

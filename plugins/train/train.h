@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <tftrun/contracts/model.h>
+#include <tftrun/json.h>
 #include <tftrun/run.h>
 
 #include "tensor_file.h"
@@ -14,7 +15,8 @@ enum { MAX_MEMBERS = 1024 };
 tft_error *register_train(tft_registry *registry);
 tft_error *register_adamw(tft_registry *registry);
 tft_error *register_model_files(tft_registry *registry);
-tft_error *register_offers(tft_registry *registry);
+tft_error *register_tensor_files(tft_registry *registry);
+tft_error *register_journal(tft_registry *registry);
 tft_error *register_graph_source(tft_registry *registry);
 
 /* Gives each of a builder's weights an aligned place in one buffer of floats. */
@@ -68,22 +70,5 @@ void model_write_members(const model *saved, int count, const char *prefix, tens
 tft_error *model_read_members(model *loaded, int count, const char *prefix, const tensor_file *file);
 /* Writes the graph, what was fitted, and these two counts. */
 tft_error *model_write_metadata(const model *saved, int members, int64_t steps, tensor_file *file);
-
-static inline json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-/* NaN for what is missing or null. */
-static inline double number_at(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-static inline int64_t integer_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
 
 #endif

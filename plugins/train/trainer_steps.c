@@ -162,7 +162,7 @@ static bool add_layer_norms(const trainer *t, const float *gradients, double fac
         char *layer = strndup(name, (size_t)(strrchr(name, '.') - name));
         double norm = sqrt(factor * sum_of_squares(gradients + trainer_weight_offset(t, i), weight_floats(weight)));
         norm = hypot(norm, json_number_value(json_object_get(norms, layer)));
-        whole = !json_object_set_new(norms, layer, number_or_null(norm));
+        whole = !json_object_set_new(norms, layer, tft_json_finite(norm));
         free(layer);
     }
     return whole;

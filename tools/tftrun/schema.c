@@ -3,6 +3,7 @@
  * Each builder hands its result to json_pack's "o", which fails on NULL, so a lack of memory reaches the top. */
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/json.h>
 
 #include "command.h"
 
@@ -14,27 +15,12 @@ static json_t *reference(const char *definition)
     return json_pack("{ss+}", "$ref", "#/definitions/", definition);
 }
 
-/* Takes both. NULL if either is NULL. */
-static json_t *with(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) == 0) return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *with_item(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *number_schema(const char *type, const char *limits)
 {
     json_t *schema = json_pack("{ss}", "type", type);
     const char *dots = limits ? strstr(limits, "..") : NULL;
-    if (dots && dots > limits) schema = with(schema, "minimum", json_real(strtod(limits, NULL)));
-    if (dots && dots[2]) schema = with(schema, "maximum", json_real(strtod(dots + 2, NULL)));
+    if (dots && dots > limits) schema = tft_json_with(schema, "minimum", json_real(strtod(limits, NULL)));
+    if (dots && dots[2]) schema = tft_json_with(schema, "maximum", json_real(strtod(dots + 2, NULL)));
     return json_pack("{s[oo]}", "anyOf", schema, reference("number_as_text"));
 }
 
@@ -45,8 +31,8 @@ static json_t *choice_schema(const char *limits)
     for (const char *choice = limits; choice; choice = strchr(choice, '|') ? strchr(choice, '|') + 1 : NULL) {
         size_t length = strcspn(choice, "|");
         json_t *typed = json_loadb(choice, length, JSON_DECODE_ANY, NULL);
-        choices = with_item(choices, json_stringn(choice, length));
-        if (typed) choices = with_item(choices, typed);
+        choices = tft_json_appended(choices, json_stringn(choice, length));
+        if (typed) choices = tft_json_appended(choices, typed);
     }
     return json_pack("{so}", "enum", choices);
 }
@@ -73,7 +59,8 @@ static json_t *attribute_schema(const tft_attr *attr)
 {
     json_t *forms = json_pack("[oo]", item_schema(attr), reference("parameter_value"));
     if (attr->type == TFT_ATTR_INTS || attr->type == TFT_ATTR_FLOATS || attr->type == TFT_ATTR_STRINGS)
-        forms = with_item(forms, json_pack("{ss s{so}}", "type", "array", "items", "anyOf", json_deep_copy(forms)));
+        forms =
+            tft_json_appended(forms, json_pack("{ss s{so}}", "type", "array", "items", "anyOf", json_deep_copy(forms)));
     return json_pack("{ss++ so}", "description", attr->doc ? attr->doc : "", attr->fallback ? "\nDefault: " : "",
                      attr->fallback ? attr->fallback : "", "anyOf", forms);
 }
@@ -95,19 +82,19 @@ static json_t *inputs_schema(const tft_op *op)
     json_t *ports = json_object();
     json_t *required = json_array();
     for (const tft_port *port = op->inputs; port->name; port++) {
-        ports = with(ports, port->name, port_schema(port, "reference"));
+        ports = tft_json_with(ports, port->name, port_schema(port, "reference"));
         if (!(port->flags & (TFT_PORT_OPTIONAL | TFT_PORT_WEIGHT)))
-            required = with_item(required, json_string(port->name));
+            required = tft_json_appended(required, json_string(port->name));
     }
-    return json_pack("{so so so}", "if", reference("by_port"), "then", with(closed_object(ports), "required", required),
-                     "else", reference("reference"));
+    return json_pack("{so so so}", "if", reference("by_port"), "then",
+                     tft_json_with(closed_object(ports), "required", required), "else", reference("reference"));
 }
 
 static json_t *weights_schema(const tft_op *op)
 {
     json_t *weights = json_object();
     for (const tft_port *port = op->inputs; port->name; port++) {
-        if (port->flags & TFT_PORT_WEIGHT) weights = with(weights, port->name, port_schema(port, "node"));
+        if (port->flags & TFT_PORT_WEIGHT) weights = tft_json_with(weights, port->name, port_schema(port, "node"));
     }
     return closed_object(weights);
 }
@@ -117,7 +104,8 @@ static json_t *operator_rule(const tft_op *op)
 {
     json_t *keys = json_pack("{s{ss} so so s{} s{} s{}}", "op", "description", op->doc, "in", inputs_schema(op),
                              "weights", weights_schema(op), "each", "else", "share");
-    for (const tft_attr *attr = op->attrs; attr->name; attr++) keys = with(keys, attr->name, attribute_schema(attr));
+    for (const tft_attr *attr = op->attrs; attr->name; attr++)
+        keys = tft_json_with(keys, attr->name, attribute_schema(attr));
     return json_pack("{s{s{s{ss}} s[s]} so}", "if", "properties", "op", "const", op->name, "required", "op", "then",
                      closed_object(keys));
 }
@@ -129,8 +117,8 @@ static json_t *graph_schema(const tft_registry *registry)
     const tft_op *op = NULL;
     for (int i = 0; (op = tft_registry_op(registry, i)); i++) {
         if (op->flags & TFT_OP_INTERNAL) continue;
-        names = with_item(names, json_string(op->name));
-        rules = with_item(rules, operator_rule(op));
+        names = tft_json_appended(names, json_string(op->name));
+        rules = tft_json_appended(rules, operator_rule(op));
     }
     json_t *schema = json_loads(schema_source, 0, NULL);
     json_t *made = json_pack("{s{so} s{so}}", "operator", "enum", names, "operator_rules", "allOf", rules);

@@ -8,7 +8,6 @@
 
 typedef struct era_extractor {
     tft_extractor public;
-    tft_arena arena;
     feature_layout layout;
     char fingerprint[64];
 
@@ -110,7 +109,6 @@ static void destroy(void *object)
 {
     era_extractor *extractor = object;
     drop_batch(extractor);
-    tft_arena_clear(&extractor->arena);
     free(extractor);
 }
 
@@ -122,7 +120,7 @@ tft_error *open_era_extractor(const tft_feature_set *set, const tft_table *table
     if (!extractor) return tft_error_no_memory();
     TFT_TRY(tft_run_keep(settings->run, extractor, destroy));
     feature_layout *layout = &extractor->layout;
-    TFT_TRY(layout_for_table(&extractor->arena, settings, table, reserved, reserved_count, layout));
+    TFT_TRY(layout_for_table(tft_run_arena(settings->run), settings, table, reserved, reserved_count, layout));
     take_fingerprint(extractor, table);
     extractor->public = (tft_extractor){
         .struct_size = sizeof extractor->public,

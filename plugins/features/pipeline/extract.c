@@ -10,7 +10,7 @@
 
 typedef struct extraction {
     feature_table table;
-    tft_arena arena;
+    tft_arena *arena;
     const tft_node *node;
     const feature_settings *settings;
     series_source source;
@@ -131,7 +131,7 @@ static tft_error *plan_row_series(extraction *job)
         return tft_bad_input(
             "each row is a series, which has no times for time, window, eras or set=greenhouse; see layout");
     column_choice points;
-    TFT_TRY(column_choice_init(&points, &job->arena, source->table, source->reserved, source->key_count));
+    TFT_TRY(column_choice_init(&points, job->arena, source->table, source->reserved, source->key_count));
     TFT_TRY(column_choice_take_sensors(&points, job->settings->node, source->run));
     if (!points.count) return tft_bad_input("%s: no column is left to compute features of", source->table->name);
     source->sensors = points.indices;
@@ -140,7 +140,7 @@ static tft_error *plan_row_series(extraction *job)
     int channels = (int)tft_max(tft_node_int(job->node, "channels"), 1);
     if (points.count % channels)
         return tft_bad_input("channels is %d, which does not divide the %d points of a row", channels, points.count);
-    return layout_for_channels(&job->arena, job->settings, channels, &job->layout);
+    return layout_for_channels(job->arena, job->settings, channels, &job->layout);
 }
 
 /* With nothing to tell segments apart, a column of text is more likely a forgotten id than a remark, and stays an
@@ -149,13 +149,13 @@ static tft_error *plan_sensors(extraction *job)
 {
     series_source *source = &job->source;
     column_choice others;
-    TFT_TRY(column_choice_init(&others, &job->arena, source->table, source->reserved,
+    TFT_TRY(column_choice_init(&others, job->arena, source->table, source->reserved,
                                source->key_count + source->time_count));
     others.count = source->key_count + source->time_count;
     memcpy(others.indices, source->reserved, (size_t)others.count * sizeof *others.indices);
     if (!tft_node_has(job->settings->node, "columns") && (source->key_count || cuts_by_time(job->node)))
-        TFT_TRY(column_choice_take_numberless(&others, &job->arena, job->settings->node, source->run));
-    TFT_TRY(layout_for_table(&job->arena, job->settings, source->table, others.indices, others.count, &job->layout));
+        TFT_TRY(column_choice_take_numberless(&others, job->arena, job->settings->node, source->run));
+    TFT_TRY(layout_for_table(job->arena, job->settings, source->table, others.indices, others.count, &job->layout));
     source->sensors = job->layout.sensors;
     source->sensor_count = job->layout.sensor_count;
     return NULL;
@@ -177,7 +177,7 @@ static tft_error *plan_windows(extraction *job)
 
 static tft_error *plan_eras(extraction *job)
 {
-    TFT_TRY(era_list_read(&job->arena, job->node, tft_node_object(job->node, "eras"), &job->source, &job->eras));
+    TFT_TRY(era_list_read(job->arena, job->node, tft_node_object(job->node, "eras"), &job->source, &job->eras));
     job->table.key_names = job->eras.key_names;
     job->table.key_count = job->eras.key_count;
     job->table.start_name = job->eras.key_count ? NULL : "start";
@@ -231,7 +231,7 @@ static tft_error *plan_table(extraction *job)
     const series_source *source = &job->source;
     feature_table *table = &job->table;
     table->layout = &job->layout;
-    table->key_names = label_columns(&job->arena, source->table, source->reserved, source->key_count, false);
+    table->key_names = label_columns(job->arena, source->table, source->reserved, source->key_count, false);
     table->key_count = source->key_count;
     if (!table->key_names) return tft_error_no_memory();
     bool is_in_rows = has_series_in_rows(job);
@@ -241,7 +241,7 @@ static tft_error *plan_table(extraction *job)
         table->start_name = "id";
         table->start_kind = TFT_TIME_INTEGER;
     }
-    TFT_TRY(feature_table_finish(table, &job->arena));
+    TFT_TRY(feature_table_finish(table, job->arena));
     table->public.zone = source->zone_name;
     return NULL;
 }
@@ -254,20 +254,15 @@ static tft_error *describe(const extraction *job)
     return NULL;
 }
 
-static void destroy(void *object)
-{
-    tft_arena_clear(&((extraction *)object)->arena);
-}
-
 static tft_error *run_extract(tft_node *node, tft_run *run)
 {
     extraction *job = tft_node_alloc(node, 1, sizeof *job);
     if (!job) return tft_error_no_memory();
-    TFT_TRY(tft_run_keep(run, job, destroy));
+    job->arena = tft_run_arena(run);
     job->node = node;
     job->settings = feature_settings_of(tft_node_object(node, "set"));
     if (!job->settings) return tft_bad_input("set must come from the operator feature_set");
-    TFT_TRY(series_source_init(&job->source, &job->arena, run, tft_node_object(node, "table"), names_of(node, "id"),
+    TFT_TRY(series_source_init(&job->source, job->arena, run, tft_node_object(node, "table"), names_of(node, "id"),
                                names_of(node, "time")));
     TFT_TRY(plan_table(job));
     return tft_run_is_dry(run) ? describe(job) : tft_node_set_object(node, NULL, job, NULL);

@@ -57,7 +57,7 @@ static tft_error *read_greenhouse(const tft_node *node, feature_settings *settin
     }
     name_list widths = names_of(node, "rolling");
     settings->rolling_count = widths.count;
-    return rolling_widths_parse(&settings->arena, widths, &settings->rolling_widths);
+    return rolling_widths_parse(tft_run_arena(settings->run), widths, &settings->rolling_widths);
 }
 
 static tft_error *read_settings(const tft_node *node, feature_settings *settings)
@@ -80,11 +80,6 @@ const feature_settings *feature_settings_of(const tft_feature_set *set)
     return set->open == open_era_extractor ? &((const feature_set *)set)->settings : NULL;
 }
 
-static void destroy(void *object)
-{
-    tft_arena_clear(&((feature_set *)object)->settings.arena);
-}
-
 static tft_error *run_feature_set(tft_node *node, tft_run *run)
 {
     feature_set *set = tft_node_alloc(node, 1, sizeof *set);
@@ -92,7 +87,7 @@ static tft_error *run_feature_set(tft_node *node, tft_run *run)
     set->public = (tft_feature_set){sizeof set->public, open_era_extractor};
     set->settings.node = node;
     set->settings.run = run;
-    TFT_TRY(tft_node_set_object(node, NULL, set, destroy));
+    TFT_TRY(tft_node_set_object(node, NULL, set, NULL));
     return read_settings(node, &set->settings);
 }
 

@@ -12,7 +12,6 @@
 typedef struct feature_settings {
     const tft_node *node;
     tft_run *run;
-    tft_arena arena;
     feature_choice choice;
     bool has_greenhouse;
     bool has_plain_names;

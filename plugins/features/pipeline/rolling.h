@@ -21,7 +21,7 @@ typedef struct rolling_window {
     rolling_summary newer; /* of the entries from `split` on */
 } rolling_window;
 
-/* Moves the window's end to `time`, which must not fall, and takes in the value unless it is NaN. The summary of an
+/* Moves the window's end to `time`, which must not fall, and takes in the value unless it is NaN. The summary of a
  * window that is empty or holds an infinity is NaN but for its count. False when out of memory. */
 TFT_CHECKED bool rolling_window_advance(rolling_window *window, int64_t width, int64_t time, double value,
                                         rolling_summary *out_summary);

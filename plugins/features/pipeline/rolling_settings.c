@@ -1,7 +1,7 @@
 #include "rolling_settings.h"
 
-#include <jansson.h>
 #include <stdlib.h>
+#include <tftrun/json.h>
 
 enum { FORMAT_VERSION = 1 };
 
@@ -34,7 +34,7 @@ static tft_error *read_list(tft_arena *arena, const json_t *root, const char *ke
 
 static tft_error *read_lists(tft_arena *arena, const json_t *root, rolling_settings *settings)
 {
-    if (json_integer_value(json_object_get(root, "version")) > FORMAT_VERSION)
+    if (tft_json_integer_at(root, "version") > FORMAT_VERSION)
         return tft_bad_input("its rolling features need a newer tftrun");
     for (int i = 0; i < ROLLING_LISTS; i++) TFT_TRY(read_list(arena, root, list_names[i], &settings->lists[i]));
     return NULL;
@@ -50,21 +50,18 @@ tft_error *rolling_settings_of_model(tft_arena *arena, const tft_model *model, r
     return tft_error_context(error, "%s", model->name);
 }
 
-static bool add_list(json_t *root, const char *key, name_list list)
+static json_t *list_json(name_list list)
 {
     json_t *array = json_array();
-    bool is_whole = json_object_set_new(root, key, array) == 0;
-    for (int i = 0; is_whole && i < list.count; i++)
-        is_whole = json_array_append_new(array, json_string(list.names[i])) == 0;
-    return is_whole;
+    for (int i = 0; i < list.count; i++) array = tft_json_appended(array, json_string(list.names[i]));
+    return array;
 }
 
 tft_error *rolling_settings_to_json(tft_arena *arena, const rolling_settings *settings, const char **out_json)
 {
     json_t *root = json_pack("{s:i}", "version", FORMAT_VERSION);
-    bool is_whole = true;
-    for (int i = 0; is_whole && i < ROLLING_LISTS; i++) is_whole = add_list(root, list_names[i], settings->lists[i]);
-    char *text = is_whole ? json_dumps(root, JSON_COMPACT) : NULL;
+    for (int i = 0; i < ROLLING_LISTS; i++) root = tft_json_with(root, list_names[i], list_json(settings->lists[i]));
+    char *text = json_dumps(root, JSON_COMPACT);
     *out_json = text ? tft_arena_format(arena, "%s", text) : NULL;
     free(text);
     json_decref(root);

@@ -16,7 +16,7 @@ static const char *const statistic_names[STATISTIC_COUNT] = {"mean", "std", "min
 /* Its columns are the input's, then the added ones by sensor, width and statistic, then the input's hidden ones. */
 typedef struct rolling_table {
     tft_table public;
-    tft_arena arena;
+    tft_arena *arena;
     rolling_settings settings;
     series_source source;
     const clock_length *widths;
@@ -94,10 +94,10 @@ static tft_error *compute_cells(rolling_table *table, const char *remembered)
     int window_count = table->source.sensor_count * table->width_count;
     roller r = {
         .table = table,
-        .widths = tft_arena_array(&table->arena, table->width_count, sizeof *r.widths),
-        .windows = tft_arena_array(&table->arena, window_count, sizeof *r.windows),
-        .cells = tft_arena_array(&table->arena, table->source.row_count, (size_t)table->added_count * sizeof(double)),
-        .most_counts = tft_arena_array(&table->arena, table->width_count, sizeof *r.most_counts),
+        .widths = tft_arena_array(table->arena, table->width_count, sizeof *r.widths),
+        .windows = tft_arena_array(table->arena, window_count, sizeof *r.windows),
+        .cells = tft_arena_array(table->arena, table->source.row_count, (size_t)table->added_count * sizeof(double)),
+        .most_counts = tft_arena_array(table->arena, table->width_count, sizeof *r.most_counts),
     };
     if (!r.widths || !r.windows || !r.cells || !r.most_counts) return tft_error_no_memory();
     tft_error *error = roll_series(table, &r);
@@ -205,16 +205,16 @@ static tft_error *choose_sensors(rolling_table *table)
     series_source *source = &table->source;
     name_list *wanted = &table->settings.lists[ROLLING_COLUMNS];
     column_choice sensors;
-    TFT_TRY(column_choice_init(&sensors, &table->arena, source->table, source->reserved,
+    TFT_TRY(column_choice_init(&sensors, table->arena, source->table, source->reserved,
                                source->key_count + source->time_count));
     TFT_TRY(column_choice_take(&sensors, *wanted));
     if (!sensors.count) return tft_bad_input("no column is named to compute rolling features of");
     source->sensors = sensors.indices;
     source->sensor_count = sensors.count;
-    const char **names = tft_arena_array(&table->arena, sensors.count, sizeof *names);
+    const char **names = tft_arena_array(table->arena, sensors.count, sizeof *names);
     *wanted = (name_list){wanted->setting, names, sensors.count};
     for (int i = 0; i < sensors.count; i++) {
-        if (!names || !(names[i] = tft_table_lasting_name(&table->arena, source->table, sensors.indices[i])))
+        if (!names || !(names[i] = tft_table_lasting_name(table->arena, source->table, sensors.indices[i])))
             return tft_error_no_memory();
     }
     return NULL;
@@ -223,11 +223,11 @@ static tft_error *choose_sensors(rolling_table *table)
 static tft_error *name_added_columns(rolling_table *table, const char **names)
 {
     const series_source *source = &table->source;
-    const char **labels = label_columns(&table->arena, source->table, source->sensors, source->sensor_count, false);
+    const char **labels = label_columns(table->arena, source->table, source->sensors, source->sensor_count, false);
     if (!labels) return tft_error_no_memory();
     for (int i = 0; i < table->added_count; i++) {
         int window = i / table->statistic_count;
-        names[i] = tft_arena_format(&table->arena, "%s__rolling_%s__%s", labels[window / table->width_count],
+        names[i] = tft_arena_format(table->arena, "%s__rolling_%s__%s", labels[window / table->width_count],
                                     table->widths[window % table->width_count].text,
                                     statistic_names[table->statistics[i % table->statistic_count]]);
         if (!names[i]) return tft_error_no_memory();
@@ -244,8 +244,8 @@ static tft_error *make_view(rolling_table *table)
                              MOST_ADDED_COLUMNS);
     table->added_count = (int)added_count;
     int width = tft_table_width(input);
-    const char **names = tft_arena_array(&table->arena, width + added_count, sizeof *names);
-    tft_column_type *types = tft_arena_array(&table->arena, width + added_count, sizeof *types);
+    const char **names = tft_arena_array(table->arena, width + added_count, sizeof *names);
+    tft_column_type *types = tft_arena_array(table->arena, width + added_count, sizeof *types);
     if (!names || !types) return tft_error_no_memory();
     for (int i = 0; i < added_count; i++) types[input->column_count + i] = TFT_COLUMN_NUMBER;
     for (int i = 0; i < width; i++) {
@@ -282,27 +282,23 @@ static tft_error *check_avoided(const rolling_table *table, name_list avoided)
     return NULL;
 }
 
-static void destroy(void *object)
-{
-    tft_arena_clear(&((rolling_table *)object)->arena);
-}
-
 static tft_error *run_rolling(tft_node *node, tft_run *run)
 {
     rolling_table *table = tft_node_alloc(node, 1, sizeof *table);
     if (!table) return tft_error_no_memory();
-    TFT_TRY(tft_node_set_object(node, NULL, table, destroy));
+    TFT_TRY(tft_node_set_object(node, NULL, table, NULL));
+    table->arena = tft_run_arena(run);
     table->settings = rolling_settings_of_node(node);
     const tft_model *model = tft_node_object(node, "like");
-    if (model) TFT_TRY(rolling_settings_of_model(&table->arena, model, &table->settings));
+    if (model) TFT_TRY(rolling_settings_of_model(table->arena, model, &table->settings));
     const name_list *lists = table->settings.lists;
     if (!lists[ROLLING_TIME].count) return tft_bad_input("rolling features need time, the column of times");
     table->width_count = lists[ROLLING_WIDTHS].count;
     if (!table->width_count) return tft_bad_input("rolling is empty");
-    TFT_TRY(rolling_widths_parse(&table->arena, lists[ROLLING_WIDTHS], &table->widths));
+    TFT_TRY(rolling_widths_parse(table->arena, lists[ROLLING_WIDTHS], &table->widths));
     TFT_TRY(choose_statistics(table, lists[ROLLING_STATISTICS]));
-    TFT_TRY(series_source_init(&table->source, &table->arena, run, tft_node_object(node, "table"),
-                               lists[ROLLING_SERIES], lists[ROLLING_TIME]));
+    TFT_TRY(series_source_init(&table->source, table->arena, run, tft_node_object(node, "table"), lists[ROLLING_SERIES],
+                               lists[ROLLING_TIME]));
     TFT_TRY(choose_sensors(table));
     TFT_TRY(make_view(table));
     return check_avoided(table, names_of(node, "avoid"));
@@ -316,7 +312,7 @@ static tft_error *run_keep(tft_node *node, tft_run *run)
     if (model->struct_size <= offsetof(tft_model, with_fitted) || !model->with_fitted)
         return tft_error_new(TFT_ERROR_UNSUPPORTED, "%s cannot keep more settings", model->name);
     const char *json = NULL;
-    TFT_TRY(rolling_settings_to_json(&table->arena, &table->settings, &json));
+    TFT_TRY(rolling_settings_to_json(table->arena, &table->settings, &json));
     tft_model *copy = NULL;
     TFT_TRY(model->with_fitted(model, run, ROLLING_FITTED_NAME, json, &copy));
     return tft_node_set_object(node, NULL, copy, NULL);

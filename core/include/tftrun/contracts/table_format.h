@@ -30,7 +30,8 @@ typedef struct tft_table_format {
     bool (*also_gives)(const tft_table *table, int index, tft_column_type type);
 
     /* Scans `table`, each column as its own type, and writes batch by batch to the file that tft_run_stage opens for
-     * `path`, or to what `check` has claimed with tft_run_claim_result. NULL for a format that is only read. */
+     * `path`, or to what `check` has claimed with tft_run_claim_result. NULL for a format that is only read.
+     * A CSV file comes as a view in which each column of numbers or of times is held as such. */
     tft_error *(*write)(tft_run *run, const tft_table *table, const char *path);
 
     /* Called before any node runs, for each path that shows this format. Fails if a library or the like is missing.
@@ -45,16 +46,8 @@ typedef struct tft_table_format {
 
 enum { TFT_NUMBER_TEXT_BYTES = 48 };
 
-/* What these make belongs to the run. */
 typedef struct tft_table_services {
     uint32_t struct_size;
-    /* For an operator that has opened a table by itself: makes of it what `read_table` would, with those of that
-     * operator's attributes that `node` has too. `format` may be NULL, and only its `also_gives` is used. */
-    tft_error *(*adopt)(tft_node *node, tft_run *run, const tft_table *opened, const tft_table_format *format,
-                        const tft_table **out_table);
-    /* A CSV file's columns are all held as text. This reads it through, and gives a view in which each column of
-     * numbers or of times is held as such. Any other table comes back as it is. `write` is given such a view. */
-    tft_error *(*find_types)(tft_run *run, const tft_table *table, const tft_table **out_table);
     /* The fewest digits that read back the same, as in a CSV file, with no zero after them. Returns their length. */
     size_t (*format_number)(double value, bool single, char text[TFT_NUMBER_TEXT_BYTES]);
     /* Marks the columns, other than those passed over, in which some cell is present and no cell is a number. It reads
