@@ -1,5 +1,5 @@
 # What is installed around the command. Whatever lists operators or options is made from the plugins that were built.
-add_executable(describe describe/main.c describe/manual.c describe/packages.c)
+add_executable(describe describe/main.c describe/manual.c describe/operators.c describe/packages.c)
 target_link_libraries(describe PRIVATE tftrun ${CMAKE_DL_LIBS})
 
 get_property(plugins GLOBAL PROPERTY TFTRUN_PLUGINS)

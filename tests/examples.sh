@@ -35,6 +35,7 @@ close_to() {
 
 expect 0 'backend plain' forecast forecast.yaml plain --backend plain
 also 'adamw_update of node "optimiser" runs on cpu_openblas'
+[ -z "$(grep 'runs on' said | sort | uniq -d)" ] || fail 'a fallback was told of twice'
 expect 0 'backend cpu_openblas' forecast forecast.yaml cpu
 close_to plain/forecast.csv cpu/forecast.csv
 expect 0 'backend cpu_openblas' "$tftrun" predict.yaml model=plain/model.safetensors data="$tests/fixtures/shops.csv"

@@ -596,6 +596,14 @@ START_TEST(one_column_may_have_decimal_commas)
 }
 END_TEST
 
+START_TEST(one_column_keeps_its_missing_values)
+{
+    const char *clean = "x\n\"\"\n1\n\"\"\n3\n\"\"\n";
+    ck_assert_str_eq(copy_of(clean), clean);
+    ck_assert_str_eq(copy_of("x\n1\n\n3\n\n"), "x\n1\n3\n");
+}
+END_TEST
+
 START_TEST(columns_are_found_in_any_case_and_spacing)
 {
     write_file("t.csv", "\"Température  \nÉté\",,a*,ab,ab\n1,2,3,4,5\n");
@@ -687,6 +695,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, written_text_stays_text_and_reads_back_equal);
     tcase_add_test(tests, numbers_are_written_with_the_fewest_digits);
     tcase_add_test(tests, one_column_may_have_decimal_commas);
+    tcase_add_test(tests, one_column_keeps_its_missing_values);
     tcase_add_test(tests, columns_are_found_in_any_case_and_spacing);
     tcase_add_test(tests, dates_agree_with_the_c_library);
     tcase_add_loop_test(tests, zones_agree_with_the_c_library, 0, TFT_COUNT(zones));

@@ -140,6 +140,25 @@ START_TEST(the_model_remembers_step_zone_and_date_order)
 }
 END_TEST
 
+#define BEFORE_THE_CHANGE \
+    "t,y,x\n2024-10-26T23:00,1,1\n2024-10-27T00:00,3,2\n2024-10-27T01:00,2,3\n2024-10-27T02:00,4,4\n"
+
+START_TEST(a_future_table_may_start_in_a_repeated_hour)
+{
+    write_file("t.csv", BEFORE_THE_CHANGE "2024-10-27T02:00,,9\n2024-10-27T03:00,,1\n");
+    MUST(forecast("horizon=2 lookback=2 validation=0 known=x " AMSTERDAM));
+    ck_assert_str_eq(forecast_times("result/forecast.csv"), "2024-10-27T02:00:00+01:00 2024-10-27T03:00:00+01:00");
+    write_file("t.csv", BEFORE_THE_CHANGE);
+    static const char *const overlaps[] = {"", "2024-10-27T02:00,4\n", "2024-10-27T01:00,3\n2024-10-27T02:00,4\n"};
+    for (int i = 0; i < TFT_COUNT(overlaps); i++) {
+        write_file("plan.csv",
+                   tft_arena_format(&scratch, "t,x\n%s2024-10-27T02:00,9\n2024-10-27T03:00,1\n", overlaps[i]));
+        MUST(run_pipeline("predict.yaml", "data=t.csv future=plan.csv", NULL));
+        ck_assert_str_eq(read_file("prediction/forecast.csv"), read_file("result/forecast.csv"));
+    }
+}
+END_TEST
+
 static char *days_of(int first_year, int count)
 {
     char *times = "";
@@ -291,6 +310,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_forecast_carries_on_the_calendar, 0, TFT_COUNT(calendars));
     tcase_add_loop_test(tests, nights_and_weekends_are_skipped, 0, TFT_COUNT(sessions));
     tcase_add_test(tests, the_model_remembers_step_zone_and_date_order);
+    tcase_add_test(tests, a_future_table_may_start_in_a_repeated_hour);
     tcase_add_loop_test(tests, a_mistyped_year_is_named, 0, TFT_COUNT(typos));
     tcase_add_test(tests, a_new_series_with_a_mistyped_year_is_named);
     tcase_add_test(tests, one_saturday_does_not_open_the_weekends);

@@ -35,7 +35,7 @@ nodes:
     model: {use: tft, hidden: 32, heads: 4, horizon: $horizon}
     steps: $steps
     learning_rate: 0.004
-  forecast: {op: forecast, in: [model, series]}
+  forecast: {op: forecast, in: [model, series], need_future: false}
   backtest: {op: backtest, in: [model, series], holdout: $holdout}
   charts:   {op: chart_series, in: {forecast: forecast.forecasts, backtest: backtest.forecasts}}
 

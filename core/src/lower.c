@@ -1,4 +1,6 @@
 /* Lowers a node as it is emitted: to a rewrite, else a kernel, else its decomposition, else the host. */
+#include <stdio.h>
+
 #include "node.h"
 
 enum { MAX_LOWERING_DEPTH = 64, MAX_LOWERED_NODES = 1 << 20 };
@@ -174,6 +176,19 @@ static void run_twin_on_host(tft_builder *builder, tft_node *node, const tft_ker
     append(builder, node);
 }
 
+/* A run makes several plans of one model, and the line is the same for each. */
+static void tell_of_fallback(const tft_device *device, const tft_node *node, const tft_device *host)
+{
+    tft_runtime *runtime = device->runtime;
+    char line[512];
+    snprintf(line, sizeof line, "%s of node \"%.300s\" runs on %s, because %s has no kernel for it", node->op->name,
+             node->name, host->backend->name, device->backend->name);
+    if (tft_dictionary_find(&runtime->told_fallbacks, line) >= 0) return;
+    tft_log(runtime, TFT_LOG_INFO, "%s", line);
+    /* With no memory to keep it, the line is only said again. */
+    tft_dictionary_add(&runtime->arena, &runtime->told_fallbacks, line);
+}
+
 static void fall_back_to_host(tft_builder *builder, tft_node *node)
 {
     tft_runtime *runtime = builder->device->runtime;
@@ -195,8 +210,7 @@ static void fall_back_to_host(tft_builder *builder, tft_node *node)
                                                 tft_tensor_text(tft_value_tensor(tft_node_input(node, NULL))).text));
         return;
     }
-    tft_log(runtime, TFT_LOG_INFO, "%s of node \"%s\" runs on %s, because %s has no kernel for it", node->op->name,
-            node->name, host->backend->name, builder->device->backend->name);
+    tell_of_fallback(builder->device, node, host);
     run_twin_on_host(builder, node, kernel, host);
 }
 

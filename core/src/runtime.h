@@ -24,6 +24,7 @@ struct tft_runtime {
     tft_device host;
     tft_ranks *ranks; /* NULL in a plain run */
     tft_list counters;
+    tft_dictionary told_fallbacks; /* the lines that have been logged about nodes that run on the host */
     tft_text block_profiles; /* of a run's first job, under the option verbose-profile, until the run takes them */
     double lost_counter;     /* stands in when there is no memory for another */
 };

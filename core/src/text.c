@@ -94,7 +94,10 @@ void tft_hint_offer(tft_hint *hint, const char *valid)
 
 tft_error *tft_hint_error(const tft_hint *hint, const char *what)
 {
-    if (!hint->nearest) return tft_bad_input("unknown %s \"%.200s\"", what, hint->wrong);
+    /* A name that differs in over two thirds of its letters would only mislead. */
+    bool is_near = hint->nearest && 3 * (int64_t)hint->distance <=
+                                        2 * tft_max((int64_t)strlen(hint->wrong), (int64_t)strlen(hint->nearest));
+    if (!is_near) return tft_bad_input("unknown %s \"%.200s\"", what, hint->wrong);
     return tft_bad_input("unknown %s \"%.200s\"; the nearest is \"%s\"", what, hint->wrong, hint->nearest);
 }
 

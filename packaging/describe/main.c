@@ -1,4 +1,4 @@
-/* Prints, for the build, the installed files that describe the plugins. */
+/* Prints, for the build, the files that describe the plugins. */
 #include <stdio.h>
 #include <string.h>
 #include <tftrun/contracts/transport.h>
@@ -9,7 +9,10 @@ static tft_error *describe(const tft_registry *registry, char **words, int count
 {
     if (count > 0 && strcmp(words[0], "packages") == 0) return print_packages(registry, words + 1, count - 1);
     if (count > 1 && strcmp(words[0], "manual") == 0) return print_manual(registry, words[1], words + 2, count - 2);
-    return tft_bad_input("usage: describe packages PLUGIN=PACKAGE... | describe manual TEMPLATE GRAPH...");
+    if (count != 1 || strcmp(words[0], "operators") != 0)
+        return tft_bad_input("usage: describe packages PLUGIN=PACKAGE... | manual TEMPLATE GRAPH... | operators");
+    print_operator_reference(registry);
+    return NULL;
 }
 
 int main(int argc, char **argv)

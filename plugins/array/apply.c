@@ -125,6 +125,17 @@ static tft_error *apply(tft_node *node, tft_run *run, application *work)
     return tft_plan_read(work->plan, result, array->tensor.buffer);
 }
 
+/* The graph around an operator is of our own making, so a place in it means nothing to the user. Takes `error`. */
+static tft_error *without_own_place(tft_error *error)
+{
+    static const char place_end[] = "node \"step\": ";
+    const char *found = error ? strstr(tft_error_message(error), place_end) : NULL;
+    if (!found) return error;
+    tft_error *shorter = tft_error_new(tft_error_get_kind(error), "%s", found + strlen(place_end));
+    tft_error_destroy(error);
+    return shorter;
+}
+
 static tft_error *run_apply(tft_node *node, tft_run *run)
 {
     application work = {0};
@@ -133,6 +144,7 @@ static tft_error *run_apply(tft_node *node, tft_run *run)
     work.buffers = tft_node_alloc(node, work.input_count, sizeof *work.buffers);
     if (!work.inputs || !work.buffers) return tft_error_no_memory();
     tft_error *error = apply(node, run, &work);
+    if (tft_node_has(node, "operator")) error = without_own_place(error);
     tft_plan_destroy(work.plan);
     for (int i = 0; i < work.input_count; i++) tft_device_release(work.device, work.buffers[i]);
     tft_builder_destroy(work.builder);

@@ -1,5 +1,7 @@
 /* read_array and write_array. */
 #include <math.h>
+#include <string.h>
+#include <strings.h>
 
 #include "array.h"
 
@@ -45,6 +47,21 @@ static tft_error *run_read(tft_node *node, tft_run *run)
     return tft_node_int(node, "finite") ? check_finite(array) : NULL;
 }
 
+/* Other programs go by the name, and could not open an array under one of these. */
+static tft_error *check_write(const tft_node *node, tft_run *run TFT_UNUSED)
+{
+    static const char *const endings[] = {".csv", ".tsv", ".txt", ".json", ".parquet", ".xlsx", ".npz", ".gz", ".zip"};
+    const char *path = tft_node_string(node, "path");
+    const char *ending = path ? strrchr(path, '.') : NULL;
+    for (int i = 0; ending && i < TFT_COUNT(endings); i++) {
+        if (strcasecmp(ending, endings[i]) != 0) continue;
+        return tft_bad_input(
+            "%s: an array cannot be written as %s; name a .npy file, which convert.yaml turns into a table", path,
+            endings[i]);
+    }
+    return NULL;
+}
+
 static tft_error *run_write(tft_node *node, tft_run *run)
 {
     tft_tensor tensor = ((const tft_array *)tft_node_object(node, NULL))->tensor;
@@ -77,7 +94,8 @@ static const tft_op ops[] = {
      .run = run_read},
     {sizeof(tft_op), TFT_OP_EFFECT, "write_array", "Writes an array as a NumPy .npy file\nbf16 is written as f32.",
      TFT_PORTS({"array", .kind = TFT_KIND_ARRAY}), NULL,
-     TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}), .run = run_write},
+     TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}), .run = run_write,
+     .check = check_write},
 };
 
 tft_error *register_array_files(tft_registry *registry)

@@ -113,10 +113,12 @@ static json_t *joined(json_t *object, json_t *more)
 
 tft_error *fitting_to_json(tft_arena *arena, const fitting *fit, const char **out_json)
 {
-    json_t *root =
-        joined(joined(schema_json(&fit->columns), settings_json(fit)),
-               json_pack("{s:I, s:o, s:o, s:o}", "trained_until", (json_int_t)fit->trained_until, "variables",
-                         variables_json(fit), "keys", dictionary_json(&fit->keys), "scalers", scalers_json(fit)));
+    /* A refused resume quotes the first key that differs, so the time comes first in a form that a person can read. */
+    tft_time_text until = time_text(&fit->columns.step, fit->trained_until);
+    json_t *root = joined(joined(schema_json(&fit->columns), settings_json(fit)),
+                          json_pack("{s:s, s:I, s:o, s:o, s:o}", "last_time", until.text, "trained_until",
+                                    (json_int_t)fit->trained_until, "variables", variables_json(fit), "keys",
+                                    dictionary_json(&fit->keys), "scalers", scalers_json(fit)));
     char *text = json_dumps(root, JSON_COMPACT);
     *out_json = text ? tft_arena_format(arena, "%s", text) : NULL;
     free(text);

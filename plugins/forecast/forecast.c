@@ -68,6 +68,7 @@ static tft_error *run_forecast(tft_node *node, tft_run *run)
                              set->name, set->columns.variables[set->columns.starts[ROLE_KNOWN]].name,
                              (long long)made->fit.horizon);
     }
+    tell_of_the_past(run, set, made->fit.horizon);
     TFT_TRY(check_recent_values(run, set, made->fit.lookback, chosen));
     TFT_TRY(notice_absent_series(made, run));
     TFT_TRY(list_origins(made, run, chosen));

@@ -226,6 +226,8 @@ tft_error *check_forecast_graph(const tft_graph *graph, const encoded_series *da
  * for any that cannot. *out_chosen lives as long as the node, and is NULL when known inputs have no future rows at all.
  */
 tft_error *choose_future(const tft_node *node, tft_run *run, const series_set *set, int64_t horizon, bool **out_chosen);
+/* Says so when a saved model is given a table that ends long ago. */
+void tell_of_the_past(tft_run *run, const series_set *set, int64_t horizon);
 /* Tells of inputs that are mostly missing from what the forecasts start from. */
 tft_error *check_recent_values(tft_run *run, const series_set *set, int64_t lookback, const bool *chosen);
 

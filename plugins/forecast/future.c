@@ -30,7 +30,7 @@ static bool has_future_rows(const series_set *set)
 
 /* When the whole feed is late, no series is behind another. The wall clock decides only what is logged, so that the
  * results depend on the inputs alone. */
-static void tell_of_the_past(tft_run *run, const series_set *set, int64_t horizon)
+void tell_of_the_past(tft_run *run, const series_set *set, int64_t horizon)
 {
     const time_step *step = &set->columns.step;
     int64_t latest = latest_target(set);
@@ -88,7 +88,6 @@ tft_error *choose_future(const tft_node *node, tft_run *run, const series_set *s
         if (is_stale) tally_series(&stale[chosen[i]], one);
     }
     TFT_TRY(report_stale(node, run, set, stale, any_chosen));
-    tell_of_the_past(run, set, horizon);
     *out_chosen = chosen;
     return NULL;
 }

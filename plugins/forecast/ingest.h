@@ -27,6 +27,8 @@ typedef struct timeline {
     const int64_t *row_times;              /* when the step is a row */
     int64_t previous;                      /* in a scan: its latest row's time, and whether that was a step back */
     bool falling;
+    int64_t data_count;      /* how many of the times are the data's, and not the future table's */
+    int64_t before_future;   /* what `previous` starts as in a scan of the future table */
     int64_t latest_position; /* in the second scan */
 } timeline;
 

@@ -57,7 +57,8 @@ static tft_error *find_timeline(scanner *s, const tft_batch *batch, int64_t inde
     }
     s->row.timeline = tft_dictionary_add(&in->set->arena, &in->keys, s->key.data);
     if (s->row.timeline == timeline_count(in))
-        tft_text_append(&in->timelines, &(timeline){.previous = INT64_MIN}, sizeof(timeline));
+        tft_text_append(&in->timelines, &(timeline){.previous = INT64_MIN, .before_future = INT64_MIN},
+                        sizeof(timeline));
     return s->row.timeline < 0 || in->timelines.failed ? tft_error_no_memory() : NULL;
 }
 
@@ -154,8 +155,9 @@ static tft_error *scan_with(scanner *s, bool with_cells)
 {
     schema *columns = &s->in->set->columns;
     for (int i = 0; i < timeline_count(s->in); i++) {
-        timeline_at(s->in, i)->previous = INT64_MIN;
-        timeline_at(s->in, i)->falling = false;
+        timeline *line = timeline_at(s->in, i);
+        line->previous = s->row.table == FUTURE_TABLE ? line->before_future : INT64_MIN;
+        line->falling = false;
     }
     s->reading = (tft_reading){sizeof s->reading, s->map->clock,
                                s->row.table == DATA_TABLE ? s->in->remembered : columns->reading};
@@ -190,6 +192,7 @@ static tft_error *note_time(void *self, const table_row *row)
     line->times[line->count++] = row->time;
     in->table_rows++;
     in->data_rows += row->table == DATA_TABLE;
+    line->data_count += row->table == DATA_TABLE;
     return NULL;
 }
 
@@ -218,9 +221,40 @@ static tft_error *read_times(ingest *in, int table)
     if (needs_zone(step, map->kind) == needs_zone(step, s.first_kind) || table != DATA_TABLE)
         return merge_time_kind(step, map->kind, map->table);
     /* The first rows were bare dates, and only later ones have shown that they meant midnight in the zone. */
-    for (int i = 0; i < timeline_count(in); i++) timeline_at(in, i)->count = 0;
+    for (int i = 0; i < timeline_count(in); i++) timeline_at(in, i)->count = timeline_at(in, i)->data_count = 0;
     in->table_rows = in->data_rows = 0;
     return read_times(in, table);
+}
+
+/* A future table that starts in the second pass of a repeated hour was first taken to start an hour earlier. It then
+ * overlaps the data's end, and lacks what follows. Returns that end if so, and otherwise INT64_MIN. */
+static int64_t end_to_carry_on_from(const timeline *line)
+{
+    if (!line->data_count || line->count == line->data_count) return INT64_MIN;
+    int64_t end = INT64_MIN;
+    for (int64_t i = 0; i < line->data_count; i++) end = tft_max(end, line->times[i]);
+    int64_t start = line->times[line->data_count];
+    if (start > end || start + TFT_HOUR <= end) return INT64_MIN;
+    for (int64_t i = line->data_count; i < line->count; i++) {
+        if (line->times[i] > end && line->times[i] <= start + TFT_HOUR) return INT64_MIN;
+    }
+    return end;
+}
+
+static tft_error *read_future_times(ingest *in)
+{
+    TFT_TRY(read_times(in, FUTURE_TABLE));
+    if (!needs_zone(&in->set->columns.step, in->maps[FUTURE_TABLE].kind)) return NULL;
+    bool reads_again = false;
+    for (int i = 0; i < timeline_count(in); i++) {
+        timeline *line = timeline_at(in, i);
+        line->before_future = end_to_carry_on_from(line);
+        reads_again |= line->before_future != INT64_MIN;
+    }
+    if (!reads_again) return NULL;
+    for (int i = 0; i < timeline_count(in); i++) timeline_at(in, i)->count = timeline_at(in, i)->data_count;
+    in->table_rows = in->data_rows;
+    return read_times(in, FUTURE_TABLE);
 }
 
 static int rising(const void *left, const void *right)
@@ -240,7 +274,8 @@ void sort_times(int64_t *times, int64_t count)
 /* Series are numbered in sorted order, so that the order of the rows changes nothing. */
 tft_error *read_timelines(ingest *in)
 {
-    for (int table = 0; table < TABLE_COUNT && in->maps[table].table; table++) TFT_TRY(read_times(in, table));
+    TFT_TRY(read_times(in, DATA_TABLE));
+    if (in->maps[FUTURE_TABLE].table) TFT_TRY(read_future_times(in));
     const int *numbers = tft_dictionary_sort(&in->arena, &in->keys);
     const timeline *before = tft_arena_copy(&in->arena, in->timelines.data, timeline_count(in), sizeof *before);
     if (!numbers || !before) return tft_error_no_memory();

@@ -95,6 +95,7 @@ static void append_row(slice *part, int64_t row)
 {
     const writer *out = part->out;
     char *end = part->numbers;
+    size_t size_before = part->text.size;
     for (int i = 0; i < out->column_count; i++) {
         const tft_column *column = &part->batch->columns[i];
         if (column->type == TFT_COLUMN_NUMBER || column->type == TFT_COLUMN_FLOAT) {
@@ -106,6 +107,8 @@ static void append_row(slice *part, int64_t row)
         }
         *end++ = i + 1 < out->column_count ? ',' : '\n';
     }
+    /* Readers skip a blank line, so a row of one missing value gets quotes. */
+    if (part->text.size == size_before && end == part->numbers + 1) tft_text_append(&part->text, "\"\"", 2);
     tft_text_append(&part->text, part->numbers, (size_t)(end - part->numbers));
 }
 

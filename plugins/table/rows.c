@@ -121,7 +121,8 @@ static tft_error *look_closer(rows *data, bool *out_is_data)
     const csv_file *file = data->file;
     int used = in->count;
     while (used && !*records_field(in, used - 1)) used--;
-    *out_is_data = false;
+    /* In a table of one column, a missing value is written as "" so that it is no blank line. */
+    *out_is_data = !used && file->width == 1 && in->count == 1 && in->text[in->bounds[0]] == '"';
     if (!used || repeats_header(data)) return data->text.failed ? tft_error_no_memory() : NULL;
     int first_filled = 0;
     while (first_filled < used && !*records_field(in, first_filled)) first_filled++;

@@ -76,7 +76,7 @@ static const char *detect_encoding(const stream *in)
 static tft_error *refuse_other_formats(const stream *in)
 {
     if (starts_with(in, "PK\x03\x04") || starts_with(in, "\xD0\xCF\x11\xE0"))
-        return tft_bad_input("this is a spreadsheet or a zip archive; save it as CSV");
+        return tft_bad_input("this is a spreadsheet or a zip archive; save it as CSV, or one array of a .npz as .npy");
     if (starts_with(in, "PAR1\x15"))
         return tft_bad_input("this is a Parquet file, which the plugin duckdb reads when its name ends in .parquet");
     if (starts_with(in, "\xFD\x37zXZ") || starts_with(in, "\x28\xB5\x2F\xFD") || starts_with(in, "BZh91AY"))

@@ -114,8 +114,24 @@ tft_error *column_choice_take_numberless(column_choice *choice, tft_arena *arena
     return NULL;
 }
 
+/* A pattern may pass over the ids and times in silence, but a name asks for that very column. */
+static tft_error *notice_reserved(const column_choice *choice, name_list wanted, tft_run *run)
+{
+    const tft_table *table = choice->table;
+    for (int i = 0; i < wanted.count; i++) {
+        if (tft_table_is_pattern(table, wanted.names[i])) continue;
+        int index = 0;
+        TFT_TRY(tft_error_context(tft_table_find_column(table, wanted.names[i], &index), "%s", wanted.setting));
+        if (!choice->is_taken[index]) continue;
+        tft_run_notice(run, "%s: the column \"%s\" holds ids or times, so it gets no features although %s names it",
+                       table->name, wanted.names[i], wanted.setting);
+    }
+    return NULL;
+}
+
 tft_error *column_choice_take_sensors(column_choice *choice, const tft_node *node, tft_run *run)
 {
+    TFT_TRY(notice_reserved(choice, names_of(node, "columns"), run));
     TFT_TRY(pass_over_excluded(choice, node));
     if (tft_node_has(node, "columns")) return column_choice_take(choice, names_of(node, "columns"));
     take_the_rest(choice, run);
