@@ -1,5 +1,4 @@
 /* The CPU backend: host memory, one thread pool, and OpenBLAS held to a single thread under it. */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,7 +52,7 @@ static void multiply(void *device, const tft_cpu_product *product)
 
 static void *blas_symbol(void *device, const char *name)
 {
-    return dlsym(((cpu_device *)device)->library.library, name);
+    return blas_find(&((cpu_device *)device)->library, name);
 }
 
 static tft_error *probe(tft_runtime *runtime TFT_UNUSED, int *out_score)

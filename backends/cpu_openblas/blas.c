@@ -1,29 +1,75 @@
 #include "blas.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
 
-enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };
+/* OpenBLAS lends each caller a buffer from one table of the process. A build without threads may not lock that table,
+ * and then gives wrong products. Any other has room for twice its MAX_THREADS, and ends the process when that and a
+ * reserve run out. So callers wait here for a seat. */
+static sem_t seats;
+/* A copy, as OpenBLAS writes its own text anew at each call. */
+static char build[256];
+
+static void read_build(const blas *library)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static bool is_read;
+    pthread_mutex_lock(&mutex);
+    if (!is_read) {
+        strncat(build, library->get_build(), sizeof build - 1);
+        const char *limit = strstr(build, "MAX_THREADS=");
+        long count = limit ? strtol(strchr(limit, '=') + 1, NULL, 10) : 1;
+        sem_init(&seats, 0, count > 1 ? (unsigned)count : 1);
+        is_read = true;
+    }
+    pthread_mutex_unlock(&mutex);
+}
 
 /* The library is never closed: its own threads may outlive us. */
 tft_error *blas_open(blas *out_blas)
 {
     void *library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
     if (!library) return tft_failure("%s; install OpenBLAS (the package libopenblas0 on Debian and Ubuntu)", dlerror());
-    void (*set_threads)(int) = (void (*)(int))dlsym(library, "openblas_set_num_threads");
-    const char *(*core_name)(void) = (const char *(*)(void))dlsym(library, "openblas_get_corename");
+    *out_blas = (blas){library, .build = build};
+    *(void **)&out_blas->set_threads = dlsym(library, "openblas_set_num_threads");
+    *(void **)&out_blas->get_core = dlsym(library, "openblas_get_corename");
+    *(void **)&out_blas->get_build = dlsym(library, "openblas_get_config");
     *(void **)&out_blas->sgemm = dlsym(library, "cblas_sgemm");
-    if (!set_threads || !core_name || !out_blas->sgemm)
+    if (!out_blas->set_threads || !out_blas->get_core || !out_blas->get_build || !out_blas->sgemm)
         return tft_failure("libopenblas.so.0 lacks the CBLAS interface");
-    set_threads(1);
-    out_blas->library = library;
-    out_blas->core = core_name();
+    read_build(out_blas);
+    if (strstr(build, "USE_OPENMP")) {
+        *(void **)&out_blas->get_team_size = dlsym(library, "omp_get_max_threads");
+        *(void **)&out_blas->set_team_size = dlsym(library, "omp_set_num_threads");
+    }
+    out_blas->set_threads(1);
+    out_blas->core = out_blas->get_core();
     return NULL;
+}
+
+static bool counts_in_64_bits(const blas *library)
+{
+    return strstr(library->build, "USE64BITINT") != NULL;
+}
+
+void *blas_find(const blas *library, const char *name)
+{
+    /* The caller would pass the addresses of ints. */
+    return counts_in_64_bits(library) ? NULL : dlsym(library->library, name);
 }
 
 void blas_multiply(const blas *library, const tft_cpu_product *product)
 {
-    library->sgemm(CBLAS_ROW_MAJOR, product->transpose_a ? CBLAS_TRANSPOSED : CBLAS_AS_IS,
-                   product->transpose_b ? CBLAS_TRANSPOSED : CBLAS_AS_IS, (int)product->m, (int)product->n,
+    while (sem_wait(&seats) != 0) continue;
+    int team_size = library->get_team_size && library->set_team_size ? library->get_team_size() : 1;
+    if (team_size > 1) library->set_team_size(1);
+    library->sgemm(BLAS_ROW_MAJOR, product->transpose_a ? BLAS_TRANSPOSED : BLAS_AS_IS,
+                   product->transpose_b ? BLAS_TRANSPOSED : BLAS_AS_IS, (int)product->m, (int)product->n,
                    (int)product->k, 1, product->a, (int)product->a_stride, product->b, (int)product->b_stride,
                    product->keep, product->c, (int)product->c_stride);
+    if (team_size > 1) library->set_team_size(team_size);
+    sem_post(&seats);
 }

@@ -1,5 +1,4 @@
 /* What `tftrun doctor` hears of OpenBLAS. One that is older than the processor takes it for an ancient one. */
-#include <dlfcn.h>
 #include <strings.h>
 #include <tftrun/contracts/examiner.h>
 
@@ -38,8 +37,7 @@ static vector_level core_level(const char *core)
 
 static void report_core(tft_examination *examination, const blas *library)
 {
-    const char *(*configuration)(void) = (const char *(*)(void))dlsym(library->library, "openblas_get_config");
-    const char *build = configuration ? configuration() : "OpenBLAS";
+    const char *build = library->build;
     const char *const *facts = TFT_FACTS("core", library->core, "build", build);
     if (core_level(library->core) >= processor_level()) {
         TFT_FIND(examination, TFT_HEALTH_OK, "blas",

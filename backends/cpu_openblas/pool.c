@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/c_locale.h>
 
 /* The next kernel usually follows within microseconds, and waking a sleeper takes tens of them. */
 enum { SPINS_BEFORE_YIELD = 1500, YIELDS_BEFORE_SLEEP = 2000, LINE_PAIR_BYTES = 128 };
@@ -75,6 +76,7 @@ static void await_news(pool *workers, unsigned seen)
 
 static void *work(void *argument)
 {
+    TFT_USE_C_LOCALE();
     worker *self = argument;
     pool *workers = self->owner;
     for (unsigned seen = 0; !workers->stopping;) {

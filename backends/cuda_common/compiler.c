@@ -2,9 +2,11 @@
 #include "compiler.h"
 
 #include <dlfcn.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/c_locale.h>
 
 static tft_error *read_functions(cuda_compiler *compiler)
 {
@@ -81,8 +83,10 @@ static bool fetch_code(const cuda_compiler *compiler, void *program, tft_text *c
     return fetch(program, compiler->nvrtcGetCUBINSize, compiler->nvrtcGetCUBIN, code);
 }
 
+/* Under a locale with a decimal comma, NVRTC misreads the numbers in inline PTX and reports no error. */
 tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const char *source, tft_text *code)
 {
+    TFT_USE_C_LOCALE();
     char target[48];
     snprintf(target, sizeof target, "-arch=%s", compiler_target(compiler).text);
     const char *const options[] = {target, "-std=c++17", "-w"};
@@ -101,10 +105,24 @@ tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const c
     return error;
 }
 
+numeric_locale numeric_locale_save(void)
+{
+    numeric_locale saved;
+    snprintf(saved.name, sizeof saved.name, "%s", setlocale(LC_NUMERIC, NULL));
+    return saved;
+}
+
+void numeric_locale_restore(const numeric_locale *saved)
+{
+    if (strcmp(setlocale(LC_NUMERIC, NULL), saved->name) != 0) setlocale(LC_NUMERIC, saved->name);
+}
+
 tft_error *compiler_try(const cuda_compiler *compiler)
 {
     tft_text code = {0};
+    numeric_locale hosts = numeric_locale_save();
     tft_error *error = compiler_run(compiler, "trial", "__global__ void trial(float *x) { *x = expf(*x); }", &code);
+    numeric_locale_restore(&hosts);
     tft_text_clear(&code);
     return error;
 }

@@ -54,6 +54,14 @@ compiler_target_text compiler_target(const cuda_compiler *compiler);
 /* Appends what the driver loads. Safe to call from several threads. */
 tft_error *compiler_run(const cuda_compiler *compiler, const char *name, const char *source, tft_text *code);
 
+/* NVRTC 11 leaves the whole process's LC_NUMERIC at "C". These stand around compiling, with all its threads. */
+typedef struct numeric_locale {
+    char name[256];
+} numeric_locale;
+
+numeric_locale numeric_locale_save(void);
+void numeric_locale_restore(const numeric_locale *saved);
+
 /* compiler_choice.c. Finds the NVRTC that best serves a card of this compute capability, under this driver. */
 tft_error *compiler_open(int compute, int driver_version, cuda_compiler *out_compiler);
 bool compiler_has_clusters(const cuda_compiler *compiler);

@@ -75,11 +75,13 @@ static tft_error *compile_missing(cuda_device *device, tft_list *modules)
     int started = 0;
     tft_log(device->runtime, missing >= 20 ? TFT_LOG_INFO : TFT_LOG_DEBUG,
             "compiling %d kernels, which the cache then keeps", missing);
+    numeric_locale hosts = numeric_locale_save();
     while (started < wanted && pthread_create(&threads[started], NULL, compile_all, &work) == 0) started++;
     tft_error *error = NULL;
     while (!error && compile_next(&work)) error = tft_runtime_poll(device->runtime);
     if (error) work.stopped = true;
     for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
+    numeric_locale_restore(&hosts);
     for (int i = 0; i < missing; i++) {
         cuda_module *module = modules->items[i];
         if (error) tft_error_destroy(module->error);

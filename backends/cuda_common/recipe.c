@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 
 #include "device.h"
 
@@ -120,6 +121,7 @@ void recipe_fill_services(tft_cuda_services *services)
 
 bool recipe_describe(const tft_call *call, int variant, tft_cuda_recipe *out_recipe)
 {
+    TFT_USE_C_LOCALE();
     const tft_cuda_services *services = tft_cuda(call);
     *out_recipe = (tft_cuda_recipe){.call = call};
     bool fits = ((const tft_cuda_kernel *)call->kernel->data)->describe(call, variant, out_recipe);

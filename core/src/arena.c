@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/c_locale.h>
 #include <tftrun/support.h>
 
 /* Each allocation is its own block, so that the sanitizers see every overrun. */
@@ -30,6 +31,7 @@ void *tft_arena_copy(tft_arena *arena, const void *items, int64_t count, size_t 
 
 char *tft_arena_format(tft_arena *arena, const char *format, ...)
 {
+    TFT_USE_C_LOCALE();
     char *text = NULL;
     va_list args;
     va_start(args, format);

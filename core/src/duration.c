@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <tftrun/c_locale.h>
 #include <tftrun/contracts/time.h>
 
 #define MOST_MONTHS 1200.0
@@ -46,6 +47,7 @@ static const tft_duration *find_unit(const char *word)
 
 bool tft_duration_parse(const char *text, tft_duration *out_duration)
 {
+    TFT_USE_C_LOCALE();
     /* ISO 8601 writes five minutes as PT5M, and five months as P5M. */
     bool iso_clock = strncmp(text, "PT", 2) == 0;
     char *word = (char *)text + (iso_clock ? 2 : *text == 'P');

@@ -1,4 +1,6 @@
 /* Emitting a node from C, and declaring its outputs. */
+#include <tftrun/c_locale.h>
+
 #include "node.h"
 
 static tft_error *set_inputs(tft_node *node, const tft_arg *arg)
@@ -60,6 +62,7 @@ static tft_error *set_arguments(tft_node *node, const tft_arg *args, int arg_cou
 
 tft_node *tft_emit(tft_builder *builder, const char *op, const tft_arg *args, int arg_count)
 {
+    TFT_USE_C_LOCALE();
     if (builder->error) return NULL;
     const tft_registry *registry = builder->device->runtime->registry;
     const tft_op *found = registry_op(registry, op);

@@ -1,6 +1,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 #include <tftrun/error.h>
 
 struct tft_error {
@@ -26,6 +27,7 @@ static void blank_control_characters(char *text)
 
 tft_error *(tft_error_new)(tft_error_kind kind, const char *format, ...)
 {
+    TFT_USE_C_LOCALE();
     tft_error *error = malloc(sizeof *error);
     if (!error) return tft_error_no_memory();
     va_list args;

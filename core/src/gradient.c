@@ -1,4 +1,6 @@
 /* Reverse-mode differentiation over the lowered nodes. */
+#include <tftrun/c_locale.h>
+
 #include "node.h"
 
 void tft_value_track(tft_value *value)
@@ -67,6 +69,7 @@ static void apply_rule(tft_builder *builder, tft_node *node)
 void tft_builder_differentiate_in_turn(tft_builder *builder, tft_value *result, tft_value *seed,
                                        void (*finished)(void *self, int weight), void *self)
 {
+    TFT_USE_C_LOCALE();
     const char *name = builder->name;
     place at = builder->at;
     int forward_count = builder->nodes.count;

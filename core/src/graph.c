@@ -1,6 +1,7 @@
 /* The ways into the loader. */
 #include <dirent.h>
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 #include <tftrun/embed.h>
 #include <unistd.h>
 
@@ -55,6 +56,7 @@ static tft_error *parse_text(loader *from, const char *name, const char *text, m
 static tft_error *load(loader from, const char *name, const char *text, const tft_graph_options *options,
                        tft_graph **out_graph)
 {
+    TFT_USE_C_LOCALE();
     *out_graph = NULL;
     tft_graph *graph = calloc(1, sizeof *graph);
     if (!graph) return tft_error_no_memory();
@@ -123,6 +125,7 @@ static void describe_param(const module_param *param, tft_text *text)
 
 tft_error *tft_graph_help(const tft_registry *registry, const char *path, tft_text *text)
 {
+    TFT_USE_C_LOCALE();
     tft_arena arena = {0};
     loader from = {.arena = &arena, .registry = registry};
     module *source = NULL;
@@ -140,6 +143,7 @@ tft_error *tft_graph_help(const tft_registry *registry, const char *path, tft_te
 
 tft_error *tft_graph_read_params(const tft_registry *registry, const char *path, tft_arena *arena, tft_list *out_params)
 {
+    TFT_USE_C_LOCALE();
     loader from = {.arena = arena, .registry = registry};
     module *source = NULL;
     TFT_TRY(find_and_read(&from, path, &source));

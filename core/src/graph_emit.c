@@ -1,4 +1,6 @@
 /* Emits a model graph into a builder. Only the nodes that a requested output needs are emitted. */
+#include <tftrun/c_locale.h>
+
 #include "node.h"
 
 typedef struct emission {
@@ -137,6 +139,7 @@ static void add_values(emission *work, graph_edge edge, tft_list *values)
 void tft_graph_emit(const tft_graph *graph, tft_builder *builder, const tft_binding *inputs, int input_count,
                     tft_binding *outputs, int output_count)
 {
+    TFT_USE_C_LOCALE();
     emission work = {.builder = builder, .inputs = inputs, .input_count = input_count};
     work.nodes = tft_builder_alloc(builder, graph->nodes.count, sizeof(tft_node *));
     work.visited = tft_builder_alloc(builder, graph->nodes.count, sizeof *work.visited);

@@ -1,5 +1,6 @@
 /* A graph that an attribute holds, expanded again with other values for its parameters. */
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 
 #include "module.h"
 
@@ -25,6 +26,7 @@ static tft_error *expand_again(loader *from, const scope *origin, const tft_grap
 tft_error *tft_graph_vary(const tft_registry *registry, const tft_graph *graph, const char *const *assignments,
                           int count, tft_graph **out_graph)
 {
+    TFT_USE_C_LOCALE();
     *out_graph = NULL;
     if (!graph->origin) return tft_bad_input("this graph has no parameters to vary");
     tft_graph *varied = calloc(1, sizeof *varied);

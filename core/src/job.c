@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 
 #include "stream.h"
 
@@ -239,6 +240,7 @@ static void count_job_time(tft_runtime *runtime, double start)
 
 tft_error *tft_stream_run(tft_stream *stream)
 {
+    TFT_USE_C_LOCALE();
     job_state *state = stream->job;
     double start = working_seconds(state->runtime);
     tft_error *error = run_rounds(state);
@@ -248,6 +250,7 @@ tft_error *tft_stream_run(tft_stream *stream)
 
 tft_error *tft_stream_open(tft_device *device, const tft_job *job, tft_stream **out_stream)
 {
+    TFT_USE_C_LOCALE();
     *out_stream = NULL;
     job_state *state = malloc(sizeof *state);
     if (!state) return tft_error_no_memory();
@@ -298,6 +301,7 @@ tft_error *tft_job_run(tft_device *device, const tft_job *job)
 
 tft_error *tft_job_describe(tft_device *device, const tft_job *job, tft_run *run, const tft_node *node)
 {
+    TFT_USE_C_LOCALE();
     job_state state;
     tft_stream stream = {0};
     TFT_TRY(start_job(&state, device, job));

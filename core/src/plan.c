@@ -2,6 +2,7 @@
 #include "plan.h"
 
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 
 static bool has_needed_output(const tft_node *node)
 {
@@ -112,6 +113,7 @@ static tft_error *prepare(tft_plan *plan)
 tft_error *plan_create(tft_builder *builder, const tft_plan_options *options, const block_traits *traits,
                        tft_plan **out_plan)
 {
+    TFT_USE_C_LOCALE();
     *out_plan = NULL;
     TFT_TRY(tft_builder_error(builder));
     tft_plan *plan = calloc(1, sizeof *plan);
@@ -181,6 +183,7 @@ static tft_error *run_phase(const tft_plan *plan, phase *steps)
 
 tft_error *tft_plan_run(tft_plan *plan)
 {
+    TFT_USE_C_LOCALE();
     if (plan->options.describe_only) return tft_failure("this plan can only be described");
     if (!plan->setup_is_current) TFT_TRY(run_phase(plan, &plan->setup));
     plan->setup_is_current = true;

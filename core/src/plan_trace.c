@@ -3,6 +3,7 @@
  * The first step that writes a NaN is often innocent: missing targets are NaN, and masks are infinite. So the
  * search starts at a bad result, and follows bad inputs back from there. */
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 
 #include "plan.h"
 
@@ -60,6 +61,7 @@ static const tft_node *bad_producer(const tft_node *node, const bool *is_bad)
 
 tft_error *tft_plan_trace_non_finite(tft_plan *plan, tft_text *text)
 {
+    TFT_USE_C_LOCALE();
     bool *is_bad = calloc((size_t)plan->builder->values.count, sizeof *is_bad);
     if (!is_bad) return tft_error_no_memory();
     const tft_value *result = NULL;

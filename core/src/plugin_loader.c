@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 #include <unistd.h>
 
 #include "registry.h"
@@ -171,6 +172,7 @@ static tft_error *load_all(tft_registry *registry, const char *group)
 
 tft_error *tft_registry_create_with(const char *group, tft_registry **out_registry)
 {
+    TFT_USE_C_LOCALE();
     *out_registry = NULL;
     tft_registry *registry = calloc(1, sizeof *registry);
     if (!registry) return tft_error_no_memory();

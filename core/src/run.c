@@ -1,6 +1,7 @@
 /* Runs a pipeline graph. A node runs when an effect or an output needs it, and at most once. */
 #include <stdarg.h>
 #include <stdlib.h>
+#include <tftrun/c_locale.h>
 
 #include "agreement.h"
 #include "node.h"
@@ -40,6 +41,7 @@ tft_error *tft_run_create(tft_runtime *runtime, tft_run_mode mode, tft_run **out
 
 void tft_run_destroy(tft_run *run)
 {
+    TFT_USE_C_LOCALE();
     if (!run) return;
     for (int i = run->objects.count - 1; i >= 0; i--) {
         const owned_object *owned = run->objects.items[i];
@@ -309,6 +311,7 @@ static void add_profiles(tft_run *run)
 
 tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
 {
+    TFT_USE_C_LOCALE();
     if (run->graph) return tft_failure("a run executes one graph");
     run->nodes = tft_arena_array(&run->arena, graph->nodes.count, sizeof(tft_node *));
     run->visited = tft_arena_array(&run->arena, graph->nodes.count, sizeof *run->visited);

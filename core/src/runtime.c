@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "c_locale.h"
+
 tft_error *runtime_register_options(tft_registry *registry)
 {
     static const tft_option options[] = {
@@ -72,6 +74,7 @@ static tft_log_level log_level_named(const char *name)
 
 tft_error *tft_runtime_set_option(tft_runtime *runtime, const char *name, const char *value)
 {
+    TFT_USE_C_LOCALE();
     int index = option_index(runtime, name);
     if (index < 0) return tft_bad_input("unknown option \"%s\"", name);
     setting parsed;
@@ -164,6 +167,7 @@ void tft_log(const tft_runtime *runtime, tft_log_level level, const char *format
     int length = vasprintf(&message, format, args);
     va_end(args);
     if (length < 0) return;
+    USE_HOST_LOCALE();
     runtime->listener.log(runtime->listener.self, level, message);
     free(message);
 }
@@ -171,12 +175,19 @@ void tft_log(const tft_runtime *runtime, tft_log_level level, const char *format
 void tft_progress(const tft_runtime *runtime, const char *task, int64_t done, int64_t total, const char *detail)
 {
     if (runtime->log_level < TFT_LOG_INFO || !runtime->listener.progress || tft_runtime_rank(runtime)) return;
+    USE_HOST_LOCALE();
     runtime->listener.progress(runtime->listener.self, task, done, total, detail);
+}
+
+static bool host_wants_to_stop(const tft_listener *listener)
+{
+    USE_HOST_LOCALE();
+    return listener->should_stop(listener->self);
 }
 
 tft_error *tft_runtime_poll(const tft_runtime *runtime)
 {
-    bool stop = runtime->listener.should_stop && runtime->listener.should_stop(runtime->listener.self);
+    bool stop = runtime->listener.should_stop && host_wants_to_stop(&runtime->listener);
     if (runtime->ranks) return runtime->ranks->poll(runtime->ranks, stop);
     return stop ? tft_error_new(TFT_ERROR_INTERRUPTED, "interrupted") : NULL;
 }

@@ -1,4 +1,5 @@
 /* Chooses the backend: the one that is named, or else the one that scores highest. */
+#include <tftrun/c_locale.h>
 #include <tftrun/packages.h>
 
 #include "runtime.h"
@@ -143,6 +144,7 @@ static tft_error *open_chosen(tft_runtime *runtime, tft_device *device)
 
 tft_error *tft_runtime_device(tft_runtime *runtime, tft_device **out_device)
 {
+    TFT_USE_C_LOCALE();
     *out_device = NULL;
     if (!runtime->device.backend) TFT_TRY(open_chosen(runtime, &runtime->device));
     *out_device = &runtime->device;
@@ -151,6 +153,7 @@ tft_error *tft_runtime_device(tft_runtime *runtime, tft_device **out_device)
 
 tft_error *tft_runtime_host_device(tft_runtime *runtime, tft_device **out_device)
 {
+    TFT_USE_C_LOCALE();
     TFT_TRY(tft_runtime_device(runtime, out_device));
     if (runtime->device.backend->flags & TFT_BACKEND_HOST_MEMORY) return NULL;
     *out_device = &runtime->host;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/c_locale.h>
 #include <tftrun/contracts/table.h>
 #include <tftrun/support.h>
 
@@ -220,6 +221,7 @@ bool tft_table_is_pattern(const tft_table *table, const char *name)
 
 bool tft_table_column_fits(const tft_table *table, int index, const char *pattern)
 {
+    TFT_USE_C_LOCALE();
     return index < table->column_count && fnmatch(pattern, table->column_names[index], FNM_CASEFOLD) == 0;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <tftrun/c_locale.h>
 #include <tftrun/contracts/time.h>
 
 enum { HEADER_BYTES = 44, TYPE_BYTES = 6, MAX_FILE_BYTES = 1 << 20 };
@@ -161,6 +162,7 @@ static tft_error *read_zone(tft_arena *arena, const char *name, tft_zone *zone)
 
 tft_error *tft_zone_load(tft_arena *arena, const char *name, const tft_zone **out_zone)
 {
+    TFT_USE_C_LOCALE();
     tft_zone *zone = tft_arena_array(arena, 1, sizeof *zone);
     *out_zone = zone;
     if (!zone) return tft_error_no_memory();

@@ -2,6 +2,7 @@
  * batches. DuckDB casts every column to eight bytes a cell, so numbers and times are used where they lie. */
 #include <math.h>
 #include <string.h>
+#include <tftrun/c_locale.h>
 
 #include "duck.h"
 
@@ -258,6 +259,7 @@ static tft_error *read_chunks(relation_scan *scan, tft_batch_reader *read, void 
 static tft_error *scan_relation(const tft_table *table, tft_column *columns, int column_count, tft_batch_reader *read,
                                 void *reader)
 {
+    TFT_USE_C_LOCALE();
     relation_scan scan = {(const relation *)table, columns, column_count};
     session *s = scan.table->s;
     tft_error *error = read_chunks(&scan, read, reader);

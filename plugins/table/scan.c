@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/c_locale.h>
 
 #include "columns.h"
 
@@ -266,6 +267,7 @@ static tft_error *run_pass(pass *p, tft_column *columns, tft_reading *reading)
 tft_error *scan_csv(const tft_table *table, tft_reading *reading, tft_column *columns, int column_count,
                     tft_batch_reader *read, void *reader)
 {
+    TFT_USE_C_LOCALE();
     pass p = {.s = {.table = (csv_table *)table, .column_count = column_count}, .read = read, .reader = reader};
     tft_error *error = run_pass(&p, columns, reading);
     for (int i = 0; p.s.columns && i < column_count; i++) free(p.s.columns[i].text.bytes);

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/c_locale.h>
 
 #include "csv.h"
 
@@ -133,6 +134,7 @@ static tft_error *scan_in(tft_arena *arena, const typed_view *view, view_scan *v
 static tft_error *scan_view(const tft_table *table, tft_column *columns, int column_count, tft_batch_reader *read,
                             void *reader)
 {
+    TFT_USE_C_LOCALE();
     view_scan v = {columns, .column_count = column_count, .read = read, .reader = reader};
     tft_arena arena = {0};
     tft_error *error = scan_in(&arena, (const typed_view *)table, &v);

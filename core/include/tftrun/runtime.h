@@ -6,7 +6,8 @@
 
 typedef enum tft_log_level { TFT_LOG_ERROR, TFT_LOG_WARN, TFT_LOG_INFO, TFT_LOG_DEBUG, TFT_LOG_TRACE } tft_log_level;
 
-/* How the program that hosts the library hears from it. The library itself never prints. Any may be NULL. */
+/* How the program that hosts the library hears from it. The library itself never prints. Any may be NULL.
+ * They are called in the locale with which the thread came into the library. */
 typedef struct tft_listener {
     uint32_t struct_size;
     void *self;

@@ -1,6 +1,7 @@
 #include "feature_table.h"
 
 #include <string.h>
+#include <tftrun/c_locale.h>
 #include <tftrun/dialects/cpu.h>
 
 #include "series_source.h"
@@ -19,6 +20,7 @@ static int label_count(const feature_table *table)
 
 static tft_error *compute(const feature_table *table, bool wants_features, batch_reader *read, void *reader)
 {
+    TFT_USE_C_LOCALE();
     feature_settings no_settings = {table->layout->settings->node, table->layout->settings->run};
     feature_layout no_features = {&no_settings};
     segment_batch *batch = NULL;
