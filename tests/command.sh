@@ -25,6 +25,8 @@ expect 2 'the nearest is "lstm"' "$tftrun" ops lsmt
 expect 2 'the nearest is "threads"' "$tftrun" forecast.yaml --thread 2
 expect 2 'threads is 0, but must be at least 1' "$tftrun" forecast.yaml --threads 0
 expect 2 '"sales.csv" is not of the form name=value' "$tftrun" forecast.yaml sales.csv
+expect 2 'a URL is no argument' "$tftrun" forecast.yaml 'postgres://grower:sesame@/farm?host=/nowhere'
+never sesame
 expect 2 'the known ones are auto, cpu_openblas' "$tftrun" forecast.yaml --backend gpu
 expect 2 'cannot be written as .gz' "$tftrun" features.yaml out=features.csv.gz
 expect 2 'lost.csv: No such file' "$tftrun" forecast.yaml data=lost.csv time=t target=y

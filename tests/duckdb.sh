@@ -110,6 +110,8 @@ head -c 3000 sales.parquet >cut.parquet
 expect 2 'cut.parquet: Invalid Input Error: No magic bytes' forecast data=cut.parquet
 never read_parquet
 { head -c 4 sales.parquet && head -c 40 /dev/zero && tail -c +45 sales.parquet; } >spoilt.parquet
+printf 'co2,CO2\n1,2\n' >twins.csv
+expect 2 'differs only in case' convert data=twins.csv out=twins.parquet
 expect 2 'spoilt.parquet: ' convert data=spoilt.parquet
 expect 2 'query "SELECT unit FROM data": Binder Error: Referenced column "unit" not found' forecast data=sales.csv 'query=SELECT unit FROM data'
 expect 2 'Conversion Error' convert data=sales.parquet 'query=SELECT store::INT FROM data'

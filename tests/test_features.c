@@ -424,6 +424,7 @@ static const struct {
     {"id,t,x\na,1,2\n", NULL, "data=data.csv id=id window=1d", "window needs time"},
     {"id,t,x\na,1,2\n", NULL, "data=data.csv id=id set=greenhouse", "set=greenhouse needs time"},
     {"id,t,x\na,1,2\n", NULL, BY_ID "window=0", "window is \"0\", but must be a duration"},
+    {"id,t,x\na,1,2\n", NULL, BY_ID "window=1000001 stride=1", "each row would be in 1000001 windows"},
     {"id,t,x\na,1,2\n", NULL, BY_ID "window=5 stride=1month", "stride is 1month, but the times are integers"},
     {"id,t,x\na,2024-01-13,2\n", NULL, BY_ID "window=24", "give it a unit"},
     {"id,t,x\na,1,2\n", NULL, BY_ID "layout=rows", "each row is a series"},

@@ -2,6 +2,7 @@
  *
  * A table pushes its batches and DuckDB's COPY pulls its chunks, so the COPY runs on a thread of its own. It reads a
  * table function, which lends each empty chunk to the run's thread and waits to get it back. */
+#include <ctype.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,11 +117,24 @@ static int64_t group_rows(int column_count)
     return tft_min(tft_max(GROUP_BYTES / 8 / column_count, LEAST_ROWS), MOST_ROWS);
 }
 
+/* DuckDB would rename the second of two such columns. */
+static tft_error *check_name(tft_arena *arena, tft_dictionary *folded_names, const char *name)
+{
+    char *folded = tft_arena_format(arena, "%s", name);
+    if (!folded) return tft_error_no_memory();
+    for (char *letter = folded; *letter; letter++) *letter = (char)tolower((unsigned char)*letter);
+    if (tft_dictionary_find(folded_names, folded) >= 0)
+        return tft_bad_input("Parquet cannot be written with \"%s\" and a name that differs only in case", name);
+    return tft_dictionary_add(arena, folded_names, folded) < 0 ? tft_error_no_memory() : NULL;
+}
+
 static tft_error *compose(copy *c, const char *function, FILE *file)
 {
+    tft_dictionary folded_names = {0};
     for (int i = 0; i < c->in.column_count; i++) {
         const char *name = feed_column_name(&c->in, i);
         if (!name) return tft_error_no_memory();
+        TFT_TRY(check_name(&c->in.s->arena, &folded_names, name));
         tft_text_format(&c->sql, "%s c%d AS ", i ? "," : "COPY (SELECT", i);
         append_quoted(&c->sql, name, '"');
     }

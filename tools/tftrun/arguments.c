@@ -68,6 +68,9 @@ tft_error *parse_arguments(int count, char **texts, tft_runtime *runtime, argume
             TFT_TRY(tft_error_context(parse_option(text, texts[i + 1], runtime, out_arguments, &took_next),
                                       "command line"));
             i += took_next;
+        } else if (!is_assignment(text) && strstr(text, "://")) {
+            /* Any other refusal would repeat it, and with it a password. */
+            return tft_bad_input("command line: a URL is no argument; a database's goes in DATABASE_URL");
         } else {
             tft_list *list = is_assignment(text) ? &out_arguments->assignments : &out_arguments->words;
             if (!tft_list_push(&out_arguments->arena, list, text)) return tft_error_no_memory();

@@ -73,6 +73,8 @@ tft_error *local_reader_convert(local_reader *reader, const tft_zone *zone, cons
     return NULL;
 }
 
+enum { MOST_OVERLAP = 1000000 };
+
 tft_error *window_grid_init(window_grid *grid, const clock_length *width, const clock_length *stride, time_base base)
 {
     *grid = (window_grid){
@@ -82,7 +84,13 @@ tft_error *window_grid_init(window_grid *grid, const clock_length *width, const 
         .next = -1,
     };
     TFT_TRY(clock_length_ticks(width, base.kind, &grid->width));
-    return clock_length_ticks(stride, base.kind, &grid->stride);
+    TFT_TRY(clock_length_ticks(stride, base.kind, &grid->stride));
+    double overlap = (double)grid->width / (double)grid->stride;
+    if (grid->width_in_months && !grid->stride_in_months) overlap *= LONGEST_MONTH;
+    if (grid->stride_in_months && !grid->width_in_months) overlap /= LONGEST_MONTH;
+    if (overlap <= MOST_OVERLAP) return NULL;
+    return tft_bad_input("each row would be in %.0f windows, and the limit is %d; give a longer stride", overlap,
+                         MOST_OVERLAP);
 }
 
 tft_time_kind window_grid_kind(const window_grid *grid)
