@@ -74,8 +74,11 @@ has_cells vram memory_cap_bytes ' 1073741824'
 
 expect 0 '"case": "3,130,70 int4 tiled exact"' "$tftrun" bench lowbit --shapes 3,130,70 cold_megabytes=0.1 --seconds 0 --json
 also '"case": "3,130,70 absmean baseline exact"'
+# A processor with bf16 has one more.
+layers=$(grep -c '"case": "3,130,70' said)
+[ "$layers" -ge 5 ] || fail 'a layer is missing'
 for figure in layer_microseconds kernel_microseconds share_of_byte_floor; do
-    [ "$(grep -cE "\"$figure\": [0-9.]*[1-9]" said)" -eq 5 ] || fail "not every layer has a positive $figure"
+    [ "$(grep -cE "\"$figure\": [0-9.]*[1-9]" said)" -eq "$layers" ] || fail "not every layer has a positive $figure"
 done
 expect 2 '--shapes must be all, or' "$tftrun" bench lowbit --shapes 64,1024
 expect 2 'the nearest is "int4"' "$tftrun" bench lowbit --shapes 1,8,8 rules=int5 kernels=tiled cold_megabytes=0.1

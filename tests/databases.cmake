@@ -7,6 +7,12 @@ foreach(script postgres_tables postgres_eras postgres_ranks)
     endif()
 endforeach()
 
+add_test(NAME postgres_tls COMMAND ${PROJECT_SOURCE_DIR}/tools/with-postgres.sh ${CMAKE_CURRENT_SOURCE_DIR}/postgres_tls.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(postgres_tls PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+if(NOT TARGET postgres)
+    set_tests_properties(postgres_tls PROPERTIES DISABLED ON)
+endif()
+
 tftrun_module(test_ramp_format ${CMAKE_CURRENT_BINARY_DIR}/formats plugins/ramp_format.c)
 add_test(NAME formats COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/formats.sh ${PROJECT_BINARY_DIR})
 

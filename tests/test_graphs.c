@@ -143,8 +143,18 @@ END_TEST
 START_TEST(a_saved_graph_can_touch_no_file)
 {
     tft_graph *graph = NULL;
-    must_refuse(tft_graph_load_model(registry, "m", "{version: 1, nodes: {a: {op: read_table, path: x}}}", &graph),
-                "a saved model cannot hold the operator read_table");
+    for (int i = 0; tft_registry_op(registry, i); i++) {
+        const tft_op *op = tft_registry_op(registry, i);
+        bool reaches_out = op->run || (op->flags & TFT_OP_EFFECT);
+        for (const tft_attr *attr = op->attrs; attr->name; attr++) reaches_out |= attr->type == TFT_ATTR_PATH;
+        if (!reaches_out) continue;
+        const char *text = tft_arena_format(&scratch, "{version: 1, nodes: {a: {op: %s}}}", op->name);
+        must_refuse(tft_graph_load_model(registry, "m", text, &graph),
+                    tft_arena_format(&scratch, "a saved model cannot hold the operator %s", op->name));
+    }
+    must_refuse(
+        tft_graph_load_model(registry, "m", "{version: 1, include: x, nodes: {a: {op: zeros, shape: 1}}}", &graph),
+        "a saved model cannot");
     must_refuse(
         tft_graph_load_model(registry, "m", "{version: 1, import: x, nodes: {a: {op: zeros, shape: 1}}}", &graph),
         "a saved model cannot import");

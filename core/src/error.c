@@ -1,6 +1,8 @@
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tftrun/c_locale.h>
 #include <tftrun/error.h>
 
@@ -41,6 +43,13 @@ tft_error *(tft_error_new)(tft_error_kind kind, const char *format, ...)
     blank_control_characters(error->message);
     error->kind = kind;
     return error;
+}
+
+tft_error *(tft_error_of_reading)(int cause)
+{
+    if (cause == ENOMEM) return tft_error_no_memory();
+    bool is_machines = cause == EIO || cause == EMFILE || cause == ENFILE || cause == ESTALE;
+    return tft_error_new(is_machines ? TFT_ERROR_FAILURE : TFT_ERROR_INPUT, "%s", strerror(cause));
 }
 
 tft_error *tft_error_context(tft_error *error, const char *format, ...)

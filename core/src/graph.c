@@ -1,5 +1,6 @@
 /* The ways into the loader. */
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <tftrun/c_locale.h>
 #include <tftrun/embed.h>
@@ -29,6 +30,7 @@ static tft_error *find_and_read(loader *from, const char *path, module **out_mod
     const char *installed = tft_arena_format(from->arena, "%s/%s", tft_registry_graph_directory(from->registry), path);
     if (!installed) return tft_error_no_memory();
     char *tidy = realpath(installed, NULL);
+    if (!tidy && errno == ENOMEM) return tft_error_no_memory();
     tft_error *error = tidy ? module_read(from, tidy, out_module) : unknown_graph(from->registry, path);
     free(tidy);
     return error;

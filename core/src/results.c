@@ -1,13 +1,17 @@
 #include "results.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <tftrun/run.h>
 #include <unistd.h>
+
+#include "reservations.h"
 
 enum { BYTES_BETWEEN_WRITEBACKS = 32 << 20 };
 
@@ -17,6 +21,7 @@ typedef struct result {
     const char *earlier;   /* where the earlier run's file waits while the set is being put in place */
     FILE *file;
     bool is_unnamed; /* `temporary` comes into being only once the file is whole */
+    bool is_seal;
     bool moved_aside;
     bool placed;
 
@@ -65,18 +70,39 @@ tft_error *tft_check_writable(const char *path)
 
 static const char *hidden_name(results *set, const char *path, const char *suffix)
 {
-    const char *slash = strrchr(path, '/');
-    int directory = slash ? (int)(slash - path) + 1 : 0;
+    const char *directory = directory_of(&set->arena, path);
+    if (!directory) return NULL;
     uint64_t unique = tft_hash((uint64_t)getpid(), &(double){tft_seconds()}, sizeof(double));
-    return tft_arena_format(&set->arena, "%.*s.tftrun-%016llx.%s", directory, path, (unsigned long long)unique, suffix);
+    return tft_arena_format(&set->arena, "%s.tftrun-%08x-%016llx.%s", directory, name_hash(path),
+                            (unsigned long long)unique, suffix);
+}
+
+/* A run that was killed may have left files under the hidden names of `path`. */
+static void remove_leftovers(results *set, const char *path)
+{
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, ".tftrun-%08x-????????????????.???", name_hash(path));
+    const char *directory = directory_of(&set->arena, path);
+    DIR *listing = directory ? opendir(directory) : NULL;
+    if (!listing) return;
+    for (const struct dirent *entry = NULL; (entry = readdir(listing));) {
+        if (fnmatch(pattern, entry->d_name, 0) == 0) unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    closedir(listing);
+}
+
+static result *find_result(const results *set, const char *path)
+{
+    for (int i = 0; i < set->files.count; i++) {
+        result *known = set->files.items[i];
+        if (strcmp(known->path, path) == 0) return known;
+    }
+    return NULL;
 }
 
 static tft_error *add_result(results *set, const char *path, result **out_result)
 {
-    for (int i = 0; i < set->files.count; i++) {
-        if (strcmp(((const result *)set->files.items[i])->path, path) == 0)
-            return tft_bad_input("two nodes write %s", path);
-    }
+    if (find_result(set, path)) return tft_bad_input("two nodes write %s", path);
     result added = {.path = tft_arena_format(&set->arena, "%s", path), .earlier = hidden_name(set, path, "old")};
     *out_result = added.path && added.earlier ? tft_arena_copy(&set->arena, &added, 1, sizeof added) : NULL;
     return *out_result && tft_list_push(&set->arena, &set->files, *out_result) ? NULL : tft_error_no_memory();
@@ -86,8 +112,7 @@ static tft_error *add_result(results *set, const char *path, result **out_result
  * has no such files, or where there is no /proc to name it through. */
 static FILE *open_unnamed(results *set, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *directory = slash ? tft_arena_format(&set->arena, "%.*s/", (int)(slash - path), path) : ".";
+    const char *directory = directory_of(&set->arena, path);
     if (!directory || access("/proc/self/fd", X_OK) != 0) return NULL;
     int descriptor = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
@@ -164,14 +189,13 @@ tft_error *results_claim(results *set, const char *path, tft_error *(*commit)(tf
     return tft_list_push(&set->arena, &set->claims, kept) ? NULL : tft_error_no_memory();
 }
 
-tft_error *results_retire(results *set, const char *path)
+tft_error *results_include(results *set, const char *path, bool is_seal)
 {
     if (results_is_claimed(set, path)) return NULL;
-    for (int i = 0; i < set->files.count; i++) {
-        if (strcmp(((const result *)set->files.items[i])->path, path) == 0) return NULL;
-    }
-    result *retired = NULL;
-    return add_result(set, path, &retired);
+    result *included = find_result(set, path);
+    if (!included) TFT_TRY(add_result(set, path, &included));
+    included->is_seal |= is_seal;
+    return NULL;
 }
 
 static tft_error *finish_file(result *staged)
@@ -186,10 +210,22 @@ static tft_error *finish_file(result *staged)
     return cause ? tft_failure("cannot write %s: %s", staged->path, strerror(cause)) : NULL;
 }
 
-/* All earlier files go first, so that at no moment do files of two runs stand side by side. */
+static void put_seals_last(result **files, int count)
+{
+    for (int i = count - 1, last = count - 1; i >= 0; i--) {
+        result *file = files[i];
+        if (!file->is_seal) continue;
+        files[i] = files[last];
+        files[last--] = file;
+    }
+}
+
+/* All earlier files go first, so that at no moment do files of two runs stand side by side. A single file takes the
+ * place of the earlier one in one step. */
 static tft_error *swap_files(result **files, int count)
 {
-    for (int i = 0; i < count; i++) {
+    bool is_one_step = count == 1 && files[0]->temporary;
+    for (int i = count - 1; i >= 0 && !is_one_step; i--) {
         files[i]->moved_aside = rename(files[i]->path, files[i]->earlier) == 0;
         if (!files[i]->moved_aside && errno != ENOENT)
             return tft_failure("cannot replace %s: %s", files[i]->path, strerror(errno));
@@ -202,6 +238,17 @@ static tft_error *swap_files(result **files, int count)
     return NULL;
 }
 
+static void swap_back(result **files, int count)
+{
+    for (int i = count - 1; i >= 0; i--) {
+        if (files[i]->placed && unlink(files[i]->path) != 0) return;
+    }
+    for (int i = 0; i < count; i++) {
+        /* The seal must not come back to a set that lacks a file. */
+        if (files[i]->moved_aside && rename(files[i]->earlier, files[i]->path) != 0) return;
+    }
+}
+
 tft_error *results_commit(results *set, tft_run *run)
 {
     result **files = (result **)set->files.items;
@@ -209,11 +256,12 @@ tft_error *results_commit(results *set, tft_run *run)
         if (files[i]->file) TFT_TRY(finish_file(files[i]));
     }
     for (int i = 0; i < set->claims.count; i++) TFT_TRY(((const claim *)set->claims.items[i])->commit(run));
+    put_seals_last(files, set->files.count);
     tft_error *error = swap_files(files, set->files.count);
-    for (int i = 0; i < set->files.count; i++) {
-        if (error && files[i]->placed) unlink(files[i]->path);
-        if (error && files[i]->moved_aside) rename(files[i]->earlier, files[i]->path);
-        if (!error && files[i]->moved_aside) unlink(files[i]->earlier);
+    if (error) swap_back(files, set->files.count);
+    for (int i = 0; !error && i < set->files.count; i++) {
+        if (files[i]->moved_aside) unlink(files[i]->earlier);
+        remove_leftovers(set, files[i]->path);
     }
     return error;
 }
@@ -224,10 +272,7 @@ static tft_error *write_and_rename(results *set, const char *path, const tft_tex
     TFT_TRY(tft_check_writable(path));
     TFT_TRY(results_stage(set, path, &file));
     TFT_TRY(results_write(set, file, content->data, content->size));
-    result *staged = set->files.items[0];
-    TFT_TRY(finish_file(staged));
-    staged->placed = rename(staged->temporary, path) == 0;
-    return staged->placed ? NULL : tft_failure("cannot write %s: %s", path, strerror(errno));
+    return results_commit(set, NULL);
 }
 
 tft_error *tft_replace_file(const char *path, const tft_text *content)

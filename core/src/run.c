@@ -1,10 +1,12 @@
 /* Runs a pipeline graph. A node runs when an effect or an output needs it, and at most once. */
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <tftrun/c_locale.h>
 
 #include "agreement.h"
 #include "node.h"
+#include "reservations.h"
 #include "results.h"
 #include "runtime.h"
 
@@ -25,6 +27,7 @@ struct tft_run {
     tft_list objects;
     tft_list notices;
     results results;
+    reservations reserved;
     tft_text text;
 };
 
@@ -179,6 +182,18 @@ static tft_node *node_of(tft_run *run, const graph_node *source)
     return node;
 }
 
+/* Libraries tell a want of memory as they tell a malformed input, so an operator may have blamed the input. */
+static tft_error *run_operator(tft_run *run, tft_node *node)
+{
+    errno = 0;
+    tft_error *error = node->op->run(node, run);
+    if (!error || errno != ENOMEM || tft_error_get_kind(error) == TFT_ERROR_NO_MEMORY) return error;
+    if (tft_error_get_kind(error) == TFT_ERROR_INTERRUPTED) return error;
+    tft_error *truer = tft_error_new(TFT_ERROR_NO_MEMORY, "memory ran out, and then: %s", tft_error_message(error));
+    tft_error_destroy(error);
+    return truer;
+}
+
 /* The places in a node's own errors are those of its data, which say more than the place of the node. */
 static tft_error *run_node(tft_run *run, const graph_node *source)
 {
@@ -195,7 +210,7 @@ static tft_error *run_node(tft_run *run, const graph_node *source)
     TFT_TRY(tft_runtime_poll(run->runtime));
     run->nodes[source->index] = node;
     double start = tft_seconds();
-    TFT_TRY(source->op->run(node, run));
+    TFT_TRY(run_operator(run, node));
     tft_log(run->runtime, TFT_LOG_DEBUG, "node \"%s\" took %.3f s", node->name, tft_seconds() - start);
     return NULL;
 }
@@ -253,6 +268,7 @@ static tft_error *check_node(tft_run *run, const graph_node *source)
         if (!result_path(source, i) || results_is_claimed(&run->results, result_path(source, i))) continue;
         TFT_TRY(tft_check_writable(result_path(source, i)));
         TFT_TRY(check_not_an_input(run->graph, result_path(source, i)));
+        TFT_TRY(reservations_add(&run->reserved, result_path(source, i)));
     }
     return NULL;
 }
@@ -294,10 +310,13 @@ static tft_error *commit_results(tft_run *run)
     for (int i = 0; i < run->graph->nodes.count; i++) {
         const graph_node *source = run->graph->nodes.items[i];
         for (int attr = 0; source->op && source->op->attrs[attr].name; attr++) {
-            if (result_path(source, attr)) TFT_TRY(results_retire(&run->results, result_path(source, attr)));
+            bool is_seal = source->op->attrs[attr].flags & TFT_ATTR_SEAL;
+            if (result_path(source, attr)) TFT_TRY(results_include(&run->results, result_path(source, attr), is_seal));
         }
     }
-    return results_commit(&run->results, run);
+    TFT_TRY(results_commit(&run->results, run));
+    reservations_sync(&run->reserved);
+    return NULL;
 }
 
 static void add_profiles(tft_run *run)
@@ -309,9 +328,8 @@ static void add_profiles(tft_run *run)
     counters_describe(run->runtime, &run->text);
 }
 
-tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
+static tft_error *execute(tft_run *run, const tft_graph *graph)
 {
-    TFT_USE_C_LOCALE();
     if (run->graph) return tft_failure("a run executes one graph");
     run->nodes = tft_arena_array(&run->arena, graph->nodes.count, sizeof(tft_node *));
     run->visited = tft_arena_array(&run->arena, graph->nodes.count, sizeof *run->visited);
@@ -331,6 +349,14 @@ tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
     /* The results go in place only when every rank has come this far. */
     TFT_TRY(tft_ranks_agree(run->runtime, 0, "where their runs end"));
     return writes_results(run) ? commit_results(run) : NULL;
+}
+
+tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
+{
+    TFT_USE_C_LOCALE();
+    tft_error *error = execute(run, graph);
+    reservations_clear(&run->reserved);
+    return error;
 }
 
 void *tft_run_output(const tft_run *run, const char *name, const char *kind)

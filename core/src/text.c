@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <tftrun/support.h>
 
 void tft_text_append(tft_text *text, const void *bytes, size_t size_bytes)
@@ -42,19 +43,20 @@ void tft_text_format(tft_text *text, const char *format, ...)
 tft_error *tft_text_read_file(tft_text *text, const char *path, size_t limit_bytes)
 {
     FILE *file = fopen(path, "rbe");
-    if (!file) return tft_bad_input("%s: %s", path, strerror(errno));
+    if (!file) return tft_error_context(tft_error_of_reading(errno), "%s", path);
     char block[1 << 14];
-    size_t total = 0;
-    size_t size = 0;
-    do {
+    struct stat status;
+    bool is_too_large = fstat(fileno(file), &status) == 0 && (size_t)status.st_size > limit_bytes;
+    for (size_t size = sizeof block, total = 0; size == sizeof block && !is_too_large && !text->failed;) {
         size = fread(block, 1, sizeof block, file);
         total += size;
+        is_too_large = total > limit_bytes;
         tft_text_append(text, block, size);
-    } while (size == sizeof block && total <= limit_bytes && !text->failed);
+    }
     int cause = ferror(file) ? errno : 0;
     fclose(file);
-    if (cause) return tft_bad_input("%s: %s", path, strerror(cause));
-    if (total > limit_bytes) return tft_bad_input("%s: larger than the limit of %zu bytes", path, limit_bytes);
+    if (cause) return tft_error_context(tft_error_of_reading(cause), "%s", path);
+    if (is_too_large) return tft_bad_input("%s: larger than the limit of %zu bytes", path, limit_bytes);
     return text->failed ? tft_error_no_memory() : NULL;
 }
 

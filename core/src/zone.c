@@ -168,8 +168,10 @@ tft_error *tft_zone_load(tft_arena *arena, const char *name, const tft_zone **ou
     if (!zone) return tft_error_no_memory();
     zone->offsets = &zone->winter;
     if (parse_fixed_offset(name, &zone->winter)) return NULL;
+    tft_error *error = read_zone(arena, name, zone);
+    if (error && tft_error_get_kind(error) != TFT_ERROR_INPUT) return error;
     return tft_error_context(
-        read_zone(arena, name, zone),
+        error,
         "unknown timezone \"%.100s\"; give a name of the tzdata package such as Europe/Copenhagen, "
         "or UTC, or an offset such as +01:00",
         name);

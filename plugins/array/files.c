@@ -77,8 +77,7 @@ static tft_error *run_write(tft_node *node, tft_run *run)
     FILE *file = NULL;
     TFT_TRY(tft_run_stage(run, tft_node_string(node, "path"), &file));
     npy_write_header(file, &tensor);
-    fwrite(values, (size_t)tft_dtype_bytes(tensor.dtype), (size_t)count, file);
-    return NULL;
+    return tft_run_write(run, file, values, (size_t)(count * tft_dtype_bytes(tensor.dtype)));
 }
 
 static const tft_op ops[] = {

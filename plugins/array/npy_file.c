@@ -17,7 +17,7 @@ static tft_error *read_bytes(const npy_file *file, int64_t offset, int64_t size_
     for (int64_t done = 0; done < size_bytes;) {
         ssize_t count = pread(file->descriptor, (char *)out + done, (size_t)(size_bytes - done), offset + done);
         if (count == 0) return tft_bad_input("the file is cut short");
-        if (count < 0 && errno != EINTR) return tft_bad_input("%s", strerror(errno));
+        if (count < 0 && errno != EINTR) return tft_error_of_reading(errno);
         done += tft_max(count, 0);
     }
     return NULL;
@@ -72,7 +72,7 @@ static tft_error *open_file(tft_run *run, npy_file *file)
     struct stat status;
     /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
     file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0) return tft_bad_input("%s", strerror(errno));
+    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0) return tft_error_of_reading(errno);
     if (!S_ISREG(status.st_mode)) return tft_bad_input("an array is read from a regular file, and this is none");
     TFT_TRY(read_header(file, status.st_size));
     return check_size(run, file, status.st_size);
@@ -141,7 +141,7 @@ tft_error *npy_read_rows(const npy_file *file, int64_t first_row, int64_t row_co
 {
     npy_file opened = *file;
     opened.descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
-    if (opened.descriptor < 0) return tft_bad_input("%s: %s", file->path, strerror(errno));
+    if (opened.descriptor < 0) return tft_error_context(tft_error_of_reading(errno), "%s", file->path);
     tft_error *error = read_rows(&opened, first_row, row_count, dtype, out);
     close(opened.descriptor);
     return tft_error_context(error, "%s", file->path);

@@ -50,9 +50,9 @@ tft_error *db_wait(database *db)
     enum { MILLISECONDS_BETWEEN_POLLS = 100 };
     struct pollfd waiting = {db->pq.socket(db->connection), POLLIN};
     if (waiting.fd < 0) return db_lost(db);
-    do {
-        TFT_TRY(tft_runtime_poll(tft_run_runtime(db->run)));
-    } while (poll(&waiting, 1, MILLISECONDS_BETWEEN_POLLS) <= 0);
+    TFT_TRY(tft_runtime_poll(tft_run_runtime(db->run)));
+    /* libpq reads after a silence too, as the rest of a large TLS record waits in OpenSSL and not in the socket. */
+    poll(&waiting, 1, MILLISECONDS_BETWEEN_POLLS);
     return db->pq.consumeInput(db->connection) ? NULL : db_lost(db);
 }
 

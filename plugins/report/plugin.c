@@ -1,11 +1,13 @@
 /* The write_report operator. */
+#include <tftrun/json.h>
+
 #include "report.h"
 
 extern const char style_source[];
 
 static bool take_facts(page *p, const char *text)
 {
-    json_t *facts = text ? json_loads(text, 0, NULL) : json_object();
+    json_t *facts = text ? tft_json_parse(text, 0, NULL) : json_object();
     bool taken = json_object_update_missing(p->facts, facts) == 0;
     json_decref(facts);
     return taken;
@@ -58,9 +60,8 @@ static tft_error *write_page(const tft_node *node, tft_run *run, page *head, pag
     if (head->html.failed || body->html.failed || body->contents.failed) return tft_error_no_memory();
     FILE *file = NULL;
     TFT_TRY(tft_run_stage(run, tft_node_string(node, "path"), &file));
-    fwrite(head->html.data, 1, head->html.size, file);
-    fwrite(body->html.data, 1, body->html.size, file);
-    return NULL;
+    TFT_TRY(tft_run_write(run, file, head->html.data, head->html.size));
+    return tft_run_write(run, file, body->html.data, body->html.size);
 }
 
 static tft_error *run_write_report(tft_node *node, tft_run *run)

@@ -30,7 +30,7 @@ static tft_error *keep_copy(const csv_table *table, csv_file *file, int source)
         int cause = errno;
         TFT_TRY(tft_runtime_poll(tft_run_runtime(table->run)));
         if (count == 0) return NULL;
-        if (count < 0 && cause != EINTR) return tft_bad_input("%s: %s", file->name, strerror(cause));
+        if (count < 0 && cause != EINTR) return tft_error_context(tft_error_of_reading(cause), "%s", file->name);
         if (!write_whole(file->kept, block, count)) break;
     }
     return tft_failure("cannot keep a copy of %s in the temporary directory (TMPDIR): %s", file->name, strerror(errno));
@@ -50,7 +50,7 @@ static tft_error *add_pipe(csv_table *table, const char *path)
     TFT_TRY(add_file(table, is_stdin ? "standard input" : path, &file));
     if (file->format) return tft_bad_input("%s: the format %s cannot be read from a pipe", path, file->format->name);
     int source = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (source < 0) return tft_bad_input("%s: %s", file->name, strerror(errno));
+    if (source < 0) return tft_error_context(tft_error_of_reading(errno), "%s", file->name);
     tft_error *error = keep_copy(table, file, source);
     close(source);
     return error;

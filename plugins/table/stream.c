@@ -104,7 +104,7 @@ static bool is_binary(const stream *in)
 tft_error *stream_open(stream *in, const csv_file *file, const char *encoding)
 {
     in->descriptor = file->kept >= 0 ? fcntl(file->kept, F_DUPFD_CLOEXEC, 0) : open(file->name, O_RDONLY | O_CLOEXEC);
-    if (in->descriptor < 0) return tft_bad_input("%s", strerror(errno));
+    if (in->descriptor < 0) return tft_error_of_reading(errno);
     char magic[2] = {0};
     if (pread(in->descriptor, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, "\x1F\x8B", 2) == 0) {
         if (inflateInit2(&in->inflater, 16 + MAX_WBITS) != Z_OK) return tft_error_no_memory();

@@ -1,10 +1,10 @@
 /* write_table and write_metrics. */
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/contracts/report.h>
 #include <tftrun/contracts/switches.h>
 #include <tftrun/contracts/time.h>
+#include <tftrun/json.h>
 
 #include "csv.h"
 
@@ -44,7 +44,7 @@ static tft_error *run_write_metrics(tft_node *node, tft_run *run)
     json_t *metrics = json_object();
     bool whole = metrics != NULL;
     for (int i = 0; whole && i < count; i++) {
-        json_t *facts = json_loads(((const tft_report *)tft_value_object(reports[i]))->json, 0, NULL);
+        json_t *facts = tft_json_parse(((const tft_report *)tft_value_object(reports[i]))->json, 0, NULL);
         whole = json_object_update_missing(metrics, facts) == 0;
         json_decref(facts);
     }
@@ -53,7 +53,8 @@ static tft_error *run_write_metrics(tft_node *node, tft_run *run)
     json_decref(metrics);
     FILE *file = NULL;
     tft_error *error = text ? tft_run_stage(run, tft_node_string(node, "path"), &file) : tft_error_no_memory();
-    if (!error) fprintf(file, "%s\n", text);
+    if (!error) error = tft_run_write(run, file, text, strlen(text));
+    if (!error) error = tft_run_write(run, file, "\n", 1);
     free(text);
     return error;
 }
@@ -80,6 +81,6 @@ const tft_op write_metrics_op = {
     "Of two facts with one name, the first is kept.",
     TFT_PORTS({"reports", TFT_PORT_LIST, .kind = TFT_KIND_REPORT}),
     NULL,
-    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT, .doc = "The file to write"}),
+    TFT_ATTRS({"path", TFT_ATTR_PATH, TFT_ATTR_RESULT | TFT_ATTR_SEAL, .doc = "The file to write"}),
     .run = run_write_metrics,
 };

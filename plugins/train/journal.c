@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,12 +94,24 @@ static void remove_earlier_events(const char *directory)
     closedir(listing);
 }
 
+/* Gives an errno. A full disk takes the start of a record, which is then cut off again. */
+static int append_whole(int descriptor, const tft_text *content)
+{
+    off_t earlier_bytes = lseek(descriptor, 0, SEEK_END);
+    for (size_t done = 0; done < content->size;) {
+        ssize_t count = write(descriptor, content->data + done, content->size - done);
+        int cause = count < 0 && errno != EINTR ? errno : 0;
+        if (cause) return ftruncate(descriptor, earlier_bytes) == 0 ? cause : errno;
+        if (count > 0) done += (size_t)count;
+    }
+    return 0;
+}
+
 static tft_error *append_to_file(const char *path, const tft_text *content)
 {
-    FILE *file = fopen(path, "abe");
-    int cause = file ? 0 : errno;
-    if (file && content->size && fwrite(content->data, 1, content->size, file) != content->size) cause = errno;
-    if (file && fclose(file) != 0 && !cause) cause = errno;
+    int descriptor = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    int cause = descriptor < 0 ? errno : append_whole(descriptor, content);
+    if (descriptor >= 0 && close(descriptor) != 0 && !cause) cause = errno;
     return cause ? tft_failure("cannot write %s: %s", path, strerror(cause)) : NULL;
 }
 

@@ -48,7 +48,7 @@ static tft_error *run_save(tft_node *node, tft_run *run)
     tft_error *error = model_write_metadata(saved, saved->public.member_count, saved->public.steps, &file);
     if (!error) error = tensor_file_serialise(&file);
     if (!error) error = tft_run_stage(run, tft_node_string(node, "path"), &staged);
-    if (!error) fwrite(file.bytes.data, 1, file.bytes.size, staged);
+    if (!error) error = tft_run_write(run, staged, file.bytes.data, file.bytes.size);
     tensor_file_clear(&file);
     return error;
 }

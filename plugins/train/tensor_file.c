@@ -1,8 +1,13 @@
+#include <tftrun/json.h>
+
 #include "tensor_file.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <tftrun/plugin.h>
+#include <unistd.h>
 #include <zlib.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors is little-endian");
@@ -110,12 +115,30 @@ tft_error *tensor_file_serialise(tensor_file *file)
     return NULL;
 }
 
+static tft_error *check_start(const char *bytes, size_t size_bytes)
+{
+    if (size_bytes >= CHECKSUM_OFFSET + CHECKSUM_DIGITS &&
+        memcmp(bytes + LENGTH_BYTES, header_start, sizeof header_start - 1) == 0)
+        return NULL;
+    return tft_bad_input("this is not a tftrun model or checkpoint, or its start is damaged");
+}
+
+/* Spares reading gigabytes of a wrong file. A pipe can be opened only once, and any fault is left to the real read. */
+static tft_error *peek_at_start(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISFIFO(status.st_mode)) return NULL;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return NULL;
+    char start[CHECKSUM_OFFSET + CHECKSUM_DIGITS];
+    ssize_t count = pread(descriptor, start, sizeof start, 0);
+    close(descriptor);
+    return count == sizeof start ? check_start(start, sizeof start) : NULL;
+}
+
 static tft_error *check_envelope(const tft_text *file, uint64_t *out_header_bytes)
 {
-    if (file->size < CHECKSUM_OFFSET + CHECKSUM_DIGITS ||
-        memcmp(file->data + LENGTH_BYTES, header_start, sizeof header_start - 1) != 0) {
-        return tft_bad_input("this is not a tftrun model or checkpoint, or its start is damaged");
-    }
+    TFT_TRY(check_start(file->data, file->size));
     char digits[CHECKSUM_DIGITS + 1];
     checksum_digits(file, digits);
     memcpy(out_header_bytes, file->data, LENGTH_BYTES);
@@ -186,7 +209,8 @@ static tft_error *parse(tensor_file *file, const char *kind, int newest_format)
     uint64_t header_bytes = 0;
     TFT_TRY(check_envelope(&file->bytes, &header_bytes));
     json_error_t problem;
-    json_t *header = json_loadb(file->bytes.data + LENGTH_BYTES, header_bytes, JSON_REJECT_DUPLICATES, &problem);
+    json_t *header =
+        tft_json_parse_bytes(file->bytes.data + LENGTH_BYTES, header_bytes, JSON_REJECT_DUPLICATES, &problem);
     if (!header) return tft_bad_input("the header is not JSON: %s", problem.text);
     file->metadata = json_incref(json_object_get(header, "__metadata__"));
     tft_error *error = check_format(file, kind, newest_format);
@@ -197,6 +221,7 @@ static tft_error *parse(tensor_file *file, const char *kind, int newest_format)
 
 tft_error *tensor_file_read_kind(tensor_file *file, const char *path, const char *kind, int newest_format)
 {
+    TFT_TRY(tft_error_context(peek_at_start(path), "%s", path));
     TFT_TRY(tft_text_read_file(&file->bytes, path, MAX_FILE_BYTES));
     return tft_error_context(parse(file, kind, newest_format), "%s", path);
 }

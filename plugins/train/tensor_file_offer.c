@@ -14,7 +14,7 @@ static tft_error *write_file(tft_run *run, const char *path, const tft_tensor_fi
         tensor_file_add_typed(&file, given->tensors[i].name, &given->tensors[i].tensor);
     tft_error *error = tensor_file_serialise(&file);
     if (!error) error = tft_run_stage(run, path, &staged);
-    if (!error) fwrite(file.bytes.data, 1, file.bytes.size, staged);
+    if (!error) error = tft_run_write(run, staged, file.bytes.data, file.bytes.size);
     tensor_file_clear(&file);
     return error;
 }

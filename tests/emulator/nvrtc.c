@@ -149,6 +149,11 @@ TFT_API int nvrtcCompileProgram(program *compiled, int option_count, const char 
 {
     if (!option_count || !read_target(options[0], &compiled->image)) return INVALID_OPTION;
     if (!compiled->is_kernel) return 0;
+    const char *forbidden = getenv("EMULATED_FORBIDDEN_TEXT");
+    if (forbidden && strstr(compiled->source.data, forbidden)) {
+        tft_text_format(&compiled->log, "error: the source holds %s", forbidden);
+        return COMPILATION_FAILED;
+    }
     char directory[] = "/tmp/tftrun-emulator-XXXXXX";
     bool made = mkdtemp(directory) && compile_in(directory, compiled);
     rmdir(directory);

@@ -21,7 +21,11 @@ static tft_error *find_option(const tft_registry *registry, const char *name, co
     }
     TFT_TRY(tft_registry_check_absence(registry, TFT_OFFER_OPTION, strncmp(name, "no-", 3) == 0 ? name + 3 : name));
     for (int i = 0; i < TFT_COUNT(own); i++) tft_hint_offer(&hint, own[i]);
-    return tft_hint_error(&hint, "option");
+    tft_error *unknown = tft_hint_error(&hint, "option");
+    tft_error *error = tft_error_new(tft_error_get_kind(unknown), "%s (a graph's parameters are written name=value)",
+                                     tft_error_message(unknown));
+    tft_error_destroy(unknown);
+    return error;
 }
 
 /* `text` is --name or --name=value. `next` is the following argument, or NULL; it is used up if *out_took_next. */

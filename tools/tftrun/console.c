@@ -103,6 +103,8 @@ tft_listener console_listener(void)
     struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    /* A write past `ulimit -f` then fails as one to a full disk does. */
+    signal(SIGXFSZ, SIG_IGN);
     console.is_terminal = isatty(STDERR_FILENO);
     return (tft_listener){sizeof(tft_listener), NULL, print_message, show_progress, should_stop};
 }

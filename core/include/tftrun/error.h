@@ -26,6 +26,9 @@ TFT_API TFT_CHECKED __attribute__((returns_nonnull)) tft_error *tft_error_new(tf
                                                                               ...) TFT_PRINTF(2);
 TFT_API TFT_CHECKED __attribute__((returns_nonnull)) tft_error *tft_error_no_memory(void);
 
+/* Since 1.2. For a file that could not be read, from the errno: the user's mistake, or else the machine's fault. */
+TFT_API TFT_CHECKED __attribute__((returns_nonnull)) tft_error *tft_error_of_reading(int cause);
+
 /* Takes `error` and returns it with "context: " in front. NULL stays NULL. */
 TFT_API TFT_CHECKED tft_error *tft_error_context(tft_error *error, const char *format, ...) TFT_PRINTF(2);
 
@@ -39,6 +42,7 @@ TFT_API void tft_error_destroy(tft_error *error);
 #define TFT_NEVER_NULL(call) ((call) ?: (__builtin_unreachable(), (tft_error *)NULL))
 #define tft_error_new(...) TFT_NEVER_NULL(tft_error_new(__VA_ARGS__))
 #define tft_error_no_memory() TFT_NEVER_NULL(tft_error_no_memory())
+#define tft_error_of_reading(cause) TFT_NEVER_NULL(tft_error_of_reading(cause))
 #endif
 
 #define tft_bad_input(...) tft_error_new(TFT_ERROR_INPUT, __VA_ARGS__)

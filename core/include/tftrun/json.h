@@ -2,9 +2,30 @@
 #ifndef TFTRUN_JSON_H
 #define TFTRUN_JSON_H
 
+#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdint.h>
+#include <string.h>
+
+/* As json_loadb, which may drop characters and go on when it gets no memory. This then gives NULL, with errno at
+ * ENOMEM. It tries twice, as malloc also sets errno when it has found memory elsewhere. */
+static inline json_t *tft_json_parse_bytes(const char *bytes, size_t size_bytes, size_t flags, json_error_t *problem)
+{
+    for (int attempt = 0; attempt < 2; attempt++) {
+        errno = 0;
+        json_t *parsed = json_loadb(bytes, size_bytes, flags, problem);
+        if (errno != ENOMEM || !parsed) return parsed;
+        json_decref(parsed);
+    }
+    errno = ENOMEM;
+    return NULL;
+}
+
+static inline json_t *tft_json_parse(const char *text, size_t flags, json_error_t *problem)
+{
+    return tft_json_parse_bytes(text, text ? strlen(text) : 0, flags, problem);
+}
 
 /* JSON has no NaN and no infinity, so those become null. */
 static inline json_t *tft_json_finite(double value)

@@ -55,6 +55,9 @@ enum {
     TFT_ATTR_RESULT = 1 << 1,
     /* Since 1.2. A path that rank 0 writes in another way, such as a log. Ranks do not compare its content. */
     TFT_ATTR_WRITTEN = 1 << 2,
+    /* Since 1.2. With TFT_ATTR_RESULT: this file is the first to go and the last to come when the results are
+     * replaced. Where it exists, the others are all there and are of the same run. */
+    TFT_ATTR_SEAL = 1 << 3,
 };
 
 typedef struct tft_attr {
