@@ -7,6 +7,8 @@ target_compile_definitions(tftrun PRIVATE
     TFT_VERSION_TEXT="${PROJECT_VERSION}" TFT_GRAPHS_FROM_LIBRARY="${graphs_from_library}")
 target_include_directories(tftrun PUBLIC include)
 target_link_libraries(tftrun PRIVATE PkgConfig::YAML Threads::Threads ${CMAKE_DL_LIBS} m)
+# Jansson, which the host may go on using, keeps the address of tft_watched_malloc.
+target_link_options(tftrun PRIVATE LINKER:-z,nodelete)
 
 # The file is libtftrun.so.MAJOR.MINOR, by the ABI's version.
 file(STRINGS include/tftrun/plugin.h abi_minor REGEX "^#define TFT_ABI_MINOR ")

@@ -5,6 +5,8 @@
 #include <tftrun/c_locale.h>
 #include <tftrun/support.h>
 
+#include "shortage.h"
+
 /* Each allocation is its own block, so that the sanitizers see every overrun. */
 struct tft_arena_block {
     struct tft_arena_block *next;
@@ -37,9 +39,9 @@ char *tft_arena_format(tft_arena *arena, const char *format, ...)
     va_start(args, format);
     int length = vasprintf(&text, format, args);
     va_end(args);
-    if (length < 0) return NULL;
-    char *copy = tft_arena_copy(arena, text, (int64_t)length + 1, 1);
-    free(text);
+    char *copy = length < 0 ? NULL : tft_arena_copy(arena, text, (int64_t)length + 1, 1);
+    if (length >= 0) free(text);
+    if (!copy) shortage_note();
     return copy;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime.h"
+#include "shortage.h"
 
 typedef struct counter {
     const char *name;
@@ -24,7 +25,9 @@ double *tft_runtime_counter(tft_runtime *runtime, const char *name)
     }
     counter fresh = {tft_arena_format(&runtime->arena, "%s", name)};
     counter *added = fresh.name ? tft_arena_copy(&runtime->arena, &fresh, 1, sizeof fresh) : NULL;
-    return tft_list_push(&runtime->arena, &runtime->counters, added) ? &added->value : &runtime->lost_counter;
+    if (tft_list_push(&runtime->arena, &runtime->counters, added)) return &added->value;
+    shortage_note();
+    return &runtime->lost_counter;
 }
 
 const char *tft_runtime_counter_name(const tft_runtime *runtime, int index)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "reservations.h"
+#include "shortage.h"
 
 enum { BYTES_BETWEEN_WRITEBACKS = 32 << 20 };
 
@@ -269,7 +270,7 @@ tft_error *results_commit(results *set, tft_run *run)
 static tft_error *write_and_rename(results *set, const char *path, const tft_text *content)
 {
     FILE *file = NULL;
-    TFT_TRY(tft_check_writable(path));
+    TFT_TRY(shortage_or(tft_check_writable(path)));
     TFT_TRY(results_stage(set, path, &file));
     TFT_TRY(results_write(set, file, content->data, content->size));
     return results_commit(set, NULL);

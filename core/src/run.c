@@ -1,5 +1,4 @@
 /* Runs a pipeline graph. A node runs when an effect or an output needs it, and at most once. */
-#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <tftrun/c_locale.h>
@@ -9,6 +8,7 @@
 #include "reservations.h"
 #include "results.h"
 #include "runtime.h"
+#include "shortage.h"
 
 typedef struct owned_object {
     void *object;
@@ -182,18 +182,6 @@ static tft_node *node_of(tft_run *run, const graph_node *source)
     return node;
 }
 
-/* Libraries tell a want of memory as they tell a malformed input, so an operator may have blamed the input. */
-static tft_error *run_operator(tft_run *run, tft_node *node)
-{
-    errno = 0;
-    tft_error *error = node->op->run(node, run);
-    if (!error || errno != ENOMEM || tft_error_get_kind(error) == TFT_ERROR_NO_MEMORY) return error;
-    if (tft_error_get_kind(error) == TFT_ERROR_INTERRUPTED) return error;
-    tft_error *truer = tft_error_new(TFT_ERROR_NO_MEMORY, "memory ran out, and then: %s", tft_error_message(error));
-    tft_error_destroy(error);
-    return truer;
-}
-
 /* The places in a node's own errors are those of its data, which say more than the place of the node. */
 static tft_error *run_node(tft_run *run, const graph_node *source)
 {
@@ -210,7 +198,7 @@ static tft_error *run_node(tft_run *run, const graph_node *source)
     TFT_TRY(tft_runtime_poll(run->runtime));
     run->nodes[source->index] = node;
     double start = tft_seconds();
-    TFT_TRY(run_operator(run, node));
+    TFT_TRY(shortage_or(source->op->run(node, run)));
     tft_log(run->runtime, TFT_LOG_DEBUG, "node \"%s\" took %.3f s", node->name, tft_seconds() - start);
     return NULL;
 }
@@ -354,7 +342,9 @@ static tft_error *execute(tft_run *run, const tft_graph *graph)
 tft_error *tft_run_graph(tft_run *run, const tft_graph *graph)
 {
     TFT_USE_C_LOCALE();
+    shortage_state earlier = shortage_watch();
     tft_error *error = execute(run, graph);
+    shortage_restore(earlier);
     reservations_clear(&run->reserved);
     return error;
 }

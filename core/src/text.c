@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <tftrun/support.h>
 
+#include "shortage.h"
+
 void tft_text_append(tft_text *text, const void *bytes, size_t size_bytes)
 {
     if (text->failed) return;
@@ -14,6 +16,7 @@ void tft_text_append(tft_text *text, const void *bytes, size_t size_bytes)
         size_t capacity = 2 * text->capacity + size_bytes + 64;
         char *data = realloc(text->data, capacity);
         if (!data) {
+            shortage_note();
             text->failed = true;
             return;
         }
@@ -33,6 +36,7 @@ void tft_text_format(tft_text *text, const char *format, ...)
     int length = vasprintf(&piece, format, args);
     va_end(args);
     if (length < 0) {
+        shortage_note();
         text->failed = true;
         return;
     }

@@ -1,7 +1,10 @@
+#include <tftrun/json.h>
+
 #include "array.h"
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     TFT_TRY(register_array_files(registry));
     TFT_TRY(register_array_tables(registry));
     TFT_TRY(register_append(registry));

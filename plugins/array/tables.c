@@ -64,7 +64,8 @@ static tft_error *make_room(gathering *gathered, int64_t row_count)
     if (values) tensor->buffer = values;
     int64_t *lines = values ? reallocarray(gathered->lines, (size_t)capacity, sizeof *lines) : NULL;
     if (!lines) {
-        return tft_error_new(TFT_ERROR_NO_MEMORY, "%s: as an array it needs over %.0f bytes, which the host lacks",
+        return tft_error_new(TFT_ERROR_NO_MEMORY,
+                             "%s: as an array it needs over %.0f bytes of memory, which the host lacks",
                              gathered->array.name, (double)row_count * (double)row_bytes);
     }
     gathered->array.lines = gathered->lines = lines;

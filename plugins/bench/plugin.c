@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
+#include <tftrun/json.h>
 
 #include "bench.h"
 
@@ -26,6 +27,7 @@ const char *given_value(const tft_benchmark_call *call, const char *name)
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     static const tft_option options[] = {
         {sizeof(tft_option),
          {"shapes", TFT_ATTR_STRING, .doc = "For bench: the shapes to run, between commas, or all"}},

@@ -1,6 +1,5 @@
 /* tftrun bench quantum runs the graph bench/quantum.yaml, and gives the main columns of each study as a result. */
 #include <tftrun/contracts/report.h>
-#include <tftrun/json.h>
 
 #include "bench.h"
 
@@ -54,7 +53,7 @@ static tft_error *run_graph(const tft_benchmark_call *call, const tft_list *para
     if (!error) error = tft_run_create(call->runtime, TFT_RUN_EXECUTE, &run);
     if (!error) error = tft_run_graph(run, graph);
     const tft_report *report = error ? NULL : tft_run_output(run, "report", TFT_KIND_REPORT);
-    json_t *facts = report ? tft_json_parse(report->json, 0, NULL) : NULL;
+    json_t *facts = report ? json_loads(report->json, 0, NULL) : NULL;
     if (!error) error = facts ? report_studies(call, facts) : tft_failure("bench/quantum.yaml gave no report");
     json_decref(facts);
     tft_run_destroy(run);

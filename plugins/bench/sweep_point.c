@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tftrun/json.h>
 #include <tftrun/random.h>
 
 #include "sweeps.h"
@@ -76,7 +75,7 @@ static tft_error *compute(const measurement *m, json_t **out_facts)
     tft_run *run = NULL;
     tft_error *error = tft_run_create(m->runtime, TFT_RUN_EXECUTE, &run);
     if (!error) error = similarity->gram(similarity, run, m->sweeps->node, &request);
-    *out_facts = error || !facts.data ? NULL : tft_json_parse(facts.data, 0, NULL);
+    *out_facts = error || !facts.data ? NULL : json_loads(facts.data, 0, NULL);
     tft_run_destroy(run);
     tft_text_clear(&facts);
     return error || *out_facts ? error : tft_error_no_memory();

@@ -1,7 +1,6 @@
 /* Split conformal calibration. On the validation windows, each quantile's errors are measured in widths of the
  * model's own band. The quantile then moves by the error that leaves its share of them below it. */
 #include <stdlib.h>
-#include <tftrun/json.h>
 
 #include "facts.h"
 
@@ -150,7 +149,7 @@ static tft_error *shift_quantiles(const json_t *root, int64_t windows, int64_t h
 tft_error *apply_calibration(const tft_model *model, const encoded_series *data, int64_t windows, prediction *scaled)
 {
     if (!is_calibrated(model)) return NULL;
-    json_t *root = tft_json_parse(model->fitted(model, CALIBRATION_NAME), 0, NULL);
+    json_t *root = json_loads(model->fitted(model, CALIBRATION_NAME), 0, NULL);
     tft_error *error = shift_quantiles(root, windows, data->fit->horizon, data->target_count, scaled);
     json_decref(root);
     return tft_error_context(error, "%s", model->name);

@@ -1,6 +1,6 @@
 /* Reads the fitting that a model file keeps, and trusts none of it. What version 1 lacks takes a default. */
+#include <jansson.h>
 #include <stdlib.h>
-#include <tftrun/json.h>
 
 #include "forecast.h"
 
@@ -216,7 +216,7 @@ tft_error *fitting_of_model(tft_arena *arena, const tft_model *model, fitting *o
 {
     const char *text = model->fitted(model, FITTED_NAME);
     if (!text) return tft_bad_input("%s: this model was not trained on windows of time series", model->name);
-    json_t *root = tft_json_parse(text, 0, NULL);
+    json_t *root = json_loads(text, 0, NULL);
     tft_error *error = read_fitting(arena, root, out_fit);
     json_decref(root);
     return tft_error_context(error, "%s", model->name);

@@ -1,7 +1,10 @@
+#include <tftrun/json.h>
+
 #include "results.h"
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     static const tft_op *const ops[] = {&time_series_op, &windows_op, &forecast_op, &backtest_op,
                                         &calibrate_op,   &explain_op, &charts_op,   &example_op};
     for (int i = 0; i < TFT_COUNT(ops); i++) TFT_TRY(tft_registry_add_op(registry, ops[i]));

@@ -1,7 +1,10 @@
+#include <tftrun/json.h>
+
 #include "lowbit.h"
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     TFT_TRY(register_rules(registry));
     TFT_TRY(register_packing(registry));
     TFT_TRY(register_linear(registry));

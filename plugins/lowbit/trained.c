@@ -151,7 +151,7 @@ static tft_error *convert_graph(conversion *c)
 {
     tft_text text = {0};
     tft_error *error = tft_graph_write(c->model->graph, &text);
-    if (!error) c->graph = tft_json_parse(text.data, 0, NULL);
+    if (!error) c->graph = json_loads(text.data, 0, NULL);
     tft_text_clear(&text);
     TFT_TRY(error);
     if (!c->graph || !c->by_weight) return tft_error_no_memory();

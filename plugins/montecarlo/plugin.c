@@ -1,7 +1,10 @@
+#include <tftrun/json.h>
+
 #include "montecarlo.h"
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     TFT_TRY(register_simulation(registry));
     TFT_TRY(register_sobol(registry));
     TFT_TRY(register_recipes(registry));

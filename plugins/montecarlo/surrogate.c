@@ -1,5 +1,3 @@
-#include <tftrun/json.h>
-
 #include "surrogate.h"
 
 enum { FORMAT = 1, FEWEST_FREQUENCIES = 16 };
@@ -62,7 +60,7 @@ tft_error *surrogate_read(const tft_model *model, surrogate *out)
 {
     const char *text = model->fitted(model, SURROGATE_FITTED_NAME);
     if (!text) return tft_bad_input("%s is no spectral surrogate; spectral_train.yaml makes one", model->name);
-    json_t *fitted = tft_json_parse(text, 0, NULL);
+    json_t *fitted = json_loads(text, 0, NULL);
     bool is_newer = json_integer_value(json_object_get(fitted, "version")) > FORMAT;
     bool is_whole = unpack(fitted, out);
     json_decref(fitted);

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <tftrun/json.h>
 
 #include "database.h"
 
@@ -33,6 +34,7 @@ static const tft_table_format formats[] = {FORMAT(PATH_PREFIX), FORMAT("postgres
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     for (int i = 0; i < TFT_COUNT(formats); i++)
         TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_TABLE_FORMAT, &formats[i]));
     TFT_TRY(tft_registry_add_op(registry, &era_features_op));

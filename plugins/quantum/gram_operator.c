@@ -124,7 +124,7 @@ static tft_error *report(const gram_node *g)
 {
     tft_device *device = NULL;
     TFT_TRY(tft_runtime_device(tft_run_runtime(g->run), &device));
-    json_t *facts = g->facts.failed || !g->facts.data ? NULL : tft_json_parse(g->facts.data, 0, NULL);
+    json_t *facts = g->facts.failed || !g->facts.data ? NULL : json_loads(g->facts.data, 0, NULL);
     facts = tft_json_with(facts, "backend", json_string(tft_device_backend_name(device)));
     facts = tft_json_with(facts, "centered", json_boolean(tft_node_int(g->node, "center")));
     if (!facts) return tft_error_no_memory();

@@ -1,6 +1,5 @@
 /* Where a feature map comes from: the operator quantum_map, or a saved model. */
 #include <tftrun/contracts/array.h>
-#include <tftrun/json.h>
 
 #include "gram.h"
 #include "quantum.h"
@@ -59,7 +58,7 @@ static tft_error *restore(tft_run *run, const char *text, tft_similarity **out_s
     quantum_map *restored = tft_arena_array(tft_run_arena(run), 1, sizeof *restored);
     if (!restored) return tft_error_no_memory();
     json_error_t fault;
-    json_t *json = tft_json_parse(text, JSON_REJECT_DUPLICATES, &fault);
+    json_t *json = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
     TFT_TRY(tft_run_keep(run, json, release_json));
     tft_error *error =
         json ? feature_map_from_json(json, tft_run_arena(run), &restored->map) : tft_bad_input("%s", fault.text);

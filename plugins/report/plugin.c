@@ -1,4 +1,5 @@
 /* The write_report operator. */
+
 #include <tftrun/json.h>
 
 #include "report.h"
@@ -7,7 +8,7 @@ extern const char style_source[];
 
 static bool take_facts(page *p, const char *text)
 {
-    json_t *facts = text ? tft_json_parse(text, 0, NULL) : json_object();
+    json_t *facts = text ? json_loads(text, 0, NULL) : json_object();
     bool taken = json_object_update_missing(p->facts, facts) == 0;
     json_decref(facts);
     return taken;
@@ -90,6 +91,7 @@ static const tft_op op = {
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     return tft_registry_add_op(registry, &op);
 }
 

@@ -1,6 +1,4 @@
 /* fit_svm: chooses C, fits on all the training rows, and does the same for the baseline. */
-#include <tftrun/json.h>
-
 #include "classifier.h"
 
 enum { OWN, BASELINE, CONTENDER_COUNT };
@@ -21,7 +19,7 @@ typedef struct fitting {
 static json_t *parsed(const tft_text *text)
 {
     if (text->failed) return NULL;
-    return text->size ? tft_json_parse(text->data, 0, NULL) : json_null();
+    return text->size ? json_loads(text->data, 0, NULL) : json_null();
 }
 
 static tft_error *log_settings(fitting *f, const tft_similarity *kernel)

@@ -1,7 +1,6 @@
 /* save_svm and load_svm. docs/svm.md gives the format. A file holds only numbers and settings: nothing in it runs. */
 #include <stdlib.h>
 #include <tftrun/contracts/tensor_file.h>
-#include <tftrun/json.h>
 
 #include "classifier.h"
 
@@ -207,7 +206,7 @@ static tft_error *run_load(tft_node *node, tft_run *run)
     const tft_tensor_file *file = NULL;
     TFT_TRY(find_files(run, &files));
     TFT_TRY(files->read(run, path, FILE_KIND, FORMAT, &file));
-    json_t *settings = tft_json_parse(file->settings, JSON_REJECT_DUPLICATES, NULL);
+    json_t *settings = json_loads(file->settings, JSON_REJECT_DUPLICATES, NULL);
     TFT_TRY(tft_run_keep(run, settings, release_json));
     classifier *model = tft_node_alloc(node, 1, sizeof *model);
     if (!model) return tft_error_no_memory();

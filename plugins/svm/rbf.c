@@ -1,6 +1,4 @@
 /* The classical kernel, exp(-gamma |x - y|^2), on the CPU. */
-#include <tftrun/json.h>
-
 #include "classifier.h"
 
 typedef struct rbf {
@@ -90,7 +88,7 @@ tft_error *rbf_create(const matrix *features, tft_arena *arena, const tft_simila
 
 static tft_error *restore(tft_run *run, const char *text, tft_similarity **out_kernel)
 {
-    json_t *json = tft_json_parse(text, JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *json = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
     double gamma = json_number_value(json_object_get(json, "gamma"));
     json_decref(json);
     if (gamma <= 0) return tft_bad_input("the RBF kernel's gamma is missing or wrong");

@@ -1,7 +1,10 @@
+#include <tftrun/json.h>
+
 #include "csv.h"
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     TFT_TRY(tft_registry_add_op(registry, &read_table_op));
     TFT_TRY(tft_registry_add_op(registry, &sql_op));
     TFT_TRY(tft_registry_add_contract(registry, TFT_CONTRACT_TABLE_SERVICES, &table_services));

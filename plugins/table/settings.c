@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tftrun/json.h>
 
 #include "columns.h"
 
@@ -118,7 +117,7 @@ tft_error *conventions_from_text(tft_arena *arena, const char *text, conventions
 {
     *out = (conventions){0};
     if (!text) return NULL;
-    json_t *facts = tft_json_parse(text, 0, NULL);
+    json_t *facts = json_loads(text, 0, NULL);
     if (!facts) return tft_bad_input("the model's record of how its table was read is damaged");
     const char *decimal = json_string_value(json_object_get(facts, "decimal"));
     const char *zone = json_string_value(json_object_get(facts, "timezone"));

@@ -1,10 +1,10 @@
 /* write_table and write_metrics. */
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tftrun/contracts/report.h>
 #include <tftrun/contracts/switches.h>
 #include <tftrun/contracts/time.h>
-#include <tftrun/json.h>
 
 #include "csv.h"
 
@@ -44,7 +44,7 @@ static tft_error *run_write_metrics(tft_node *node, tft_run *run)
     json_t *metrics = json_object();
     bool whole = metrics != NULL;
     for (int i = 0; whole && i < count; i++) {
-        json_t *facts = tft_json_parse(((const tft_report *)tft_value_object(reports[i]))->json, 0, NULL);
+        json_t *facts = json_loads(((const tft_report *)tft_value_object(reports[i]))->json, 0, NULL);
         whole = json_object_update_missing(metrics, facts) == 0;
         json_decref(facts);
     }

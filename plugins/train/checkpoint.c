@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <tftrun/json.h>
 
 #include "course.h"
 
@@ -237,7 +236,7 @@ static tft_error *read_course(course *c)
     const char *text = tensor_file_text(&c->resumed, "course");
     if (!tensor_file_is(&c->resumed, KIND_CHECKPOINT))
         return tft_bad_input("it is not a checkpoint; to train a saved model further, give it as init_model");
-    json_t *json = text ? tft_json_parse(text, 0, NULL) : NULL;
+    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
     tft_error *error = json ? adopt(c, json) : malformed("course");
     json_decref(json);
     return error;

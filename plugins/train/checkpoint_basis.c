@@ -2,7 +2,6 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tftrun/json.h>
 
 #include "course.h"
 
@@ -92,7 +91,7 @@ static tft_error *compare(const char *path, const json_t *stored, const json_t *
 static tft_error *compare_texts(const char *what, const char *stored, const char *given)
 {
     if (!stored && !given) return NULL;
-    json_t *parsed[] = {stored ? tft_json_parse(stored, 0, NULL) : NULL, given ? tft_json_parse(given, 0, NULL) : NULL};
+    json_t *parsed[] = {stored ? json_loads(stored, 0, NULL) : NULL, given ? json_loads(given, 0, NULL) : NULL};
     tft_error *error = tft_error_context(compare("", parsed[0], parsed[1]), "%s has changed", what);
     json_decref(parsed[0]);
     json_decref(parsed[1]);

@@ -1,7 +1,6 @@
 /* The operator journal, through which other plugins keep a log like a training's. */
 #include <tftrun/contracts/journal.h>
 #include <tftrun/contracts/switches.h>
-#include <tftrun/json.h>
 #include <tftrun/ranks.h>
 
 #include "journal.h"
@@ -24,7 +23,7 @@ static bool add_runtime_facts(json_t *record, tft_runtime *runtime)
 static tft_error *add_record(tft_journal *public, const char *json)
 {
     offered_journal *offered = (offered_journal *)public;
-    json_t *record = tft_json_parse(json, 0, NULL);
+    json_t *record = json_loads(json, 0, NULL);
     bool is_object = json_is_object(record);
     if (is_object && add_runtime_facts(record, offered->runtime)) return journal_add(&offered->log, record);
     json_decref(record);

@@ -1,7 +1,10 @@
+#include <tftrun/json.h>
+
 #include "train.h"
 
 static tft_error *load(tft_registry *registry)
 {
+    tft_json_watch_memory();
     TFT_TRY(register_train(registry));
     TFT_TRY(register_adamw(registry));
     TFT_TRY(register_model_files(registry));

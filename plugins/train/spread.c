@@ -2,7 +2,6 @@
  * of its own, which needs no sums. */
 #include <stdlib.h>
 #include <string.h>
-#include <tftrun/json.h>
 
 #include "course.h"
 
@@ -17,7 +16,7 @@ tft_error *gather_json(const course *c, json_t *own, json_t **out_all)
     tft_error *error =
         text ? tft_ranks_gather(runtime, &arena, text, (int64_t)strlen(text) + 1, &all) : tft_error_no_memory();
     for (int rank = 0; !error && rank < tft_runtime_rank_count(runtime); rank++) {
-        if (json_array_append_new(*out_all, tft_json_parse(all.data + all.starts[rank], 0, NULL)))
+        if (json_array_append_new(*out_all, json_loads(all.data + all.starts[rank], 0, NULL)))
             error = tft_error_no_memory();
     }
     tft_arena_clear(&arena);

@@ -1,5 +1,3 @@
-#include <tftrun/json.h>
-
 #include "tensor_file.h"
 
 #include <fcntl.h>
@@ -209,8 +207,7 @@ static tft_error *parse(tensor_file *file, const char *kind, int newest_format)
     uint64_t header_bytes = 0;
     TFT_TRY(check_envelope(&file->bytes, &header_bytes));
     json_error_t problem;
-    json_t *header =
-        tft_json_parse_bytes(file->bytes.data + LENGTH_BYTES, header_bytes, JSON_REJECT_DUPLICATES, &problem);
+    json_t *header = json_loadb(file->bytes.data + LENGTH_BYTES, header_bytes, JSON_REJECT_DUPLICATES, &problem);
     if (!header) return tft_bad_input("the header is not JSON: %s", problem.text);
     file->metadata = json_incref(json_object_get(header, "__metadata__"));
     tft_error *error = check_format(file, kind, newest_format);

@@ -2,29 +2,20 @@
 #ifndef TFTRUN_JSON_H
 #define TFTRUN_JSON_H
 
-#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdint.h>
-#include <string.h>
+#include <stdlib.h>
+#include <tftrun/support.h>
 
-/* As json_loadb, which may drop characters and go on when it gets no memory. This then gives NULL, with errno at
- * ENOMEM. It tries twice, as malloc also sets errno when it has found memory elsewhere. */
-static inline json_t *tft_json_parse_bytes(const char *bytes, size_t size_bytes, size_t flags, json_error_t *problem)
+/* For a plugin's `load`. With no memory Jansson drops keys and characters in silence, and its parser can abort.
+ * A host's own allocator is left in place. */
+static inline void tft_json_watch_memory(void)
 {
-    for (int attempt = 0; attempt < 2; attempt++) {
-        errno = 0;
-        json_t *parsed = json_loadb(bytes, size_bytes, flags, problem);
-        if (errno != ENOMEM || !parsed) return parsed;
-        json_decref(parsed);
-    }
-    errno = ENOMEM;
-    return NULL;
-}
-
-static inline json_t *tft_json_parse(const char *text, size_t flags, json_error_t *problem)
-{
-    return tft_json_parse_bytes(text, text ? strlen(text) : 0, flags, problem);
+    json_malloc_t allocate = NULL;
+    json_free_t release = NULL;
+    json_get_alloc_funcs(&allocate, &release);
+    if (allocate == malloc && release == free) json_set_alloc_funcs(tft_watched_malloc, free);
 }
 
 /* JSON has no NaN and no infinity, so those become null. */

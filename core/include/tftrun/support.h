@@ -96,6 +96,10 @@ TFT_API uint64_t tft_hash(uint64_t hash, const void *bytes, size_t size_bytes);
 TFT_API void tft_sort_numbers(double *values, int64_t count);
 TFT_API double tft_median(double *values, int64_t count);
 
+/* Since 1.2. A malloc for a library that does not survive the failure of one. It then draws on a small reserve, and
+ * the run on this thread fails when its current node ends. */
+TFT_API void *tft_watched_malloc(size_t size_bytes);
+
 /* Seconds on a clock that never goes back. */
 TFT_API double tft_seconds(void);
 

@@ -44,7 +44,7 @@ tft_error *rolling_settings_of_model(tft_arena *arena, const tft_model *model, r
 {
     const char *text = model->fitted(model, ROLLING_FITTED_NAME);
     if (!text) return tft_bad_input("%s was trained without rolling features; use predict.yaml", model->name);
-    json_t *root = tft_json_parse(text, 0, NULL);
+    json_t *root = json_loads(text, 0, NULL);
     tft_error *error = read_lists(arena, root, out_settings);
     json_decref(root);
     return tft_error_context(error, "%s", model->name);

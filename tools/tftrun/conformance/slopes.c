@@ -30,7 +30,7 @@ static tft_error *moved_objective(const probe *p, float step, double *out_object
 /* A long step meets curvature and kinks, and a short one meets rounding. One of these must be good. */
 static tft_error *check_direction(const probe *p, const trial_array *gradient)
 {
-    static const float steps[] = {3e-2F, 3e-3F, 3e-4F};
+    static const float steps[] = {3e-2F, 1e-2F, 3e-3F, 1e-3F, 3e-4F};
     TFT_TRY(trial_run(p->t));
     double slope = 0;
     double size = 0;

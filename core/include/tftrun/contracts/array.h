@@ -29,7 +29,7 @@ static inline tft_error *tft_node_new_array(tft_node *node, const char *port, tf
     enum { LINE_BYTES = 64 };
     char *memory = tft_node_alloc(node, tft_tensor_count(&like) + LINE_BYTES, (size_t)tft_dtype_bytes(like.dtype));
     if (!memory) {
-        return tft_error_new(TFT_ERROR_NO_MEMORY, "the array %s needs %.0f bytes, which the host does not have",
+        return tft_error_new(TFT_ERROR_NO_MEMORY, "the array %s needs %.0f bytes of memory, which the host lacks",
                              tft_tensor_text(&like).text,
                              (double)tft_tensor_count(&like) * tft_dtype_bytes(like.dtype));
     }
