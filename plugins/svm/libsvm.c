@@ -2,6 +2,7 @@
 #include "libsvm.h"
 
 #include <dlfcn.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,11 +107,23 @@ tft_error *libsvm_open(const tft_runtime *runtime, tft_arena *arena, const libsv
     return error;
 }
 
+/* libsvm ends the process when an allocation fails, so we first see that the most it may take is there. */
+static bool has_room_for(const libsvm_problem *problem)
+{
+    enum { ROW_BYTES = 256 };
+    double rows = problem->count;
+    double cache_bytes = fmin(CACHE_MEGABYTES * 0x1p20, rows * rows * sizeof(float));
+    void *volatile room = malloc((size_t)(cache_bytes + rows * ROW_BYTES));
+    bool is_there = room != NULL;
+    free(room);
+    return is_there;
+}
+
 /* libsvm's decision is positive for the class that it meets first, so its signs are turned. */
 bool libsvm_solve(const libsvm *library, const libsvm_problem *problem, const double bounds[2], double tolerance,
                   double *out_coefficients, double *out_bias)
 {
-    int *numbers = calloc((size_t)problem->count, sizeof *numbers);
+    int *numbers = has_room_for(problem) ? calloc((size_t)problem->count, sizeof *numbers) : NULL;
     if (!numbers) return false;
     settings asked = {
         .type = TYPE_C_SVC,

@@ -69,6 +69,7 @@ static tft_error *emit_loss(trainer *t, trainer_pass *pass, tft_split split, tft
     TFT_TRY(tft_builder_error(builder));
     tft_builder_label(builder, OPTIMISER_LABEL);
     if (!outputs[1].value) outputs[1].value = tft_scalar(builder, (double)t->batch);
+    TFT_TRY(tft_builder_error(builder));
     for (int i = 0; i < TFT_COUNT(outputs); i++) {
         if (!outputs[i].value || tft_tensor_count(tft_value_tensor(outputs[i].value)) != 1) {
             return tft_bad_input("node \"%s\": the model's output \"%s\" must be one number", tft_node_name(t->node),

@@ -2,7 +2,8 @@
 # Fails allocations in turn in small runs of the shipped graphs. fail_allocations says what DEPTH means.
 # Usage: allocations.sh BUILD_DIRECTORY DEPTH [GRAPH...]
 set -u
-program=$1/tests/fail_allocations
+build=$1
+program=$build/tests/fail_allocations
 depth=$2
 shift 2
 wanted=$*
@@ -32,7 +33,8 @@ try predict.yaml model=model_format_2.safetensors data=shops.csv out=out
 try evaluate.yaml model=model_format_1.safetensors data=shops.csv from=2024-02-25 out=out
 try features.yaml data=shops.csv id=shop time=day columns=units window=1month out=out/features.csv
 try quantum_gram.yaml data=points.csv out=out/gram.npy
-try quantum_svm.yaml train=seeds_train.csv label=kind exclude=id qubits=2 folds=2 out=out
+"$build/bin/tftrun" doctor | grep -q '^ok  *libsvm' &&
+    try quantum_svm.yaml train=seeds_train.csv label=kind exclude=id qubits=2 folds=2 out=out
 try quantum_predict.yaml model=svm_format_1.safetensors data=seeds_test.csv out=out
 try ternary_mlp.yaml hidden=4 batch=4 steps=1 out=out
 try monte_carlo.yaml paths=64 out=out/prices.csv

@@ -1,9 +1,11 @@
 #include "allocator.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <string.h>
 #include <tftrun/support.h>
 #include <unistd.h>
 
@@ -42,6 +44,16 @@ static int failed_depth;
 static void *held[SLOTS * 4];
 static int held_count;
 
+/* libsvm checks none of its allocations, as docs/reliability.md says. It may ask through operator new. */
+static bool is_for_libsvm(void *const *callers, int depth)
+{
+    for (int i = OWN_FRAMES; i < depth && i < OWN_FRAMES + 2; i++) {
+        Dl_info place;
+        if (dladdr(callers[i], &place) && strstr(place.dli_fname, "libsvm.so")) return true;
+    }
+    return false;
+}
+
 static void note_if_new(void *const *callers, int depth)
 {
     uint64_t chain = tft_hash(TFT_HASH_START, callers, (size_t)depth * sizeof *callers);
@@ -49,7 +61,7 @@ static void note_if_new(void *const *callers, int depth)
     while (chains[slot] && chains[slot] != chain) slot = (slot + 1) % SLOTS;
     if (chains[slot] || noted_count == TFT_COUNT(noted)) return;
     chains[slot] = chain;
-    noted[noted_count++] = allocations;
+    if (!is_for_libsvm(callers, depth)) noted[noted_count++] = allocations;
 }
 
 static __attribute__((noinline)) bool must_fail(void)
@@ -60,6 +72,7 @@ static __attribute__((noinline)) bool must_fail(void)
     if (mode == SURVEYING) note_if_new(callers, backtrace(callers, OWN_FRAMES + survey_depth));
     bool fails = allocations++ == fated && mode == FAILING;
     if (fails) failed_depth = backtrace(failed_callers, MOST_DEPTH);
+    fails = fails && !is_for_libsvm(failed_callers, failed_depth);
     pthread_mutex_unlock(&lock);
     if (fails) errno = ENOMEM;
     return fails;

@@ -1,0 +1,33 @@
+# Faults of memory and disk, hostile files, and what we assume of our libraries.
+add_executable(fail_allocations faults/allocations.c faults/allocator.c)
+# The allocator runs before a sanitizer has started.
+set_source_files_properties(faults/allocator.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
+target_link_libraries(fail_allocations PRIVATE tftrun Threads::Threads ${CMAKE_DL_LIBS})
+add_test(NAME failing_allocations COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/allocations.sh ${PROJECT_BINARY_DIR} 3)
+add_test(NAME failing_files COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/files.py ${PROJECT_BINARY_DIR}/bin/tftrun)
+foreach(script limits model_is_data)
+    add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_BINARY_DIR})
+endforeach()
+set_tests_properties(model_is_data PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
+if(TFTRUN_SANITIZE)
+    # The sanitizers reserve terabytes of address space, and would make thousands of runs take an hour.
+    set_tests_properties(limits failing_allocations failing_files PROPERTIES DISABLED ON)
+endif()
+
+add_suite(emulated_properties properties ${emulated} TFTRUN_TEST_TRIES=4)
+add_suite(card_properties properties TFTRUN_BACKEND=cuda_sm75plus TFTRUN_TEST_NEEDS_CARD=1)
+
+find_program(LOCALEDEF localedef)
+if(LOCALEDEF AND EXISTS /usr/share/i18n/locales/tr_TR)
+    set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)
+    file(MAKE_DIRECTORY ${locales})
+    add_custom_command(OUTPUT ${locales}/tr_TR.UTF-8/LC_NUMERIC COMMAND ${LOCALEDEF} -i tr_TR -f UTF-8 ${locales}/tr_TR.UTF-8)
+    add_custom_target(test_locales ALL DEPENDS ${locales}/tr_TR.UTF-8/LC_NUMERIC)
+    set_property(TEST cpu_locale APPEND PROPERTY ENVIRONMENT LOCPATH=${locales})
+endif()
+
+add_test(NAME openblas_header
+         COMMAND sh -c "echo '#include <openblas_config.h>' | \"$0\" -E - >/dev/null 2>&1 || exit 77; exec \"$0\" \"$@\""
+                 ${CMAKE_C_COMPILER} -D_GNU_SOURCE -fsyntax-only -I${PROJECT_SOURCE_DIR}/core/include
+                 ${CMAKE_CURRENT_SOURCE_DIR}/openblas_header.c)
+set_tests_properties(failing_files openblas_header PROPERTIES SKIP_RETURN_CODE 77)
