@@ -22,9 +22,6 @@ foreach(release recent oldest)
     add_test(NAME duckdb_${release} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/duckdb.sh ${PROJECT_BINARY_DIR} ${duckdbs}/${release})
 endforeach()
 add_test(NAME duckdb_ranks COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/duckdb_ranks.sh ${PROJECT_BINARY_DIR})
-add_test(NAME duckdb_header
-         COMMAND sh -c "[ -e \"$0/duckdb.h\" ] || exit 77; exec \"$@\" -isystem \"$0\""
-                 ${duckdbs}/oldest/include ${CMAKE_C_COMPILER} -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/duckdb_header.c)
 add_test(NAME parquet_peers
          COMMAND sh -c "python=$(command -v \"\${TFTRUN_TEST_PYTHON:-python3}\") || exit 77; exec \"$python\" \"$@\"" sh
                  ${CMAKE_CURRENT_SOURCE_DIR}/parquet_peers.py ${PROJECT_BINARY_DIR}/bin/tftrun)
@@ -33,4 +30,4 @@ if(TFTRUN_SANITIZE)
     # The sanitizers load a C++ library before all else, so it must be the newer one.
     set_property(TEST duckdb_recent duckdb_ranks parquet_peers APPEND PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${duckdbs}/recent/lib)
 endif()
-set_tests_properties(duckdb_ranks duckdb_recent duckdb_oldest duckdb_header parquet_peers PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(duckdb_ranks duckdb_recent duckdb_oldest parquet_peers PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,10 +1,11 @@
-# Faults of memory and disk, hostile files, and what we assume of our libraries.
+# Faults of memory and disk, hostile files, random graphs, and a host's locale.
 add_executable(fail_allocations faults/allocations.c faults/allocator.c)
 # The allocator runs before a sanitizer has started.
 set_source_files_properties(faults/allocator.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
 target_link_libraries(fail_allocations PRIVATE tftrun Threads::Threads ${CMAKE_DL_LIBS})
 add_test(NAME failing_allocations COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/allocations.sh ${PROJECT_BINARY_DIR} 3)
 add_test(NAME failing_files COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/files.py ${PROJECT_BINARY_DIR}/bin/tftrun)
+set_tests_properties(failing_files PROPERTIES SKIP_RETURN_CODE 77)
 foreach(script limits model_is_data)
     add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_BINARY_DIR})
 endforeach()
@@ -25,9 +26,3 @@ if(LOCALEDEF AND EXISTS /usr/share/i18n/locales/tr_TR)
     add_custom_target(test_locales ALL DEPENDS ${locales}/tr_TR.UTF-8/LC_NUMERIC)
     set_property(TEST cpu_locale APPEND PROPERTY ENVIRONMENT LOCPATH=${locales})
 endif()
-
-add_test(NAME openblas_header
-         COMMAND sh -c "echo '#include <openblas_config.h>' | \"$0\" -E - >/dev/null 2>&1 || exit 77; exec \"$0\" \"$@\""
-                 ${CMAKE_C_COMPILER} -D_GNU_SOURCE -fsyntax-only -I${PROJECT_SOURCE_DIR}/core/include
-                 ${CMAKE_CURRENT_SOURCE_DIR}/openblas_header.c)
-set_tests_properties(failing_files openblas_header PROPERTIES SKIP_RETURN_CODE 77)

@@ -14,3 +14,5 @@ fetch() {
 fetch 11 nvidia-cuda-nvrtc-cu11==11.8.89
 fetch 12 nvidia-cuda-nvrtc-cu12==12.9.86
 fetch 13 nvidia-cuda-nvrtc==13.0.88
+# For cuda.h, to which a test holds our declarations of the driver.
+fetch driver nvidia-cuda-runtime-cu12==12.4.127

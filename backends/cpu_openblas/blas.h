@@ -1,5 +1,5 @@
 /* OpenBLAS, opened when the backend is, so that commands which compute nothing do not wait for it.
- * tests/openblas_header.c holds these declarations to its own. */
+ * tests/headers/openblas.c holds these declarations to its own. */
 #ifndef CPU_BLAS_H
 #define CPU_BLAS_H
 

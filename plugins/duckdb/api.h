@@ -1,5 +1,5 @@
 /* What we use of DuckDB's C interface, declared here so that the build needs none of its files. Every release from
- * 0.10 on has it. tests/duckdb_header.c holds these lines to DuckDB's own header. */
+ * 0.10 on has it. tests/headers/duckdb.c holds these lines to DuckDB's own header. */
 #ifndef API_H
 #define API_H
 

@@ -1,4 +1,3 @@
-/* The structs here lie as those of libsvm 3, whose svm.h the build does not need. */
 #include "libsvm.h"
 
 #include <dlfcn.h>
@@ -7,30 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libsvm_types.h"
+
 #define INSTALL_COMMAND "sudo apt-get install libsvm3"
 
 /* 3.20 to 3.99. The cache is for each thread. */
 enum { FIRST_VERSION = 320, LAST_VERSION = 399, CACHE_MEGABYTES = 128 };
-enum { TYPE_C_SVC = 0, KERNEL_PRECOMPUTED = 4 };
-
-typedef struct settings {
-    int type, kernel, degree;
-    double gamma, offset, cache_megabytes, tolerance, c;
-    int weight_count;
-    const int *weighted_labels;
-    const double *weights;
-    double nu, insensitivity;
-    int shrinks, gives_probabilities;
-} settings;
-
-/* Only the start of a model: what follows has moved between releases. */
-typedef struct solution {
-    settings settings;
-    int class_count, support_count;
-    libsvm_entry **support_rows;
-    double **coefficients;
-    double *negated_biases;
-} solution;
 
 struct libsvm {
     const int *version;

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #define HAS_DUCKDB_HEADER
-#include "../plugins/duckdb/api.h"
+#include "../../plugins/duckdb/api.h"
 
 #define CHECK_CONSTANT(name, value) _Static_assert(DUCKDB_##name == (value), #name);
 DUCK_CONSTANTS(CHECK_CONSTANT)

@@ -2,7 +2,7 @@
 #if __has_include(<openblas_config.h>)
 #include <cblas.h>
 
-#include "../backends/cpu_openblas/blas.h"
+#include "../../backends/cpu_openblas/blas.h"
 
 #define CHECK_TYPE(member, type) \
     _Static_assert(__builtin_types_compatible_p(__typeof__(((blas *)0)->member), type), #member)
