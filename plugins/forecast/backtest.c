@@ -146,10 +146,10 @@ static tft_error *run_backtest(tft_node *node, tft_run *run)
                                               : forecasts_fill(made, node, run, model, 0, INT64_MAX));
     if (!made->values) return NULL;
     TFT_TRY(publish_forecasts(node, made));
-    return report_scores(
-        node, run, made,
-        json_joined(model_facts(model, made), json_pack("{s:I, s:I, s:I}", "forecasts", (json_int_t)made->origins.count,
-                                                        "stride", (json_int_t)stride, "refits", (json_int_t)refits)));
+    return report_scores(node, run, made,
+                         tft_json_joined(model_facts(model, made),
+                                         json_pack("{s:I, s:I, s:I}", "forecasts", (json_int_t)made->origins.count,
+                                                   "stride", (json_int_t)stride, "refits", (json_int_t)refits)));
 }
 
 const tft_op backtest_op = {

@@ -69,7 +69,7 @@ static json_t *shifts_json(calibrator *c)
     for (int target = 0; target < c->targets; target++) {
         for (int64_t group = 0; group < c->groups; group++) {
             for (int q = 0; q < c->scaled.quantile_count; q++)
-                shifts = json_appended(shifts, json_real(shift_of(c, target, group, q)));
+                shifts = tft_json_appended(shifts, json_real(shift_of(c, target, group, q)));
         }
     }
     return shifts;

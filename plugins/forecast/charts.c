@@ -86,7 +86,7 @@ static json_t *band_json(const forecasts *made, int64_t number, int target, int6
     for (int64_t at = step; at < end; at++) {
         const double *values = forecast_at(made, number, at, target);
         const double drawn[3] = {values[0], median_of(made, values), values[made->quantile_count - 1]};
-        for (int i = 0; i < 3; i++) lists[i] = json_appended(lists[i], json_finite(drawn[i]));
+        for (int i = 0; i < 3; i++) lists[i] = tft_json_appended(lists[i], tft_json_finite(drawn[i]));
     }
     return json_pack("{s:I, s:o, s:o, s:o}", "start", (json_int_t)start + step, "low", lists[0], "median", lists[1],
                      "high", lists[2]);
@@ -103,7 +103,8 @@ static json_t *backtest_json(const forecasts *made, const candidate *one, int64_
         int64_t hidden = tft_max(first_row - origin, 0);
         int64_t steps = forecast_steps(made, &made->set->series[one->series], origin);
         if (hidden >= steps) continue;
-        bands = json_appended(bands, band_json(made, span->before + i, one->target, origin - first_row, hidden, steps));
+        bands =
+            tft_json_appended(bands, band_json(made, span->before + i, one->target, origin - first_row, hidden, steps));
     }
     return bands;
 }
@@ -126,24 +127,24 @@ static json_t *chart_json(const charter *c, const candidate *one, const char *gr
     json_t *times = json_array();
     json_t *actual = json_array();
     for (int64_t row = first_row; row < shown->history + steps; row++) {
-        times = json_appended(times, json_string(row_time_text(c->set, shown, row).text));
+        times = tft_json_appended(times, json_string(row_time_text(c->set, shown, row).text));
         if (row < shown->history)
-            actual = json_appended(actual, json_finite(series_value(c->set, shown, row, one->target)));
+            actual = tft_json_appended(actual, tft_json_finite(series_value(c->set, shown, row, one->target)));
     }
     json_t *chart = json_pack("{s:s, s:o, s:s, s:o, s:o, s:o}", "group", group, "series", series_name_json(shown),
                               "variable", target_name(c->set, shown, one->target), "times", times, "actual", actual,
                               "backtest", backtest_json(c->backtest, one, first_row));
-    chart = json_with(chart, "mae", json_finite(one->errors.mae));
-    chart = json_with(chart, "naive_mae", json_finite(one->errors.naive_mae));
+    chart = tft_json_with(chart, "mae", tft_json_finite(one->errors.mae));
+    chart = tft_json_with(chart, "naive_mae", tft_json_finite(one->errors.naive_mae));
     if (!c->future || !one->future) return chart;
-    return json_with(chart, "forecast",
-                     band_json(c->future, one->future->before, one->target, shown->history - first_row, 0, steps));
+    return tft_json_with(chart, "forecast",
+                         band_json(c->future, one->future->before, one->target, shown->history - first_row, 0, steps));
 }
 
 static json_t *with_chart(const charter *c, json_t *charts, candidate *one, const char *group)
 {
     one->is_shown = true;
-    return json_appended(charts, chart_json(c, one, group));
+    return tft_json_appended(charts, chart_json(c, one, group));
 }
 
 static candidate *largest_unshown(const charter *c)
@@ -187,7 +188,7 @@ static json_t *ratios_json(const charter *c)
         if (!isnan(ratio)) counts[(int)fmin(10 * ratio, RATIO_BINS - 1)]++;
     }
     json_t *array = json_array();
-    for (int i = 0; i < RATIO_BINS; i++) array = json_appended(array, json_integer(counts[i]));
+    for (int i = 0; i < RATIO_BINS; i++) array = tft_json_appended(array, json_integer(counts[i]));
     return array;
 }
 
@@ -197,9 +198,9 @@ static json_t *subject_json(const charter *c)
     json_t *targets = json_array();
     const tft_dictionary *wide = &c->set->columns.wide_names;
     for (int i = 0; i < wide->texts.count; i++)
-        targets = json_appended(targets, json_string(tft_dictionary_text(wide, i)));
+        targets = tft_json_appended(targets, json_string(tft_dictionary_text(wide, i)));
     for (int i = 0; !is_wide(&c->set->columns) && i < target_count(c->set); i++)
-        targets = json_appended(targets, json_string(c->set->columns.variables[i].name));
+        targets = tft_json_appended(targets, json_string(c->set->columns.variables[i].name));
     const char *slash = strrchr(c->set->name, '/');
     /* A file's name need not be UTF-8, and then it is left out. */
     return json_pack("{s:o?, s:o, s:s, s:i, s:I, s:f, s:f, s:b}", "table",
@@ -222,7 +223,7 @@ static tft_error *run_charts(tft_node *node, tft_run *run TFT_UNUSED)
     if (!c.candidates) return tft_error_no_memory();
     list_candidates(&c);
     json_t *details = json_pack("{s:o, s:o}", "subject", subject_json(&c), "series_charts", charts_json(&c));
-    if (c.backtest) details = json_with(details, "error_ratios", ratios_json(&c));
+    if (c.backtest) details = tft_json_with(details, "error_ratios", ratios_json(&c));
     return tft_node_set_detailed_report(node, "report", json_object(), details);
 }
 

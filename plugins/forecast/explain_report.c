@@ -44,8 +44,9 @@ static json_t *put_selection(result_table *table, const aspect *own, const char 
         put_text(table, own->names[order[i]]);
         put_summary(table, summary);
         json_t *entry = json_pack("{s:s}", "variable", own->names[order[i]]);
-        for (int k = 0; k < SUMMARY_SIZE; k++) entry = json_with(entry, summary_names[k], json_finite(summary[k]));
-        variables = json_appended(variables, entry);
+        for (int k = 0; k < SUMMARY_SIZE; k++)
+            entry = tft_json_with(entry, summary_names[k], tft_json_finite(summary[k]));
+        variables = tft_json_appended(variables, entry);
     }
     return variables;
 }
@@ -63,10 +64,10 @@ static tft_error *publish_importance(tft_node *node, const explanation *made, js
     json_t *importance = json_object();
     for (int kind = 0; kind < ASPECT_ATTENTION; kind++) {
         if (!made->aspects[kind].slots) continue;
-        importance =
-            json_with(importance, aspect_names[kind], put_selection(&table, &made->aspects[kind], aspect_names[kind]));
+        importance = tft_json_with(importance, aspect_names[kind],
+                                   put_selection(&table, &made->aspects[kind], aspect_names[kind]));
     }
-    *facts = json_with(*facts, "importance", importance);
+    *facts = tft_json_with(*facts, "importance", importance);
     return result_table_finish(&table, "importance");
 }
 
@@ -107,9 +108,9 @@ static json_t *by_lag_json(const explanation *made)
         for (int64_t lag = 0; lag <= made->fit.lookback; lag++) {
             double sum = 0;
             for (int64_t step = 0; step < made->fit.horizon; step++) sum += attention_at(made, step, lag)[i];
-            values = json_appended(values, json_finite(sum / (double)made->fit.horizon));
+            values = tft_json_appended(values, tft_json_finite(sum / (double)made->fit.horizon));
         }
-        object = json_with(object, summary_names[i], values);
+        object = tft_json_with(object, summary_names[i], values);
     }
     return object;
 }
@@ -130,9 +131,9 @@ static json_t *map_json(const explanation *made)
             double sum = 0;
             for (int64_t at = first; at < end; at++)
                 sum += summary_at(&made->aspects[ASPECT_ATTENTION], step * length + at)[SUMMARY_MEAN];
-            cells = json_appended(cells, json_finite(sum / (double)(end - first)));
+            cells = tft_json_appended(cells, tft_json_finite(sum / (double)(end - first)));
         }
-        map = json_appended(map, cells);
+        map = tft_json_appended(map, cells);
     }
     return map;
 }
@@ -160,9 +161,9 @@ static tft_error *publish_regimes(tft_node *node, const explanation *made, json_
             unusual += distance > REGIME_DISTANCE;
         }
     }
-    *facts = json_with(*facts, "regimes",
-                       json_pack("{s:I, s:I, s:f}", "origins", (json_int_t)compared, "unusual", (json_int_t)unusual,
-                                 "threshold", REGIME_DISTANCE));
+    *facts = tft_json_with(*facts, "regimes",
+                           json_pack("{s:I, s:I, s:f}", "origins", (json_int_t)compared, "unusual", (json_int_t)unusual,
+                                     "threshold", REGIME_DISTANCE));
     return result_table_finish(&table, "regimes");
 }
 
@@ -182,9 +183,9 @@ static json_t *regime_json(const explanation *made, const origin_span *span)
     for (int64_t i = 0; i < points; i++) {
         int64_t first = i * span->count / points;
         int64_t row = span->first + first * made->origins.stride - 1;
-        times = json_appended(times, json_string(row_time_text(made->set, one, row).text));
-        distances =
-            json_appended(distances, json_real(largest_distance(made, span, first, (i + 1) * span->count / points)));
+        times = tft_json_appended(times, json_string(row_time_text(made->set, one, row).text));
+        distances = tft_json_appended(distances,
+                                      json_real(largest_distance(made, span, first, (i + 1) * span->count / points)));
     }
     return json_pack("{s:o, s:o, s:o}", "series", series_name_json(one), "times", times, "distance", distances);
 }
@@ -206,7 +207,7 @@ static json_t *regimes_json(const explanation *made)
     }
     json_t *charts = json_array();
     for (int i = 0; i < MOST_REGIME_CHARTS && chosen[i]; i++)
-        charts = json_appended(charts, regime_json(made, chosen[i]));
+        charts = tft_json_appended(charts, regime_json(made, chosen[i]));
     return charts;
 }
 
@@ -222,7 +223,8 @@ tft_error *publish_explanation(tft_node *node, const explanation *made)
         return error;
     }
     json_t *details = json_object();
-    if (has_attention) details = json_with(details, "attention", json_with(by_lag_json(made), "map", map_json(made)));
-    if (made->distances) details = json_with(details, "regime_charts", regimes_json(made));
+    if (has_attention)
+        details = tft_json_with(details, "attention", tft_json_with(by_lag_json(made), "map", map_json(made)));
+    if (made->distances) details = tft_json_with(details, "regime_charts", regimes_json(made));
     return tft_node_set_detailed_report(node, "report", facts, details);
 }

@@ -4,9 +4,9 @@
 static json_t *cost_facts(const pass_cost *cost)
 {
     return json_pack("{s:o, s:I, s:I, s:f, s:f}", "prediction_samples_per_second",
-                     json_finite((double)cost->windows / cost->seconds), "prediction_batch", (json_int_t)cost->batch,
-                     "prediction_memory_bytes", (json_int_t)cost->memory_bytes, "prediction_flops", cost->flops,
-                     "prediction_bytes", cost->moved_bytes);
+                     tft_json_finite((double)cost->windows / cost->seconds), "prediction_batch",
+                     (json_int_t)cost->batch, "prediction_memory_bytes", (json_int_t)cost->memory_bytes,
+                     "prediction_flops", cost->flops, "prediction_bytes", cost->moved_bytes);
 }
 
 json_t *model_facts(const tft_model *model, const forecasts *made)
@@ -18,7 +18,7 @@ json_t *model_facts(const tft_model *model, const forecasts *made)
         time_text(&made->fit.columns.step, made->fit.trained_until).text, "members", model->member_count, "lookback",
         (json_int_t)made->fit.lookback, "horizon", (json_int_t)made->fit.horizon, "season",
         (json_int_t)made->fit.season, "calibrated", is_calibrated(model));
-    return json_joined(facts, cost_facts(&made->cost));
+    return tft_json_joined(facts, cost_facts(&made->cost));
 }
 
 static tft_error *list_origins(forecasts *made, tft_run *run, const bool *chosen)
@@ -75,9 +75,9 @@ static tft_error *run_forecast(tft_node *node, tft_run *run)
     TFT_TRY(forecasts_fill(made, node, run, model, 0, 1));
     if (!made->values) return NULL;
     TFT_TRY(publish_forecasts(node, made));
-    return tft_node_set_report(
-        node, "report",
-        json_joined(model_facts(model, made), json_pack("{s:I}", "series_forecast", (json_int_t)made->origins.count)));
+    return tft_node_set_report(node, "report",
+                               tft_json_joined(model_facts(model, made),
+                                               json_pack("{s:I}", "series_forecast", (json_int_t)made->origins.count)));
 }
 
 const tft_op forecast_op = {

@@ -82,17 +82,17 @@ static json_t *by_quantile_json(const forecasts *made, tally sums, int contender
     for (int q = 0; q < made->quantile_count; q++) {
         char name[32];
         snprintf(name, sizeof name, "%.9g", made->quantiles[q]);
-        object = json_with(object, name, json_finite(measure(sums, contender, q)));
+        object = tft_json_with(object, name, tft_json_finite(measure(sums, contender, q)));
     }
     return object;
 }
 
 static json_t *scores_json(const forecasts *made, tally sums, int contender)
 {
-    json_t *object = json_with(json_object(), "q_risk", by_quantile_json(made, sums, contender, tally_risk));
+    json_t *object = tft_json_with(json_object(), "q_risk", by_quantile_json(made, sums, contender, tally_risk));
     for (int i = 0; i < SCORE_COUNT; i++)
-        object = json_with(object, score_names[i], json_finite(tally_score(sums, contender, (score)i)));
-    return json_with(object, "below", by_quantile_json(made, sums, contender, tally_below));
+        object = tft_json_with(object, score_names[i], tft_json_finite(tally_score(sums, contender, (score)i)));
+    return tft_json_with(object, "below", by_quantile_json(made, sums, contender, tally_below));
 }
 
 static json_t *contenders_json(const forecasts *made, tally sums)
@@ -105,8 +105,8 @@ static json_t *by_variable_json(const forecasts *made, const score_sheet *sheet)
 {
     json_t *object = json_object();
     for (int target = 0; target < target_count(made->set); target++) {
-        object = json_with(object, made->set->columns.variables[target].name,
-                           contenders_json(made, sheet->by_target[target]));
+        object = tft_json_with(object, made->set->columns.variables[target].name,
+                               contenders_json(made, sheet->by_target[target]));
     }
     return object;
 }
@@ -117,8 +117,8 @@ static json_t *by_step_json(const forecasts *made, const score_sheet *sheet, int
     for (int i = 0; i < SCORE_COUNT; i++) {
         json_t *steps = json_array();
         for (int64_t step = 0; step < made->fit.horizon; step++)
-            steps = json_appended(steps, json_finite(tally_score(sheet->by_step[step], contender, (score)i)));
-        object = json_with(object, score_names[i], steps);
+            steps = tft_json_appended(steps, tft_json_finite(tally_score(sheet->by_step[step], contender, (score)i)));
+        object = tft_json_with(object, score_names[i], steps);
     }
     return object;
 }
@@ -194,12 +194,12 @@ tft_error *report_scores(tft_node *node, tft_run *run, forecasts *made, json_t *
     }
     notice_gaps(run, &sheet);
     summarise(run, &all, &sheet);
-    facts =
-        json_joined(facts, json_pack("{s:I, s:I, s:I, s:b}", "values_scored", (json_int_t)tally_values(sheet.overall),
-                                     "series_scored", (json_int_t)all.compared, "series_beating_naive",
-                                     (json_int_t)all.won, "loses_to_naive", lost_by(&sheet, SEASONAL) != NULL));
-    facts = json_joined(facts, contenders_json(made, sheet.overall));
-    if (target_count(made->set) > 1) facts = json_with(facts, "by_variable", by_variable_json(made, &sheet));
+    facts = tft_json_joined(facts,
+                            json_pack("{s:I, s:I, s:I, s:b}", "values_scored", (json_int_t)tally_values(sheet.overall),
+                                      "series_scored", (json_int_t)all.compared, "series_beating_naive",
+                                      (json_int_t)all.won, "loses_to_naive", lost_by(&sheet, SEASONAL) != NULL));
+    facts = tft_json_joined(facts, contenders_json(made, sheet.overall));
+    if (target_count(made->set) > 1) facts = tft_json_with(facts, "by_variable", by_variable_json(made, &sheet));
     return tft_node_set_detailed_report(
         node, "report", facts,
         json_pack("{s:{s:o, s:o, s:o}}", "by_horizon", "scores", by_step_json(made, &sheet, MODEL), "naive",
