@@ -27,6 +27,12 @@ static tft_error *moved_objective(const probe *p, float step, double *out_object
     return tft_plan_write(p->t->plan, variable->value, variable->data);
 }
 
+/* A central difference's error grows as the square of its step, so two of them give one that is rid of it. */
+static double extrapolated(double at_long_step, double at_short_step, double step_ratio)
+{
+    return at_short_step + (at_short_step - at_long_step) / (step_ratio * step_ratio - 1);
+}
+
 /* A long step meets curvature and kinks, and a short one meets rounding. One of these must be good. */
 static tft_error *check_direction(const probe *p, const trial_array *gradient)
 {
@@ -39,14 +45,17 @@ static tft_error *check_direction(const probe *p, const trial_array *gradient)
         slope += term;
         size += term * term;
     }
+    double tolerance = 5e-3 * sqrt(size) + 2e-4;
     double measured = 0;
     for (int i = 0; i < TFT_COUNT(steps); i++) {
         double above = 0;
         double below = 0;
         TFT_TRY(moved_objective(p, steps[i], &above));
         TFT_TRY(moved_objective(p, -steps[i], &below));
+        double earlier = measured;
         measured = (above - below) / (2 * steps[i]);
-        if (fabs(measured - slope) <= 5e-3 * sqrt(size) + 2e-4) return NULL;
+        if (fabs(measured - slope) <= tolerance) return NULL;
+        if (i > 0 && fabs(extrapolated(earlier, measured, steps[i - 1] / steps[i]) - slope) <= tolerance) return NULL;
     }
     return tft_failure("the gradient of %s gives the slope %g, and differences give %g", gradient->name, slope,
                        measured);
