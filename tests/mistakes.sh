@@ -90,6 +90,7 @@ shows 1 'kernel module differ' on_card EMULATED_FAIL=cuInit:803
 shows 1 'nvidia-cuda-nvrtc' on_card TFTRUN_NVRTC="$work/none"
 shows 1 'lower the parameter batch' on_card EMULATED_MEMORY=1000000 batch=1000000
 
+# shellcheck disable=SC2016 # The backticks are Markdown's.
 grep -o '^| `[^|]*` | [0-9]* |' "$tests/../docs/troubleshooting.md" >listed
 same listed shown
 
