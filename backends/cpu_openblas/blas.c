@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +20,7 @@ static void read_build(const blas *library)
     static bool is_read;
     pthread_mutex_lock(&mutex);
     if (!is_read) {
-        strncat(build, library->get_build(), sizeof build - 1);
+        snprintf(build, sizeof build, "%s", library->get_build());
         const char *limit = strstr(build, "MAX_THREADS=");
         long count = limit ? strtol(strchr(limit, '=') + 1, NULL, 10) : 1;
         sem_init(&seats, 0, count > 1 ? (unsigned)count : 1);

@@ -5,6 +5,7 @@
 #include <tftrun/c_locale.h>
 
 /* Until the enclosing block ends, this thread has the locale with which it came into the library. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define USE_HOST_LOCALE() __attribute__((cleanup(host_locale_leave), unused)) void *ours = host_locale_enter()
 
 void *host_locale_enter(void);

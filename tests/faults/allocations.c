@@ -88,7 +88,7 @@ static _Noreturn void report(const char *fault, const char *message)
 
 static void report_signal(int number)
 {
-    allocator_print_failure();
+    allocator_print_failure(); /* NOLINT(bugprone-signal-handler): it writes straight to a descriptor. */
     signal(number, SIG_DFL);
     raise(number);
 }

@@ -103,6 +103,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     size_t at = (size_t)(old.start - data);
     if (size - old.length + length > most) return LLVMFuzzerMutate(data, size, most);
     memmove(data + at + length, old.start + old.length, size - at - old.length);
-    memcpy(data + at, text, length);
+    memcpy(data + at, text, length); /* NOLINT(bugprone-not-null-terminated-result) */
     return size - old.length + length;
 }

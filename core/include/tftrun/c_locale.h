@@ -7,6 +7,7 @@
 #include <tftrun/error.h>
 
 /* Holds this thread in the C locale until the enclosing block ends. It nests, and no other thread is affected. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define TFT_USE_C_LOCALE() __attribute__((cleanup(tft_c_locale_leave), unused)) void *tft_earlier = tft_c_locale_enter()
 
 /* The two halves of that. The second takes the address of what the first gave. */
