@@ -18,6 +18,8 @@ cmake --build "$build" --parallel "$(nproc)" --target fuzzers
 
 # An input may ask for any amount of memory, and must then be told that there is none.
 export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256
+# .ci/run says why.
+ASAN_OPTIONS=$ASAN_OPTIONS:intercept_tls_get_addr=0
 for target; do
     mkdir -p "$build/corpus/$target" "$build/findings"
     "$build/tests/fuzz_$target" -max_total_time="$seconds" -timeout=20 -malloc_limit_mb=2000000000 -rss_limit_mb=4096 \
