@@ -7,6 +7,7 @@
 #include <tftrun/ranks.h>
 
 #include "../extractor.h"
+#include "shares.h"
 
 enum {
     MEGABYTE = 1000000,
@@ -38,8 +39,10 @@ struct segment_batch {
     double *features;
 
     /* Every rank holds the whole batch, and computes the segments from its own share's start to the next. */
+    double *shares;
     int64_t *share_starts;
     int64_t own_first, own_end;
+    double merged_at;
 
     /* For the log. */
     int64_t own_count, done_count, batch_count;
@@ -103,12 +106,14 @@ static tft_error *prepare(segment_batch *batch)
     batch->features = tft_arena_array(arena, batch->capacity * layout->feature_count, sizeof *batch->features);
     batch->share_starts =
         tft_arena_array(arena, tft_runtime_rank_count(batch->runtime) + 1, sizeof *batch->share_starts);
-    if (!batch->share_starts || !batch->rolling_widths || !batch->scratch || !batch->segments || !batch->series ||
-        !batch->features)
+    batch->shares = shares_create(batch->runtime, arena);
+    if (!batch->shares || !batch->share_starts || !batch->rolling_widths || !batch->scratch || !batch->segments ||
+        !batch->series || !batch->features)
         return tft_error_no_memory();
     for (int i = 0; i < settings->rolling_count; i++)
         TFT_TRY(clock_length_ticks(&settings->rolling_widths[i], batch->kind, &batch->rolling_widths[i]));
     batch->started_at = tft_seconds();
+    batch->merged_at = batch->started_at;
     return feature_extractor_create(settings->run, settings->node, &settings->choice, &batch->extractor);
 }
 
@@ -229,22 +234,26 @@ static tft_error *compute_greenhouse(const segment_batch *batch)
     return lacks_memory ? tft_error_no_memory() : NULL;
 }
 
+static double cost_of(const segment_batch *batch, int64_t first, int64_t end)
+{
+    int64_t cost = 0;
+    for (int64_t i = first; i < end; i++) cost += FIXED_COST_ROWS + batch->segments[i].row_count;
+    return (double)cost;
+}
+
 static void share_out(segment_batch *batch)
 {
     int rank_count = tft_runtime_rank_count(batch->runtime);
-    int64_t total = 0;
-    for (int64_t i = 0; i < batch->count; i++) total += FIXED_COST_ROWS + batch->segments[i].row_count;
+    double total = cost_of(batch, 0, batch->count);
     int64_t next = 0;
-    int64_t cost_before = 0;
-    for (int rank = 1; rank <= rank_count; rank++) {
-        while (next < batch->count) {
-            int64_t cost = FIXED_COST_ROWS + batch->segments[next].row_count;
-            if (cost_before + cost / 2 > tft_ranks_share(batch->runtime, rank, total)) break;
-            cost_before += cost;
-            next++;
-        }
+    double room = 0;
+    for (int rank = 1; rank < rank_count; rank++) {
+        room += batch->shares[rank - 1] * total;
+        for (; next < batch->count && cost_of(batch, next, next + 1) / 2 <= room; next++)
+            room -= cost_of(batch, next, next + 1);
         batch->share_starts[rank] = next;
     }
+    batch->share_starts[rank_count] = batch->count;
     batch->own_first = batch->share_starts[tft_runtime_rank(batch->runtime)];
     batch->own_end = batch->share_starts[tft_runtime_rank(batch->runtime) + 1];
 }
@@ -259,23 +268,29 @@ static uint64_t add_to_checksum(uint64_t checksum, const segment *rows, int sens
     return checksum;
 }
 
-static tft_error *agree_on_rows(const segment_batch *batch)
+/* Ranks meet only here, so that the others compute the next batch while the first one writes. */
+static tft_error *merge(segment_batch *batch, double began_at)
 {
-    if (tft_runtime_rank_count(batch->runtime) == 1) return NULL;
+    effort own = {cost_of(batch, batch->own_first, batch->own_end) / cost_of(batch, 0, batch->count),
+                  tft_seconds() - began_at, began_at - batch->merged_at};
     uint64_t checksum = 0;
     for (int64_t i = 0; i < batch->count; i++)
         checksum = add_to_checksum(checksum, &batch->segments[i], batch->layout->sensor_count);
-    return tft_ranks_agree(batch->runtime, checksum, "the rows to compute features of");
+    TFT_TRY(tft_ranks_agree(batch->runtime, checksum, "the rows to compute features of"));
+    TFT_TRY(shares_balance(batch->runtime, own, batch->shares));
+    size_t row_bytes = (size_t)batch->layout->feature_count * sizeof(double);
+    TFT_TRY(tft_ranks_merge(batch->runtime, batch->features, row_bytes, batch->share_starts, 0));
+    batch->merged_at = tft_seconds();
+    return NULL;
 }
 
 static tft_error *compute(segment_batch *batch)
 {
-    TFT_TRY(agree_on_rows(batch));
+    double began_at = tft_seconds();
     share_out(batch);
     TFT_TRY(compute_tsfresh(batch));
     if (batch->layout->settings->has_greenhouse) TFT_TRY(compute_greenhouse(batch));
-    size_t row_bytes = (size_t)batch->layout->feature_count * sizeof(double);
-    return tft_ranks_merge(batch->runtime, batch->features, row_bytes, batch->share_starts, 0);
+    return tft_runtime_rank_count(batch->runtime) > 1 ? merge(batch, began_at) : NULL;
 }
 
 tft_error *segment_batch_flush(segment_batch *batch)
