@@ -3,12 +3,15 @@
 #include <string.h>
 #include <tftrun/c_locale.h>
 #include <tftrun/dialects/cpu.h>
+#include <tftrun/ranks.h>
 
 #include "series_source.h"
 
 enum {
     /* Features are computed row by row, and a scan wants columns. A writer's threads each get a few slices of these. */
     TURNED_CELLS_FOR_THREAD = 1 << 16,
+    /* Ranks meet for each block of a CSV file. If that is a whole batch, the others go on while the first writes. */
+    SLICES_FOR_RANKS = 8,
     MOST_TURNING_THREADS = 32,
     TURNED_ROWS_IN_TASK = 32,
 };
@@ -114,6 +117,7 @@ static tft_error *start_columns(column_scan *scan, tft_arena *arena)
     scan->host = tft_device_get_info(host);
     int64_t threads = 0;
     TFT_TRY(sum_over_ranks(runtime, tft_runtime_threads(runtime), &threads));
+    if (tft_runtime_rank_count(runtime) > 1) threads *= SLICES_FOR_RANKS;
     threads = tft_min(threads, MOST_TURNING_THREADS);
     /* Odd, so that the cells of a row do not compete for places in the cache. */
     scan->most_rows = threads * TURNED_CELLS_FOR_THREAD / tft_max(scan->column_count, 1) | 1;
