@@ -268,15 +268,20 @@ static uint64_t add_to_checksum(uint64_t checksum, const segment *rows, int sens
     return checksum;
 }
 
+static tft_error *agree_on_rows(const segment_batch *batch)
+{
+    uint64_t checksum = 0;
+    for (int64_t i = 0; i < batch->count; i++)
+        checksum = add_to_checksum(checksum, &batch->segments[i], batch->layout->sensor_count);
+    return tft_ranks_agree(batch->runtime, checksum, "the rows to compute features of");
+}
+
 /* Ranks meet only here, so that the others compute the next batch while the first one writes. */
 static tft_error *merge(segment_batch *batch, double began_at)
 {
     effort own = {cost_of(batch, batch->own_first, batch->own_end) / cost_of(batch, 0, batch->count),
                   tft_seconds() - began_at, began_at - batch->merged_at};
-    uint64_t checksum = 0;
-    for (int64_t i = 0; i < batch->count; i++)
-        checksum = add_to_checksum(checksum, &batch->segments[i], batch->layout->sensor_count);
-    TFT_TRY(tft_ranks_agree(batch->runtime, checksum, "the rows to compute features of"));
+    TFT_TRY(agree_on_rows(batch));
     TFT_TRY(shares_balance(batch->runtime, own, batch->shares));
     size_t row_bytes = (size_t)batch->layout->feature_count * sizeof(double);
     TFT_TRY(tft_ranks_merge(batch->runtime, batch->features, row_bytes, batch->share_starts, 0));
@@ -284,9 +289,8 @@ static tft_error *merge(segment_batch *batch, double began_at)
     return NULL;
 }
 
-static tft_error *compute(segment_batch *batch)
+static tft_error *compute(segment_batch *batch, double began_at)
 {
-    double began_at = tft_seconds();
     share_out(batch);
     TFT_TRY(compute_tsfresh(batch));
     if (batch->layout->settings->has_greenhouse) TFT_TRY(compute_greenhouse(batch));
@@ -297,7 +301,7 @@ tft_error *segment_batch_flush(segment_batch *batch)
 {
     if (!batch->count) return NULL;
     double start = tft_seconds();
-    tft_error *error = compute(batch);
+    tft_error *error = compute(batch, start);
     double computed = tft_seconds();
     if (!error) error = batch->read(batch->reader, batch->segments, batch->count, batch->features);
     batch->computing_seconds += computed - start;
