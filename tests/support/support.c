@@ -85,6 +85,11 @@ float next_random(void)
     return (float)(random_state >> 40) / (1 << 23) - 1;
 }
 
+int random_below(int count)
+{
+    return (int)((next_random() + 1) * 0.5 * count) % count;
+}
+
 tft_error *run_pipeline(const char *path, const char *assignments, tft_run **out_run)
 {
     tft_runtime *runtime = make_runtime(NULL, NULL);

@@ -40,6 +40,7 @@ char *replaced(const char *text, const char *old, const char *replacement);
 
 /* In [-1, 1), from a sequence that each test starts anew. */
 float next_random(void);
+int random_below(int count);
 
 /* Runs a pipeline. `assignments` are separated by spaces, and those like --name=value are options. With `out_run`, the
  * run lives until the test ends. */
