@@ -1,4 +1,5 @@
-/* Lays values out in one pool a device. Values whose lifetimes do not meet may share memory. */
+/* Lays values out in one pool a device. Values whose lifetimes do not meet may share memory.
+ * A memory checker knows only the pool's bounds, so the option separate-buffers does without the pool. */
 #include <stdlib.h>
 
 #include "plan.h"
@@ -17,6 +18,7 @@ typedef struct memory_block {
     tft_value *value;
     int64_t size_bytes;
     int64_t offset_bytes;
+    void *own_buffer;
     moment first, last;
     int64_t ready_time;
 } memory_block;
@@ -39,7 +41,8 @@ int64_t step_bytes(const tft_node *node)
 
 static tft_error *add_block(tft_builder *builder, tft_list *blocks, tft_value *value, moment first, moment last)
 {
-    memory_block block = {value, tft_round_up(tft_tensor_span_bytes(&value->tensor), ALIGNMENT_BYTES), 0, first, last};
+    int64_t size_bytes = tft_round_up(tft_tensor_span_bytes(&value->tensor), ALIGNMENT_BYTES);
+    memory_block block = {value, size_bytes, .first = first, .last = last};
     value->block = tft_arena_copy(&builder->arena, &block, 1, sizeof block);
     return tft_list_push(&builder->arena, blocks, value->block) ? NULL : tft_error_no_memory();
 }
@@ -139,14 +142,17 @@ static pool *pool_of(tft_plan *plan, const tft_value *value)
 
 tft_error *plan_lay_out(tft_plan *plan)
 {
-    tft_list list = {0};
-    TFT_TRY(collect_blocks(plan, &list));
-    memory_block **blocks = (memory_block **)list.items;
-    if (list.count) qsort(blocks, (size_t)list.count, sizeof(memory_block *), larger_first);
-    for (int i = 0; i < list.count; i++) {
+    TFT_TRY(collect_blocks(plan, &plan->blocks));
+    memory_block **blocks = (memory_block **)plan->blocks.items;
+    if (plan->blocks.count) qsort(blocks, (size_t)plan->blocks.count, sizeof(memory_block *), larger_first);
+    for (int i = 0; i < plan->blocks.count; i++) {
         memory_block *block = blocks[i];
-        place_block(blocks, i, block);
         pool *home = pool_of(plan, block->value);
+        if (plan->has_separate_buffers) {
+            home->size_bytes += block->size_bytes;
+            continue;
+        }
+        place_block(blocks, i, block);
         home->size_bytes = tft_max(home->size_bytes, block->offset_bytes + block->size_bytes);
     }
     return NULL;
@@ -158,7 +164,7 @@ static void give_addresses(tft_plan *plan)
     for (int i = 0; i < values->count; i++) {
         tft_value *value = values->items[i];
         if (!value->block) continue;
-        value->tensor.buffer = pool_of(plan, value)->buffer;
+        value->tensor.buffer = plan->has_separate_buffers ? value->block->own_buffer : pool_of(plan, value)->buffer;
         value->tensor.offset_bytes = value->block->offset_bytes;
     }
     /* A view always comes after its base, so one pass serves both. */
@@ -171,13 +177,29 @@ static void give_addresses(tft_plan *plan)
     }
 }
 
-tft_error *plan_allocate(tft_plan *plan)
+static tft_error *allocate_separately(const tft_plan *plan)
+{
+    for (int i = 0; i < plan->blocks.count; i++) {
+        memory_block *block = plan->blocks.items[i];
+        int64_t exact_bytes = tft_tensor_span_bytes(&block->value->tensor);
+        TFT_TRY(tft_device_allocate_named(block->value->device, plan->name, exact_bytes, &block->own_buffer));
+    }
+    return NULL;
+}
+
+static tft_error *allocate_pools(tft_plan *plan)
 {
     for (int i = 0; i < TFT_COUNT(plan->pools); i++) {
         pool *home = &plan->pools[i];
         if (!home->size_bytes) continue;
         TFT_TRY(tft_device_allocate_named(home->device, plan->name, home->size_bytes, &home->buffer));
     }
+    return NULL;
+}
+
+tft_error *plan_allocate(tft_plan *plan)
+{
+    TFT_TRY(plan->has_separate_buffers ? allocate_separately(plan) : allocate_pools(plan));
     give_addresses(plan);
     for (int i = 0; i < plan->builder->values.count; i++) {
         const tft_value *value = plan->builder->values.items[i];
@@ -187,4 +209,13 @@ tft_error *plan_allocate(tft_plan *plan)
         if (value->needed && value->content) TFT_TRY(tft_device_upload(value->device, &value->tensor, value->content));
     }
     return NULL;
+}
+
+void plan_release_memory(tft_plan *plan)
+{
+    for (int i = 0; i < plan->blocks.count; i++) {
+        const memory_block *block = plan->blocks.items[i];
+        tft_device_release(block->value->device, block->own_buffer);
+    }
+    for (int i = 0; i < TFT_COUNT(plan->pools); i++) tft_device_release(plan->pools[i].device, plan->pools[i].buffer);
 }

@@ -123,6 +123,7 @@ tft_error *plan_create(tft_builder *builder, const tft_plan_options *options, co
     plan->runs_blocks = traits != NULL;
     plan->has_windows = traits && traits->has_windows;
     plan->profiling = tft_runtime_number(builder->device->runtime, "verbose-profile", 0) != 0;
+    plan->has_separate_buffers = tft_runtime_number(builder->device->runtime, "separate-buffers", 0) != 0;
     if (options) copy_sized(&plan->options, sizeof plan->options, options);
     tft_error *error = collect_steps(plan);
     if (!error) error = plan_lay_out(plan);
@@ -154,7 +155,7 @@ void tft_plan_destroy(tft_plan *plan)
     if (!plan) return;
     release_phase(plan->builder->device, &plan->main);
     release_phase(plan->builder->device, &plan->setup);
-    for (int i = 0; i < TFT_COUNT(plan->pools); i++) tft_device_release(plan->pools[i].device, plan->pools[i].buffer);
+    plan_release_memory(plan);
     tft_arena_clear(&plan->moved_arena);
     free(plan);
 }

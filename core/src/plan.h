@@ -36,6 +36,8 @@ struct tft_plan {
     int64_t runs;
     bool setup_is_current;
     bool profiling;
+    bool has_separate_buffers;
+    tft_list blocks; /* of memory, one for each value that the plan holds */
     pool pools[2]; /* the builder's device, and the host if nodes fall back to it */
 };
 
@@ -52,6 +54,7 @@ tft_error *plan_finish_moves(tft_plan *plan);
 /* memory.c. Decides where each value lies in its pool, and then gives values their addresses. */
 tft_error *plan_lay_out(tft_plan *plan);
 tft_error *plan_allocate(tft_plan *plan);
+void plan_release_memory(tft_plan *plan);
 /* Each input read once and each output written once: the least that a step can move. */
 int64_t step_bytes(const tft_node *node);
 

@@ -23,7 +23,7 @@ enum {
     LAUNCH_FAILED = 719,
     CAPTURE_UNSUPPORTED = 900,
 };
-enum { MOST_ALLOCATIONS = 1024, MOST_ARGUMENT_BYTES = 512 };
+enum { MOST_ALLOCATIONS = 16384, ALIGNMENT_BYTES = 256, MOST_ARGUMENT_BYTES = 512 };
 enum {
     MOST_CARDS = 8,
     LOCAL_BYTES = 3,
@@ -206,29 +206,45 @@ static int allocation_at(const void *address)
     return slot;
 }
 
+static size_t whole_units(size_t size_bytes)
+{
+    return (size_t)tft_round_up((int64_t)size_bytes, ALIGNMENT_BYTES);
+}
+
 TFT_API int cuMemAlloc_v2(void **address, size_t size_bytes)
 {
     MAY_FAIL();
     OUTSIDE_CAPTURE();
     IN_CONTEXT();
     int slot = allocation_at(NULL);
-    size_t rounded = (size_t)tft_round_up((int64_t)size_bytes, 256);
+    size_t rounded = whole_units(size_bytes);
     if (slot == MOST_ALLOCATIONS || rounded > free_bytes()) return OUT_OF_MEMORY;
-    *address = card.addresses[slot] = guarded_allocate(rounded, 256);
+    *address = card.addresses[slot] = guarded_allocate(rounded, ALIGNMENT_BYTES);
     if (!*address) return OUT_OF_MEMORY;
-    card.sizes[slot] = rounded;
+    card.sizes[slot] = size_bytes;
     card.used_bytes += rounded;
     if (held_bytes() > card.peak_bytes) card.peak_bytes = held_bytes();
     card.objects++;
     return 0;
 }
 
+/* The guard page lies only past the last whole unit. Until there, the bytes must be as they started. */
+static void check_slack(const unsigned char *buffer, size_t size_bytes)
+{
+    for (size_t i = size_bytes; i < whole_units(size_bytes); i++) {
+        if (buffer[i] == 0xFF) continue;
+        fprintf(stderr, "emulator: something wrote past a buffer of %zu bytes\n", size_bytes);
+        abort();
+    }
+}
+
 static void free_memory(void *address)
 {
     int slot = allocation_at(address);
     if (slot == MOST_ALLOCATIONS) abort();
-    guarded_free(address, card.sizes[slot]);
-    card.used_bytes -= card.sizes[slot];
+    check_slack(address, card.sizes[slot]);
+    guarded_free(address, whole_units(card.sizes[slot]));
+    card.used_bytes -= whole_units(card.sizes[slot]);
     card.addresses[slot] = NULL;
 }
 

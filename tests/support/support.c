@@ -144,6 +144,21 @@ static void tear_down(void)
     nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
+/* Making a card's context takes longer than most tests. Where they share a process, an open device keeps it. */
+static void run_all(SRunner *runner)
+{
+    tft_registry *own_registry = NULL;
+    tft_runtime *runtime = NULL;
+    tft_device *device = NULL;
+    if (srunner_fork_status(runner) == CK_NOFORK &&
+        (tft_registry_create(&own_registry) || tft_runtime_create(own_registry, NULL, &runtime) ||
+         tft_runtime_device(runtime, &device)))
+        abort();
+    srunner_run_all(runner, CK_ENV);
+    tft_runtime_destroy(runtime);
+    tft_registry_destroy(own_registry);
+}
+
 /* A suite for a real card asks for the driver's device node, so that it never starts CUDA before it forks. */
 int main(void)
 {
@@ -159,7 +174,7 @@ int main(void)
     add_tests(tests);
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
+    run_all(runner);
     bool passed = srunner_ntests_failed(runner) == 0 && srunner_ntests_run(runner) > 0;
     srunner_free(runner);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,0 +1,15 @@
+# Kernels stay inside their tensors, and have no races.
+tftrun_module(test_faulty ${CMAKE_CURRENT_BINARY_DIR}/faulty plugins/faulty.c)
+add_test(NAME bounds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bounds.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(bounds PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
+set_property(TEST emulated_conformance emulated_7.5_conformance emulated_5.2_conformance
+             APPEND PROPERTY ENVIRONMENT TFTRUN_SEPARATE_BUFFERS=true)
+if(TFTRUN_SANITIZE)
+    set_property(TEST cpu_conformance cpu_portable_conformance cpu_avx2_conformance cpu_properties
+                 APPEND PROPERTY ENVIRONMENT TFTRUN_SEPARATE_BUFFERS=true)
+endif()
+
+foreach(tool memcheck racecheck)
+    add_test(NAME card_${tool} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/card_sanitizer.sh ${PROJECT_BINARY_DIR} ${tool})
+    set_tests_properties(card_${tool} PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE} SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+endforeach()
