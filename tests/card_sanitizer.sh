@@ -12,6 +12,7 @@ if [ ! -e /dev/nvidiactl ] || ! command -v compute-sanitizer >/dev/null; then
     exit 77
 fi
 export TFTRUN_BACKEND="$backend" TFTRUN_SEPARATE_BUFFERS=true CK_FORK=no
+export TFTRUN_THREADS=$(($(nproc) / processes + 1))
 
 sanitized() {
     compute-sanitizer --tool "$tool" --error-exitcode 9 --print-limit 10 "$@"
@@ -22,6 +23,8 @@ if [ "$tool" = memcheck ]; then
     expect 9 'Invalid __global__ write' sanitized "$tftrun" check only=planted_overrun
 else
     expect 9 'Race reported' sanitized "$tftrun" check only=planted_race
+    # It follows each access to shared memory on the host, which takes too long in the cases of a real size.
+    export TFTRUN_TEST_PARTS="${TFTRUN_TEST_PARTS:-fp32,mixed,baseline,variants,every}"
 fi
 unset TFTRUN_PLUGIN_PATH
 

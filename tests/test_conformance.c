@@ -75,7 +75,8 @@ START_TEST(every_variant)
 }
 END_TEST
 
-/* TFTRUN_TEST_PARTS picks among fp32, mixed, baseline, variants and large, for runs that would take too long whole. */
+/* TFTRUN_TEST_PARTS picks among fp32, mixed, baseline, variants, large and every, for runs that would take too long
+ * whole. Without `every`, only a few cases try the baseline and the variants. */
 static bool wants(const char *part)
 {
     const char *parts = getenv("TFTRUN_TEST_PARTS");
@@ -100,13 +101,13 @@ static bool has_products(const tft_case *tested)
 
 static bool has_variants_to_try(const tft_case *tested)
 {
-    if (wants("large")) return has_products(tested);
+    if (wants("every")) return has_products(tested);
     return strcmp(tested->name, "grn_grouped") == 0 || strcmp(tested->name, "lstm_wide") == 0;
 }
 
 static bool has_baseline_to_try(const tft_case *tested)
 {
-    return !(tested->flags & TFT_CASE_LARGE) && (wants("large") || strstr(tested->name, "matmul"));
+    return !(tested->flags & TFT_CASE_LARGE) && (wants("every") || strstr(tested->name, "matmul"));
 }
 
 void add_tests(TCase *tests)
