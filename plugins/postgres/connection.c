@@ -1,4 +1,5 @@
 /* From DATABASE_URL to a connection. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,7 +28,9 @@ static bool has_stray_at_sign(const char *url)
 /* libpq's own messages quote the part that they object to, which may be the password. */
 static tft_error *check_url(const libpq *pq, const char *url)
 {
+    errno = 0;
     PQconninfoOption *options = pq->conninfoParse(url, NULL);
+    if (!options && errno == ENOMEM) return tft_error_no_memory();
     bool is_sound = options && !has_stray_at_sign(url);
     for (const PQconninfoOption *option = options; is_sound && option->keyword; option++) {
         if (option->val && strcmp(option->keyword, "port") == 0)

@@ -18,6 +18,7 @@ typedef struct job {
     tft_registry *registry;
     const char *path;
     tft_graph_options options;
+    int foreign_blocks; /* that a run with no fault leaves behind */
 } job;
 
 static tft_error *run_once(const job *j)
@@ -102,10 +103,13 @@ static _Noreturn void run_failing(const job *j, int64_t number)
     tft_error *error = run_once(j);
     char message[512];
     snprintf(message, sizeof message, "%s", error ? tft_error_message(error) : "");
-    bool is_clear = error && tft_error_get_kind(error) != TFT_ERROR_INPUT && strstr(message, "memory");
+    bool is_clear = error && tft_error_get_kind(error) != TFT_ERROR_INPUT && strcasestr(message, "memory");
     tft_error_destroy(error);
     allocator_stop();
-    if (allocator_has_leaked()) report("a leak", message);
+    if (allocator_has_leaked(j->foreign_blocks)) {
+        allocator_print_leaks();
+        report("a leak of the blocks above", message);
+    }
     if (*message && !is_clear) report("a misleading error", message);
     if (*message && ftw("out", is_result, 16) > 0) report("results of a failed run", message);
     if (!*message && ftw("expected", compare_with_expected, 16) != 0) report("other results", "and no error");
@@ -130,6 +134,19 @@ static void must(tft_error *error)
     if (error) report("with no fault", tft_error_message(error));
 }
 
+static int count_foreign_blocks(const job *j)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        allocator_fail_at(-1);
+        must(run_once(j));
+        _exit(allocator_foreign_blocks());
+    }
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status)) report("with no fault", "a crash");
+    return WEXITSTATUS(status);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3) return EXIT_FAILURE;
@@ -142,6 +159,7 @@ int main(int argc, char **argv)
     allocator_survey(depth);
     must(run_once(&j));
     int64_t all = allocator_stop();
+    j.foreign_blocks = count_foreign_blocks(&j);
     int tried = 0;
     int failures = 0;
     for (; depth ? allocator_noted(tried) >= 0 : tried < all; tried++)

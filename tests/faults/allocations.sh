@@ -39,4 +39,14 @@ try quantum_predict.yaml model=svm_format_1.safetensors data=seeds_test.csv out=
 try ternary_mlp.yaml hidden=4 batch=4 steps=1 out=out
 try monte_carlo.yaml paths=64 out=out/prices.csv
 try spectral_price.yaml model=surrogate_format_1_transform.safetensors out=out/prices.csv
+try spectral_train.yaml paths=16 path_steps=2 hidden=2 batch=2 steps=1 test_contracts=2 out=out
+"$build/bin/tftrun" quantum_gram.yaml data=points.csv precision=fp32 out=square.npy --log error >/dev/null
+try ternary_linear.yaml x=square.npy weight=square.npy out=out/y.npy packed=out/packed.npy
+rolling_forecast() {
+    "$@" rolling_forecast.yaml data=shops.csv series=shop time=day target=units rolling=3d statistics=mean hidden=2 \
+        heads=1 horizon=2 lookback=7 batch=2 steps=1 out=out
+}
+rolling_forecast try
+rolling_forecast "$build/bin/tftrun" --log error && mv out/model.safetensors rolling.safetensors
+try rolling_predict.yaml model=rolling.safetensors data=shops.csv out=out
 exit $status

@@ -40,18 +40,52 @@ static int64_t fated;
 static void *failed_callers[MOST_DEPTH];
 static int failed_depth;
 
-/* The blocks that are held, newest last. Most are freed soon, so the search from the end is short. */
-static void *held[SLOTS * 4];
-static int held_count;
+/* The blocks that are held, in a hash table. A slot that was given up keeps a mark, so that searches go past it. */
+static void *held[SLOTS * 8];
+static const void *askers[TFT_COUNT(held)];
+static char given_up;
 
-/* libsvm checks none of its allocations, as docs/reliability.md says. It may ask through operator new. */
-static bool is_for_libsvm(void *const *callers, int depth)
+static bool is_in(const void *code, const char *library)
 {
-    for (int i = OWN_FRAMES; i < depth && i < OWN_FRAMES + 2; i++) {
-        Dl_info place;
-        if (dladdr(callers[i], &place) && strstr(place.dli_fname, "libsvm.so")) return true;
+    Dl_info place;
+    return dladdr(code, &place) && strstr(place.dli_fname, library);
+}
+
+/* libsvm checks none of its allocations, and those of DuckDB and its ICU are their own affair. */
+typedef enum owner { OURS, C_LIBRARY, LOADER, FOREIGN } owner;
+static int held_counts[FOREIGN + 1];
+
+static owner find_owner(const void *code)
+{
+    static const char *const foreign[] = {"/libsvm.so", "/libduckdb.so", "/libicu", "/libstdc++.so"};
+    for (int i = 0; i < TFT_COUNT(foreign); i++) {
+        if (is_in(code, foreign[i])) return FOREIGN;
     }
-    return false;
+    if (is_in(code, "/ld-linux")) return LOADER;
+    return is_in(code, "/libc.so") ? C_LIBRARY : OURS;
+}
+
+/* Call it under the lock. */
+static owner owner_of(const void *code)
+{
+    static struct {
+        const void *code;
+        owner owner;
+    } known[SLOTS];
+    size_t slot = (uintptr_t)code % SLOTS;
+    if (known[slot].code != code) {
+        known[slot].code = code;
+        known[slot].owner = find_owner(code);
+    }
+    return known[slot].owner;
+}
+
+/* The C library and the loader allocate for whoever called them. */
+static bool is_for_foreign_code(void *const *callers, int depth)
+{
+    int at = OWN_FRAMES;
+    while (at < depth && (owner_of(callers[at]) == C_LIBRARY || owner_of(callers[at]) == LOADER)) at++;
+    return at < depth && owner_of(callers[at]) == FOREIGN;
 }
 
 static void note_if_new(void *const *callers, int depth)
@@ -61,28 +95,40 @@ static void note_if_new(void *const *callers, int depth)
     while (chains[slot] && chains[slot] != chain) slot = (slot + 1) % SLOTS;
     if (chains[slot] || noted_count == TFT_COUNT(noted)) return;
     chains[slot] = chain;
-    if (!is_for_libsvm(callers, depth)) noted[noted_count++] = allocations;
+    noted[noted_count++] = allocations;
 }
 
-static __attribute__((noinline)) bool must_fail(void)
+static __attribute__((noinline)) bool must_fail(const void *caller)
 {
     if (mode == IDLE) return false;
     pthread_mutex_lock(&lock);
+    bool counts = owner_of(caller) != FOREIGN;
     void *callers[OWN_FRAMES + MOST_DEPTH];
-    if (mode == SURVEYING) note_if_new(callers, backtrace(callers, OWN_FRAMES + survey_depth));
-    bool fails = allocations++ == fated && mode == FAILING;
+    if (counts && mode == SURVEYING) note_if_new(callers, backtrace(callers, OWN_FRAMES + survey_depth));
+    bool fails = counts && allocations++ == fated && mode == FAILING;
     if (fails) failed_depth = backtrace(failed_callers, MOST_DEPTH);
-    fails = fails && !is_for_libsvm(failed_callers, failed_depth);
+    fails = fails && !is_for_foreign_code(failed_callers, failed_depth);
     pthread_mutex_unlock(&lock);
     if (fails) errno = ENOMEM;
     return fails;
 }
 
-static void *hold(void *block)
+/* The first slot, from the block's own, that holds `wanted` or was never used. */
+static void **slot_of(const void *block, const void *wanted)
+{
+    size_t slot = (uintptr_t)block / 16 % TFT_COUNT(held);
+    while (held[slot] && held[slot] != wanted) slot = (slot + 1) % TFT_COUNT(held);
+    return &held[slot];
+}
+
+static void *hold(void *block, const void *caller)
 {
     if (mode != FAILING || !block) return block;
     pthread_mutex_lock(&lock);
-    if (held_count < TFT_COUNT(held)) held[held_count++] = block;
+    void **slot = slot_of(block, &given_up);
+    *slot = block;
+    askers[slot - held] = caller;
+    held_counts[owner_of(caller)]++;
     pthread_mutex_unlock(&lock);
     return block;
 }
@@ -91,37 +137,41 @@ static void let_go(void *block)
 {
     if (mode != FAILING || !block) return;
     pthread_mutex_lock(&lock);
-    int at = held_count - 1;
-    while (at >= 0 && held[at] != block) at--;
-    if (at >= 0) held[at] = held[--held_count];
+    void **slot = slot_of(block, block);
+    if (*slot) {
+        *slot = &given_up;
+        held_counts[owner_of(askers[slot - held])]--;
+    }
     pthread_mutex_unlock(&lock);
 }
 
+#define CALLER __builtin_return_address(0)
+
 TFT_API void *malloc(size_t size)
 {
-    return must_fail() ? NULL : hold(REAL(malloc)(size));
+    return must_fail(CALLER) ? NULL : hold(REAL(malloc)(size), CALLER);
 }
 
 TFT_API void *calloc(size_t count, size_t size)
 {
-    return must_fail() ? NULL : hold(REAL(calloc)(count, size));
+    return must_fail(CALLER) ? NULL : hold(REAL(calloc)(count, size), CALLER);
 }
 
 TFT_API void *realloc(void *old, size_t size)
 {
-    if (must_fail()) return NULL;
+    if (must_fail(CALLER)) return NULL;
     let_go(old);
-    return hold(REAL(realloc)(old, size));
+    return hold(REAL(realloc)(old, size), CALLER);
 }
 
 TFT_API void *aligned_alloc(size_t alignment, size_t size)
 {
-    return must_fail() ? NULL : hold(REAL(memalign)(alignment, size));
+    return must_fail(CALLER) ? NULL : hold(REAL(memalign)(alignment, size), CALLER);
 }
 
 TFT_API int posix_memalign(void **out_block, size_t alignment, size_t size)
 {
-    void *block = aligned_alloc(alignment, size);
+    void *block = must_fail(CALLER) ? NULL : hold(REAL(memalign)(alignment, size), CALLER);
     if (block) *out_block = block;
     return block ? 0 : ENOMEM;
 }
@@ -150,7 +200,6 @@ void allocator_fail_at(int64_t number)
 {
     fated = number;
     allocations = 0;
-    held_count = 0;
     mode = FAILING;
 }
 
@@ -160,13 +209,26 @@ int64_t allocator_stop(void)
     return allocations;
 }
 
-bool allocator_has_leaked(void)
+/* The loader keeps the local storage of a thread that has ended, for the next. */
+bool allocator_has_leaked(int foreign_blocks)
 {
-    return held_count > 0;
+    return held_counts[OURS] + held_counts[C_LIBRARY] > 0 || held_counts[FOREIGN] > foreign_blocks;
+}
+
+int allocator_foreign_blocks(void)
+{
+    return held_counts[FOREIGN];
 }
 
 void allocator_print_failure(void)
 {
     if (failed_depth > OWN_FRAMES)
         backtrace_symbols_fd(failed_callers + OWN_FRAMES, failed_depth - OWN_FRAMES, STDOUT_FILENO);
+}
+
+void allocator_print_leaks(void)
+{
+    for (int i = 0; i < TFT_COUNT(held); i++) {
+        if (held[i] && held[i] != &given_up) backtrace_symbols_fd((void *const *)&askers[i], 1, STDOUT_FILENO);
+    }
 }
