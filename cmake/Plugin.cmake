@@ -70,6 +70,23 @@ function(tftrun_plugin name)
     install(TARGETS ${name} LIBRARY DESTINATION ${directory} COMPONENT ${plugin_PACKAGE})
 endfunction()
 
+# CPU kernels are portable C on vector types, which is compiled once for each of these instruction sets.
+set(TFTRUN_ISAS portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    list(APPEND TFTRUN_ISAS avx2 avx512)
+endif()
+
+# Adds the sources that follow to `plugin`, as the object library `name` for one instruction set.
+function(tftrun_isa_objects plugin name isa)
+    set(portable "")
+    set(avx2 -mavx2 -mfma)
+    set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+    add_library(${name} OBJECT ${ARGN})
+    target_link_libraries(${name} PRIVATE tftrun)
+    target_compile_options(${name} PRIVATE ${${isa}})
+    target_link_libraries(${plugin} PRIVATE ${name})
+endfunction()
+
 # Makes the files that follow, joined in order, the C string `symbol` in `target`.
 function(tftrun_embed target symbol)
     set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)

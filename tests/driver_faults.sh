@@ -1,11 +1,11 @@
 #!/bin/sh
-# Training on the stand-in driver: an old driver, a failure in each call, too little memory, and a bad cache.
+# Training on the stand-in driver: an old driver, failures that have a known cause, too little memory, and a bad cache.
 # Usage: driver_faults.sh BUILD_DIRECTORY
 # shellcheck source=tests/expect.sh
 . "$(dirname "$0")/expect.sh"
 write_small_training
 
-# train [VARIABLE=VALUE ...]. The profile is on, so that its driver calls are made too.
+# train [VARIABLE=VALUE ...]
 train() {
     rm -f metrics.json
     emulated EMULATED_COMPUTE=61 TFTRUN_BACKEND=cuda_sm52 "$@" "$tftrun" line.yaml --no-autotune --profile-memory
@@ -26,28 +26,6 @@ expect 0 'no mixed precision here, so training runs in fp32' \
     emulated EMULATED_COMPUTE=61 "$tftrun" line.yaml precision=mixed --no-autotune --profile-memory
 same_result 'precision=mixed'
 
-# A run does without these: they give things back, explain another failure, or only hurry a kernel.
-needless='Destroy|Release|Free|Unload|cuGetErrorString|cuMemGetInfo|cuGraphKernelNodeSetAttribute'
-# Only a job in blocks calls these, and switches.sh has them fail.
-for_blocks='cuCtxSynchronize|cuStreamWaitEvent|cuGraphExecKernelNodeSetParams'
-functions=$(sed -n 's/^ *make(\(cu[A-Za-z0-9_]*\),.*/\1/p' "$tests/../backends/cuda_common/driver.h" |
-    grep -vE "$for_blocks")
-[ "$(echo "$functions" | wc -l)" -gt 30 ] || fail 'the list of driver functions was not found'
-for function in $functions; do
-    for skipped in 0 2 7; do
-        train EMULATED_FAIL="$function:999:$skipped" >said 2>&1
-        status=$?
-        if [ $status -eq 0 ]; then
-            [ $skipped -gt 0 ] || echo "$function" | grep -qE "$needless" || fail "a failure of $function went unnoticed"
-            same_result "a failure of $function"
-        elif [ $status -ne 1 ] || ! grep -qE "^tftrun: .*${function%_v2}(_v2)? failed with CUDA error 999" said; then
-            fail "a failure of $function after $skipped calls gave status $status"
-        elif [ -e metrics.json ]; then
-            fail "a failure of $function left results"
-        fi
-        never leaked
-    done
-done
 
 expect 0 'cuda_sm52 is not used: cuDevicePrimaryCtxRetain failed' \
     emulated EMULATED_COMPUTE=61 EMULATED_FAIL=cuDevicePrimaryCtxRetain "$tftrun" line.yaml

@@ -11,6 +11,8 @@ add_test(NAME failing_allocations_postgres
 if(NOT TARGET postgres)
     set_tests_properties(failing_allocations_postgres PROPERTIES DISABLED ON)
 endif()
+add_test(NAME failing_driver COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/driver.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(failing_driver PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
 add_test(NAME failing_files COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/files.py ${PROJECT_BINARY_DIR}/bin/tftrun)
 set_tests_properties(failing_files failing_allocations_duckdb failing_allocations_postgres PROPERTIES SKIP_RETURN_CODE 77)
 foreach(script limits model_is_data)

@@ -99,13 +99,6 @@ holds failed_allocations == 1
 also 'the Gram matrix shrinks to'
 expect 1 'is out of memory' gram --state-tile 16 --no-dynamic-batch
 also 'the Gram matrix may not shrink under --no-dynamic-batch'
-for function in cuCtxSynchronize cuStreamWaitEvent cuGraphExecKernelNodeSetParams cuGraphLaunch cuEventRecord; do
-    EMULATED_FAIL=$function
-    rm -rf cache/tuning
-    expect 1 "$function failed with CUDA error 999" gram --state-tile 16
-    never leaked
-    [ ! -e gram.npy ] || fail "a failure of $function left a result"
-done
 unset EMULATED_FAIL
 
 expect 1 'the Gram matrix does not fit in memory: with a tile of 1 it needs' gram --vram-fraction 0.001

@@ -8,23 +8,15 @@ target_link_libraries(features PRIVATE PkgConfig::JANSSON)
 
 # The calculators are one text, compiled once for each instruction set and embedded for cards. No product is fused
 # with a sum, as a value on the edge of a bin must fall where NumPy's does.
-function(feature_calculators isa)
-    add_library(calculators_${isa} OBJECT calculators/for_isa.c)
-    target_link_libraries(calculators_${isa} PRIVATE tftrun)
+foreach(isa ${TFTRUN_ISAS})
+    tftrun_isa_objects(features calculators_${isa} ${isa} calculators/for_isa.c)
     target_compile_definitions(calculators_${isa} PRIVATE ISA=${isa})
     target_compile_options(calculators_${isa} PRIVATE -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math
-                                                      -fno-strict-aliasing ${ARGN})
+                                                      -fno-strict-aliasing)
     if(NOT TFTRUN_SANITIZE)
         target_compile_options(calculators_${isa} PRIVATE -O3)
     endif()
-    target_link_libraries(features PRIVATE calculators_${isa})
-endfunction()
-
-feature_calculators(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    feature_calculators(avx2 -mavx2 -mfma)
-    feature_calculators(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
-endif()
+endforeach()
 set_source_files_properties(setup.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 set(calculators columns.h setup.h team_cuda.cuh series.h sort.h moments.h counts.h ranks.h lags.h trends.h fourier.h bins.h

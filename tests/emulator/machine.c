@@ -1,6 +1,7 @@
 #include "machine.h"
 
 #include <elf.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,6 +103,7 @@ int machine_failure(const char *function)
     int64_t skipped = rest && *rest ? strtoll(rest + 1, &rest, 10) : 0;
     int64_t failures = rest && *rest ? strtoll(rest + 1, NULL, 10) : INT64_MAX;
     int64_t index = calls++ - skipped;
+    if (index == 0) fprintf(stderr, "emulator: %s fails\n", function);
     return index >= 0 && index < failures ? status : 0;
 }
 
