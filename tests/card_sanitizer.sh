@@ -18,22 +18,32 @@ sanitized() {
     compute-sanitizer --tool "$tool" --error-exitcode 9 --print-limit 10 "$@"
 }
 
-export TFTRUN_PLUGIN_PATH="$build/tests/faulty"
-if [ "$tool" = memcheck ]; then
-    expect 9 'Invalid __global__ write' sanitized "$tftrun" check only=planted_overrun
-else
-    expect 9 'Race reported' sanitized "$tftrun" check only=planted_race
-    # It follows each access to shared memory on the host, which takes too long in the cases of a real size.
-    export TFTRUN_TEST_PARTS="${TFTRUN_TEST_PARTS:-fp32,mixed,baseline,variants,every}"
-fi
-unset TFTRUN_PLUGIN_PATH
+# suite [PARTS]
+suite() {
+    [ $# -eq 0 ] || export TFTRUN_TEST_PARTS="$1"
+    for share in $(seq 0 $((processes - 1))); do
+        (
+            export TFTRUN_TEST_SHARE="$share/$processes"
+            sanitized "$build/tests/test_conformance" >"log$share" 2>&1 || echo "FAILED: status $?" >>"log$share"
+            cat "log$share"
+        ) &
+    done
+    wait
+    # A race within a warp is only a warning to the tool.
+    ! grep -E '^FAILED|Race reported' log* >said || fail "$tool"
+}
 
-for share in $(seq 0 $((processes - 1))); do
-    (
-        export TFTRUN_TEST_SHARE="$share/$processes"
-        sanitized "$build/tests/test_conformance" >"log$share" 2>&1 || echo "FAILED: status $?" >>"log$share"
-        cat "log$share"
-    ) &
-done
-wait
-finish && ! grep -q '^FAILED' log*
+planted() {
+    TFTRUN_PLUGIN_PATH="$build/tests/faulty" sanitized "$tftrun" check "only=planted_$1"
+}
+
+if [ "$tool" = memcheck ]; then
+    expect 9 'Invalid __global__ write' planted overrun
+    suite
+else
+    expect 9 'Race reported' planted race
+    suite fp32,mixed,baseline,variants,every
+    # It follows each access to shared memory on the host, and in FP32 a large case makes many times as many.
+    [ "$backend" = cuda_sm52 ] || suite mixed,large
+fi
+finish

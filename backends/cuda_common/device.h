@@ -23,6 +23,7 @@ typedef struct cuda_module {
     void *handle;
     void *function;
     tft_error *error;
+    double compile_seconds;
 } cuda_module;
 
 /* What a run holds on the card, and what it may. memory.c tells how each part is known. */

@@ -44,7 +44,9 @@ static bool compile_next(queue *work)
     int index = work->next++;
     if (index >= work->modules->count || work->stopped) return false;
     cuda_module *module = work->modules->items[index];
+    double start = tft_seconds();
     module->error = compiler_run(&work->device->compiler, module->name, module->source.data, &module->cubin);
+    module->compile_seconds = tft_seconds() - start;
     if (module->error) work->stopped = true;
     if (!module->error) cache_write("kernels", module->key, module->cubin.data, module->cubin.size);
     return true;
@@ -87,6 +89,7 @@ static tft_error *compile_missing(cuda_device *device, tft_list *modules)
         if (error) tft_error_destroy(module->error);
         if (!error) error = module->error;
         module->error = NULL;
+        tft_log(device->runtime, TFT_LOG_TRACE, "compiling %s took %.2f s", module->name, module->compile_seconds);
     }
     cuda_count(device, "kernels_compiled", missing);
     tft_log(device->runtime, TFT_LOG_DEBUG, "compiling took %.2f s", tft_seconds() - start);

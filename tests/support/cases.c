@@ -18,11 +18,18 @@ static bool is_own_turn(void)
     return turn++ % count == index;
 }
 
+/* TFTRUN_TEST_CASE names the only case to take. */
+static bool is_named(const tft_case *tested)
+{
+    const char *name = getenv("TFTRUN_TEST_CASE");
+    return !name || strcmp(name, tested->name) == 0;
+}
+
 void add_for_cases(TCase *tests, const TTest *test, bool (*wanted)(const tft_case *tested))
 {
     if (tft_registry_create(&registry)) abort();
     for (int i = 0; case_at(i); i++) {
-        if (wanted(case_at(i)) && is_own_turn()) tcase_add_loop_test(tests, test, i, i + 1);
+        if (is_named(case_at(i)) && wanted(case_at(i)) && is_own_turn()) tcase_add_loop_test(tests, test, i, i + 1);
     }
     tft_registry_destroy(registry);
     registry = NULL;

@@ -70,11 +70,14 @@ struct weight_ring {
     DEVICE weight_ring(const Args &args, int group)
         : packed((const char *)(args.packed.data + packed_type::row(group))), taken(0)
     {
-        if (threadIdx.x >= SLOTS) return;
-        mailbox_create(&shared().mailboxes[threadIdx.x]);
-        shared().finished[threadIdx.x] = 0;
-        publish_to_products();
-        request(threadIdx.x);
+        if (threadIdx.x < SLOTS) {
+            mailbox_create(&shared().mailboxes[threadIdx.x]);
+            shared().finished[threadIdx.x] = 0;
+            publish_to_products();
+        }
+        /* To racecheck, one lane makes the mailboxes for all. */
+        __syncwarp();
+        if (threadIdx.x < SLOTS) request(threadIdx.x);
     }
 
     DEVICE const char *take() const
