@@ -34,7 +34,7 @@ suite() {
 }
 
 planted() {
-    TFTRUN_PLUGIN_PATH="$build/tests/faulty" sanitized "$tftrun" check "only=planted_$1"
+    TFTRUN_PLUGIN_PATH="$build/tests/planted" sanitized "$tftrun" check "only=planted_$1"
 }
 
 if [ "$tool" = memcheck ]; then

@@ -1,5 +1,5 @@
 # Kernels stay inside their tensors, and have no races.
-tftrun_module(test_faulty ${CMAKE_CURRENT_BINARY_DIR}/faulty plugins/faulty.c)
+tftrun_module(test_planted ${CMAKE_CURRENT_BINARY_DIR}/planted plugins/planted.c)
 add_test(NAME bounds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bounds.sh ${PROJECT_BINARY_DIR})
 set_tests_properties(bounds PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
 set_property(TEST emulated_conformance emulated_7.5_conformance emulated_5.2_conformance

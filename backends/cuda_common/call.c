@@ -11,20 +11,24 @@ cuda_call *call_state(const tft_call *call)
     return call->kernel->features & TFT_CUDA_RECIPES ? call->state : NULL;
 }
 
-/* Leaves the recipe clear when none fits, and returns -1. */
+enum { NONE_FITS = -1, NO_MEMORY = -2 };
+
+/* Leaves the recipe clear unless it returns a variant. */
 static int describe_first_fit(const tft_call *call, tft_cuda_recipe *out_recipe)
 {
     for (int variant = 0; variant < call_variant_count(call); variant++) {
         if (recipe_describe(call, variant, out_recipe)) return variant;
         recipe_clear(out_recipe);
+        if (out_recipe->failed) return NO_MEMORY;
     }
-    return -1;
+    return NONE_FITS;
 }
 
+/* A refusal for want of memory would send the node to another kernel, or to the host. `prepare` can report it. */
 static bool supports(const tft_call *call)
 {
     tft_cuda_recipe recipe = {0};
-    bool fits = describe_first_fit(call, &recipe) >= 0;
+    bool fits = describe_first_fit(call, &recipe) != NONE_FITS;
     recipe_clear(&recipe);
     return fits;
 }
@@ -68,8 +72,8 @@ static tft_error *prepare(tft_call *call)
     if (!state) return tft_error_no_memory();
     call->state = state;
     int first_fit = describe_first_fit(call, &state->recipe);
-    if (first_fit < 0)
-        return state->recipe.failed ? tft_error_no_memory() : tft_failure("no variant of the kernel fits this card");
+    if (first_fit == NO_MEMORY) return tft_error_no_memory();
+    if (first_fit == NONE_FITS) return tft_failure("no variant of the kernel fits this card");
     int given = call_variant(call);
     call->choice = first_fit + 1;
     take_recorded_variant(call, state, given);

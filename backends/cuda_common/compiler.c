@@ -70,7 +70,7 @@ typedef int getter(void *program, char *bytes);
 static bool fetch(void *program, sizer *get_size, getter *get, tft_text *text)
 {
     size_t size = 0;
-    char *bytes = get_size(program, &size) == 0 && size ? malloc(size) : NULL;
+    char *bytes = get_size(program, &size) == 0 && size ? tft_watched_malloc(size) : NULL;
     bool fetched = bytes && get(program, bytes) == 0;
     if (fetched) tft_text_append(text, bytes, size);
     free(bytes);

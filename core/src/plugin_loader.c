@@ -38,7 +38,9 @@ static tft_error *set_state(tft_registry *registry, tft_plugin_file *file, tft_p
 static tft_error *open_library(tft_registry *registry, const char *path, void **out_library)
 {
     TFT_TRY(tft_check_library_file(path));
+    errno = 0;
     *out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!*out_library && errno == ENOMEM) return tft_error_context(tft_error_no_memory(), "%s", path);
     if (!*out_library) {
         const char *reason = dlerror();
         size_t length = strlen(path);
@@ -99,6 +101,7 @@ static tft_error *list_directory(tft_registry *registry, const char *directory)
 {
     struct dirent **entries = NULL;
     int count = scandir(directory, &entries, is_library, alphasort);
+    if (count < 0 && errno == ENOMEM) return tft_error_no_memory();
     if (count < 0) {
         const char *reason = strerror(errno);
         tft_plugin_file *file = add_file(registry, directory);
@@ -143,7 +146,7 @@ static tft_error *list_installed(tft_registry *registry, const char *group)
     static const char anchor = 0;
     Dl_info info;
     char *library = dladdr(&anchor, &info) ? realpath(info.dli_fname, NULL) : NULL;
-    if (!library) return tft_failure("cannot find where libtftrun is installed");
+    if (!library) return tft_failure("cannot find where libtftrun is installed: %s", strerror(errno));
     *strrchr(library, '/') = 0;
     const char *plugins = tft_arena_format(&registry->arena, "%s/tftrun-%d", library, TFT_ABI_MAJOR);
     const char *graphs = tft_arena_format(&registry->arena, "%s/%s", library, TFT_GRAPHS_FROM_LIBRARY);

@@ -115,6 +115,19 @@ static void explain_win(const contest *c, int winner, tft_text *why)
     if (!rivals) tft_text_format(why, "no other backend is usable here");
 }
 
+/* Takes the error of a backend that wanted only for memory, which `tftrun doctor` would not find again. */
+static tft_error *explain_loss(contest *c)
+{
+    for (int i = 0; i < c->count; i++) {
+        tft_error *error = c->candidates[i].error;
+        if (!error || tft_error_get_kind(error) != TFT_ERROR_NO_MEMORY) continue;
+        c->candidates[i].error = NULL;
+        return tft_error_context(error, "backend %s", c->candidates[i].backend->name);
+    }
+    return registry_mention_refusal(c->runtime->registry,
+                                    tft_failure("no backend can run here; tftrun doctor tells why"));
+}
+
 static tft_error *open_best(tft_runtime *runtime, uint32_t required_flags, tft_device *device, tft_text *why)
 {
     contest c = {runtime};
@@ -124,9 +137,9 @@ static tft_error *open_best(tft_runtime *runtime, uint32_t required_flags, tft_d
         if (device->backend && why) explain_win(&c, i, why);
     }
     for (int i = 0; !error && i < c.count; i++) report_failure(&c, i);
+    if (!error && !device->backend) error = explain_loss(&c);
     for (int i = 0; i < c.count; i++) tft_error_destroy(c.candidates[i].error);
-    if (error || device->backend) return error;
-    return registry_mention_refusal(runtime->registry, tft_failure("no backend can run here; tftrun doctor tells why"));
+    return error;
 }
 
 static tft_error *open_chosen(tft_runtime *runtime, tft_device *device)

@@ -2,6 +2,7 @@
  * no results, or else give the right ones. It must never crash or leak.
  * Usage: fail_allocations DEPTH GRAPH [name=value ...]   with its results in the directory out
  * It fails the first allocation from each chain of DEPTH callers, or every allocation if DEPTH is 0. */
+#include <dlfcn.h>
 #include <ftw.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -105,6 +106,8 @@ static _Noreturn void run_failing(const job *j, int64_t number)
     snprintf(message, sizeof message, "%s", error ? tft_error_message(error) : "");
     bool is_clear = error && tft_error_get_kind(error) != TFT_ERROR_INPUT && strcasestr(message, "memory");
     tft_error_destroy(error);
+    /* The loader keeps its latest message until that has been read, and one call longer. */
+    while (dlerror()) continue;
     allocator_stop();
     if (allocator_has_leaked(j->foreign_blocks)) {
         allocator_print_leaks();
@@ -134,6 +137,18 @@ static void must(tft_error *error)
     if (error) report("with no fault", tft_error_message(error));
 }
 
+/* A first run fills caches, ours and the C library's, and libraries stay loaded. A run on a card may fall back to the
+ * host after a fault. */
+static void warm_up(const job *j)
+{
+    tft_runtime *runtime = NULL;
+    tft_device *host = NULL;
+    must(tft_runtime_create(j->registry, NULL, &runtime));
+    must(tft_runtime_host_device(runtime, &host));
+    tft_runtime_destroy(runtime);
+    must(run_once(j));
+}
+
 static int count_foreign_blocks(const job *j)
 {
     pid_t child = fork();
@@ -153,7 +168,7 @@ int main(int argc, char **argv)
     int depth = (int)strtol(argv[1], NULL, 10);
     job j = {NULL, argv[2], {sizeof j.options, argc - 3, (const char *const *)argv + 3}};
     must(tft_registry_create(&j.registry));
-    /* The first run also fills the C library's own caches, which are no leaks. */
+    warm_up(&j);
     must(run_once(&j));
     if (rename("out", "expected") != 0) report("with no fault", "there are no results");
     allocator_survey(depth);

@@ -51,13 +51,15 @@ static bool is_in(const void *code, const char *library)
     return dladdr(code, &place) && strstr(place.dli_fname, library);
 }
 
-/* libsvm checks none of its allocations, and those of DuckDB and its ICU are their own affair. */
+/* libsvm checks none of its allocations. Those of DuckDB, its ICU, the Fortran library under OpenBLAS and the stand-in
+ * driver are their own affair. */
 typedef enum owner { OURS, C_LIBRARY, LOADER, FOREIGN } owner;
 static int held_counts[FOREIGN + 1];
 
 static owner find_owner(const void *code)
 {
-    static const char *const foreign[] = {"/libsvm.so", "/libduckdb.so", "/libicu", "/libstdc++.so"};
+    static const char *const foreign[] = {"/libsvm.so",      "/libduckdb.so", "/libicu",
+                                          "/libgfortran.so", "/libstdc++.so", "/emulator/"};
     for (int i = 0; i < TFT_COUNT(foreign); i++) {
         if (is_in(code, foreign[i])) return FOREIGN;
     }
@@ -80,12 +82,14 @@ static owner owner_of(const void *code)
     return known[slot].owner;
 }
 
-/* The C library and the loader allocate for whoever called them. */
+/* They also allocate through the C library, the loader and our own helpers. */
 static bool is_for_foreign_code(void *const *callers, int depth)
 {
-    int at = OWN_FRAMES;
-    while (at < depth && (owner_of(callers[at]) == C_LIBRARY || owner_of(callers[at]) == LOADER)) at++;
-    return at < depth && owner_of(callers[at]) == FOREIGN;
+    for (int i = OWN_FRAMES; i < depth; i++) {
+        if (owner_of(callers[i]) == FOREIGN) return true;
+        if (owner_of(callers[i]) == OURS && !is_in(callers[i], "/libtftrun.so")) return false;
+    }
+    return false;
 }
 
 static void note_if_new(void *const *callers, int depth)
@@ -182,10 +186,15 @@ TFT_API void free(void *block)
     REAL(free)(block);
 }
 
+/* The first backtrace loads a library, and allocates. */
+static void load_unwinder(void)
+{
+    backtrace(failed_callers, 1);
+}
+
 void allocator_survey(int depth)
 {
-    /* The first backtrace loads a library, and allocates. */
-    backtrace(failed_callers, 1);
+    load_unwinder();
     survey_depth = (int)tft_min(depth, MOST_DEPTH);
     allocations = 0;
     mode = SURVEYING;
@@ -198,6 +207,7 @@ int64_t allocator_noted(int index)
 
 void allocator_fail_at(int64_t number)
 {
+    load_unwinder();
     fated = number;
     allocations = 0;
     mode = FAILING;

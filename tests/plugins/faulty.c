@@ -1,69 +1,68 @@
-/* Copies whose results are right, but whose kernels each have a fault that a checker must find. */
-#include <string.h>
+/* A plugin with one fault, which a macro chooses. Its operator doubles a tensor. */
+#include <signal.h>
 #include <tftrun/contracts/conformance.h>
-#include <tftrun/dialects/cuda.h>
+#include <tftrun/dialects/cpu.h>
+#include <tftrun/emit.h>
+
+tft_error *tft_function_of_the_future(void);
 
 static tft_error *infer(tft_node *node)
 {
-    return tft_node_set_output(node, "y", *tft_input_tensor(node, "x"));
+    return tft_node_set_output(node, NULL, *tft_input_tensor(node, NULL));
 }
 
-static const tft_op faulty_copy = {
-    .struct_size = sizeof faulty_copy,
-    .flags = TFT_OP_PURE,
-    .name = "faulty_copy",
-    .doc = "A copy of one short row",
-    .inputs = TFT_PORTS({"x"}),
-    .outputs = TFT_PORTS({"y"}),
-    .attrs = TFT_ATTRS({"fault", TFT_ATTR_STRING, .fallback = "overrun", .limits = "overrun|race", .doc = "Its kind"}),
-    .infer = infer,
-};
-
-static const char overrun[] = "DEVICE void run(const Args &args)\n"
-                              "{\n"
-                              "    index_t i = threadIdx.x;\n"
-                              "    if (i <= y_type::width) args.y.data[i] = read_one(args.x, 0, i);\n"
-                              "}\n";
-
-static const char race[] = "DEVICE void run(const Args &args)\n"
-                           "{\n"
-                           "    index_t i = threadIdx.x;\n"
-                           "    volatile float *shared = (float *)shared_memory();\n"
-                           "    shared[i] = i;\n"
-                           "    float unused = shared[THREADS - 1 - i];\n"
-                           "    if (i < y_type::width) write_one(args.y, 0, i, read_one(args.x, 0, i));\n"
-                           "}\n";
-
-static bool describe(const tft_call *call, int variant TFT_UNUSED, tft_cuda_recipe *recipe)
+static void gradient(tft_node *node, tft_builder *builder)
 {
-    enum { THREADS = 64 };
-    bool is_race = strcmp(tft_node_string(call->node, "fault"), "race") == 0;
-    tft_cuda(call)->begin(recipe, "faulty_copy", is_race ? race : overrun);
-    tft_cuda_ports(call, recipe);
-    tft_cuda(call)->shape(recipe, 1, THREADS, THREADS * sizeof(float), 1);
-    return true;
+#ifdef WRONG_GRADIENT
+    const double slope = 2.1;
+#else
+    const double slope = 2;
+#endif
+    tft_input_gradient(node, "x", tft_scale(builder, tft_output_gradient(node, NULL), slope));
 }
 
-static const tft_cuda_kernel kernel = {describe, .variant_count = 1};
+static tft_error *launch(const tft_call *call)
+{
+    const float *x = tft_tensor_data(tft_input_tensor(call->node, NULL));
+    float *y = tft_tensor_data(tft_output_tensor(call->node, NULL));
+    int64_t count = tft_tensor_count(tft_input_tensor(call->node, NULL));
+    for (int64_t i = 0; i < count; i++) y[i] = 2 * x[i];
+#ifdef WRONG_KERNEL
+    y[count - 1] += 0.001F;
+#endif
+    return NULL;
+}
 
+static const tft_op op = {sizeof op,        TFT_OP_PURE,      "faulty_double", "2 x",
+                          TFT_PORTS({"x"}), TFT_PORTS({"y"}), .infer = infer,  .gradient = gradient};
+static const tft_kernel kernel = {sizeof kernel, 0, "plain", "faulty_double", TFT_DIALECT_CPU, .launch = launch};
 static const tft_case cases[] = {
-    {.name = "planted_overrun",
-     .nodes = "y: {op: faulty_copy, in: x, fault: overrun}",
-     .outputs = "y",
-     .inputs = {{"x", {1, 5}, TFT_CASE_LEVELS}},
-     .same_as = "y: {op: copy, in: x}"},
-    {.name = "planted_race",
-     .nodes = "y: {op: faulty_copy, in: x, fault: race}",
-     .outputs = "y",
-     .inputs = {{"x", {1, 5}, TFT_CASE_LEVELS}},
-     .same_as = "y: {op: copy, in: x}"},
-};
+    {"faulty_double", "y: {op: faulty_double, in: x}", "y", {{"x", {3, 11}}}, .same_as = "y: {op: add, in: [x, x]}"}};
 
-static tft_error *load(tft_registry *registry)
+TFT_UNUSED static tft_error *load(tft_registry *registry)
 {
-    TFT_TRY(tft_registry_add_op(registry, &faulty_copy));
-    TFT_TRY(tft_cuda_add_kernel(registry, faulty_copy.name, "faulty", 0, &kernel));
-    return TFT_REGISTRY_ADD_CASES(registry, cases);
+    TFT_TRY(tft_registry_add_op(registry, &op));
+    TFT_TRY(tft_registry_add_kernel(registry, &kernel));
+    TFT_TRY(TFT_REGISTRY_ADD_CASES(registry, cases));
+#if defined(CRASHING)
+    raise(SIGSEGV);
+#elif defined(FAILING)
+    return tft_failure("it misses its licence");
+#elif defined(MISSING_SYMBOL)
+    return tft_function_of_the_future();
+#endif
+    return NULL;
 }
 
+#ifdef CRASHING_AT_EXIT
+__attribute__((destructor)) static void crash(void)
+{
+    raise(SIGSEGV);
+}
+#endif
+
+#if defined(NEWER_MINOR)
+TFT_API const tft_plugin tft_plugin_entry = {TFT_ABI_MAJOR, 99, sizeof(tft_plugin), "faulty", load};
+#elif !defined(NO_ENTRY)
 TFT_PLUGIN("faulty", load);
+#endif
