@@ -1,7 +1,7 @@
 #!/bin/bash
 # Times era_features.yaml from PostgreSQL to PostgreSQL, on made-up eras of a day: 288 rows of a dozen sensors.
 # Each run is the whole command, first with no index on the time and then with one. The processor time is that of
-# the command and of the server's processes together.
+# the command and of the server's processes together, and the memory is the command's peak. It needs GNU time.
 # Usage: tools/with-postgres.sh tools/bench/era_speed.sh [ERAS [PARAMETER...]]
 set -euo pipefail
 [[ ${PGHOST:-} == /tmp/tftrun-postgres.* ]] || { echo 'run this under tools/with-postgres.sh' && exit 1; }
@@ -38,10 +38,11 @@ server_time() {
 measure() {
     for _ in 1 2 3 4 5; do
         before=$(server_time)
-        TIMEFORMAT='%R %U %S'
-        { time "$tftrun" era_features.yaml benchmark=true --log error "$@" >"$PGHOST/said"; } 2>"$PGHOST/times"
+        /usr/bin/time --format '%e %U %S %M' --output "$PGHOST/times" \
+            "$tftrun" era_features.yaml benchmark=true --log error "$@" >"$PGHOST/said"
         awk -v server=$(($(server_time) - before)) \
-            '{ printf "  %.2f s; processor seconds: %.2f in tftrun, %.2f in the server\n", $1, $2 + $3, server / 100 }' "$PGHOST/times"
+            '{ printf "  %.2f s; processor seconds: %.2f in tftrun, %.2f in the server; %.0f MB\n", $1, $2 + $3, server / 100, $4 * 1024 / 1e6 }' \
+            "$PGHOST/times"
     done
     cat "$PGHOST/said"
 }

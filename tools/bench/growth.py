@@ -4,6 +4,7 @@
 Usage: growth.py TFTRUN [OPTION...]
 """
 
+import array
 import datetime
 import os
 import random
@@ -28,6 +29,7 @@ RUNS = [
     ("samples", 1000, "quantum_gram.yaml samples={n}"),
     ("samples", 300, "quantum_svm.yaml train=samples.csv"),
     ("samples", 300, "quantum_predict.yaml data=samples.csv"),
+    ("outputs of 4096 inputs", 1024, "ternary_linear.yaml x=x.npy weight=weight.npy"),
     ("steps", 1000, "ternary_mlp.yaml steps={n}"),
     ("paths", 1_000_000, "monte_carlo.yaml payoff=asian paths={n}"),
     ("steps", 200, "spectral_train.yaml steps={n}"),
@@ -39,6 +41,14 @@ def write_csv(name: str, header: str, rows: Iterable[str]) -> None:
     with Path(name).open("w", encoding="utf-8") as file:
         file.write(header + "\n")
         file.writelines(row + "\n" for row in rows)
+
+
+def write_npy(name: str, rows: int, columns: int) -> None:
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {columns})}}".ljust(117) + "\n"
+    with Path(name).open("wb") as file:
+        file.write(b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.encode())
+        for _ in range(rows):
+            file.write(array.array("f", (random.random() - 0.5 for _ in range(columns))))
 
 
 def sales(stores: int) -> Iterable[str]:
@@ -60,6 +70,8 @@ def write_inputs(scale: int) -> None:
     random.seed(0)
     write_csv("sales.csv", "store,date,units,promotion", sales(100 * scale))
     write_csv("samples.csv", "a,b,c,d,e,f,g,h,label", (sample() for _ in range(300 * scale)))
+    write_npy("x.npy", 64, 4096)
+    write_npy("weight.npy", 1024 * scale, 4096)
     contracts = (f"100,{random.uniform(90, 110):.2f},1,0.05,0,0.2" for _ in range(10_000 * scale))
     write_csv("book.csv", "spot,strike,expiry,rate,dividend,volatility", contracts)
 
