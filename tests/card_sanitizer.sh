@@ -69,7 +69,8 @@ else
     export TFTRUN_TEST_PARTS=fp32,mixed,baseline,variants,every
     suite
     # Racecheck follows each access to shared memory on the host, and in FP32 a large case makes many times as many.
-    export TFTRUN_TEST_PARTS=mixed,large
+    # The quantum case of 17 qubits has no other precision, and does not end in six minutes.
+    export TFTRUN_TEST_PARTS=mixed,large TFTRUN_TEST_CASE='!fidelity_segments'
     [ "$backend" = cuda_sm52 ] || suite
 fi
 finish

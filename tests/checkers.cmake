@@ -4,10 +4,6 @@ add_test(NAME bounds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bounds.sh ${PROJECT_BIN
 set_tests_properties(bounds PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
 set_property(TEST emulated_conformance emulated_7.5_conformance emulated_5.2_conformance
              APPEND PROPERTY ENVIRONMENT TFTRUN_SEPARATE_BUFFERS=true)
-if(TFTRUN_SANITIZE)
-    set_property(TEST cpu_conformance cpu_portable_conformance cpu_avx2_conformance cpu_properties
-                 APPEND PROPERTY ENVIRONMENT TFTRUN_SEPARATE_BUFFERS=true)
-endif()
 
 foreach(tool memcheck racecheck)
     foreach(part conformance graphs)

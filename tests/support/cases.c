@@ -18,10 +18,11 @@ static bool is_own_turn(void)
     return turn++ % count == index;
 }
 
-/* TFTRUN_TEST_CASE names the only case to take. */
+/* TFTRUN_TEST_CASE names the only case to take, or after a ! the only one to leave. */
 static bool is_named(const tft_case *tested)
 {
     const char *name = getenv("TFTRUN_TEST_CASE");
+    if (name && *name == '!') return strcmp(name + 1, tested->name) != 0;
     return !name || strcmp(name, tested->name) == 0;
 }
 
