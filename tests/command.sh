@@ -46,4 +46,11 @@ expect 0 'step 2/2' 'moved here/bin/tftrun' forecast.yaml --params small.yaml
 expect 0 'lowbit_pack' "$tftrun" plan ternary_linear.yaml
 expect 0 'lowbit_unpack' "$tftrun" plan ternary_mlp.yaml
 
+# An error is one write. This kind of socket keeps each write apart.
+expect 0 'tftrun: command line: unknown option' python3 -c '
+import socket, subprocess, sys
+ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+subprocess.Popen([sys.argv[1], "convert.yaml", "--no-such-thing"], stderr=theirs)
+print(ours.recv(4096).decode())' "$tftrun"
+
 finish

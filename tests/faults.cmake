@@ -1,14 +1,15 @@
 # Faults of memory and disk, hostile files, random graphs, and a host's locale.
-add_executable(fail_allocations faults/allocations.c faults/allocator.c)
+add_executable(fail_allocations faults/allocations.c faults/allocator.c faults/owners.c)
 # The allocator runs before a sanitizer has started.
-set_source_files_properties(faults/allocator.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
+set_source_files_properties(faults/allocator.c faults/owners.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
 target_link_libraries(fail_allocations PRIVATE tftrun Threads::Threads ${CMAKE_DL_LIBS})
 add_test(NAME failing_allocations COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/allocations.sh ${PROJECT_BINARY_DIR} 3)
 add_test(NAME failing_allocations_cuda COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/cuda.sh ${PROJECT_BINARY_DIR} 3)
 set_tests_properties(failing_allocations_cuda PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
-add_library(failing_malloc MODULE faults/preload.c faults/allocator.c)
+add_library(failing_malloc MODULE faults/preload.c faults/allocator.c faults/owners.c)
 target_link_libraries(failing_malloc PRIVATE tftrun Threads::Threads ${CMAKE_DL_LIBS})
 add_test(NAME failing_allocations_command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/command.sh ${PROJECT_BINARY_DIR} 2)
+add_test(NAME failing_allocations_ranks COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/failing_ranks.sh ${PROJECT_BINARY_DIR} 2)
 add_test(NAME failing_allocations_duckdb COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/duckdb.sh ${PROJECT_BINARY_DIR} 2)
 set_tests_properties(failing_allocations_duckdb PROPERTIES ENVIRONMENT CONDA_PREFIX=${PROJECT_SOURCE_DIR}/build/duckdb/recent)
 add_test(NAME failing_allocations_postgres
@@ -19,7 +20,8 @@ endif()
 add_test(NAME failing_driver COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/driver.sh ${PROJECT_BINARY_DIR})
 set_tests_properties(failing_driver PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFTRUN_TEST_CACHE})
 add_test(NAME failing_files COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/faults/files.py ${PROJECT_BINARY_DIR}/bin/tftrun)
-set_tests_properties(failing_files failing_allocations_duckdb failing_allocations_postgres PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(failing_files failing_allocations_duckdb failing_allocations_postgres failing_allocations_ranks
+                     PROPERTIES SKIP_RETURN_CODE 77)
 foreach(script limits model_is_data)
     add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_BINARY_DIR})
 endforeach()
@@ -27,7 +29,8 @@ set_tests_properties(model_is_data PROPERTIES ENVIRONMENT TFTRUN_CACHE_DIR=${TFT
 if(TFTRUN_SANITIZE)
     # The sanitizers reserve terabytes of address space, and would make thousands of runs take an hour.
     set_tests_properties(limits failing_allocations failing_allocations_cuda failing_allocations_command
-                         failing_allocations_duckdb failing_allocations_postgres failing_files PROPERTIES DISABLED ON)
+                         failing_allocations_duckdb failing_allocations_postgres failing_allocations_ranks failing_files
+                         PROPERTIES DISABLED ON)
 endif()
 
 add_suite(emulated_properties properties ${emulated} TFTRUN_TEST_TRIES=4)

@@ -1,6 +1,7 @@
 /* Before any node runs, ranks compare their release, their graph, the files that it reads, and their backend. */
 #include "agreement.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <tftrun/ranks.h>
@@ -15,19 +16,22 @@ static uint64_t with_text(uint64_t checksum, const char *text)
     return tft_ranks_checksum(checksum, text, strlen(text));
 }
 
-/* 0 for what is no regular file. A pipe must be left for its reader. */
-static uint64_t file_checksum(const char *path)
+/* Leaves `out_checksum` alone for what is no regular file. A pipe must be left for its reader. */
+static tft_error *checksum_file(const char *path, uint64_t *out_checksum)
 {
     struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
-    if (!file) return 0;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return NULL;
+    FILE *file = fopen(path, "rbe");
+    if (!file) return tft_error_of_reading(errno);
     uint64_t checksum = tft_ranks_checksum(0, &status.st_size, sizeof status.st_size);
     char piece[PIECE_BYTES];
     size_t size = 0;
     for (int i = 0; i < MOST_PIECES && (size = fread(piece, 1, sizeof piece, file)); i++)
         checksum = tft_ranks_checksum(checksum, piece, size);
+    tft_error *error = ferror(file) ? tft_error_of_reading(errno) : NULL;
     fclose(file);
-    return checksum;
+    *out_checksum = checksum;
+    return error;
 }
 
 static uint64_t setting_checksum(const setting *value)
@@ -67,7 +71,9 @@ static tft_error *agree_on_setting(const tft_runtime *runtime, const graph_node 
     const tft_attr *attr = &node->op->attrs[index];
     const setting *value = &node->settings[index];
     bool is_read = attr->type == TFT_ATTR_PATH && !(attr->flags & (TFT_ATTR_RESULT | TFT_ATTR_WRITTEN));
-    uint64_t content = is_read && value->present ? file_checksum(value->strings[0]) : 0;
+    uint64_t content = 0;
+    if (is_read && value->present)
+        TFT_TRY(tft_error_context(checksum_file(value->strings[0], &content), "%s", value->strings[0]));
     TFT_TRY(tft_ranks_agree(runtime, content ? content : setting_checksum(value), "%s%s of node \"%s\"",
                             content ? "the file " : "", content ? value->strings[0] : attr->name, node->name));
     return value->graph ? agree_on_graph(runtime, value->graph) : NULL;

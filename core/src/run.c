@@ -1,4 +1,5 @@
 /* Runs a pipeline graph. A node runs when an effect or an output needs it, and at most once. */
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <tftrun/c_locale.h>
@@ -106,7 +107,8 @@ tft_error *tft_run_stage(tft_run *run, const char *path, FILE **out_file)
 {
     if (tft_runtime_rank(run->runtime) == 0) return results_stage(&run->results, path, out_file);
     *out_file = fopen("/dev/null", "wbe");
-    return *out_file ? tft_run_keep(run, *out_file, close_file) : tft_failure("cannot open /dev/null");
+    if (!*out_file) return tft_failure("cannot open /dev/null: %s", strerror(errno));
+    return tft_run_keep(run, *out_file, close_file);
 }
 
 tft_error *tft_run_write(tft_run *run, FILE *file, const void *bytes, size_t size_bytes)

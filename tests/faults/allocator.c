@@ -1,13 +1,13 @@
 #include "allocator.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <stddef.h>
-#include <string.h>
 #include <tftrun/support.h>
 #include <unistd.h>
+
+#include "owners.h"
 
 enum { SLOTS = 1 << 18, MOST_DEPTH = 16, OWN_FRAMES = 2 };
 
@@ -42,55 +42,12 @@ static int failed_depth;
 
 /* The blocks that are held, in a hash table. A slot that was given up keeps a mark, so that searches go past it. */
 static void *held[SLOTS * 8];
-static const void *askers[TFT_COUNT(held)];
+static struct {
+    const void *code;
+    owner owner;
+} askers[TFT_COUNT(held)];
+static int held_counts[OWNER_COUNT];
 static char given_up;
-
-static bool is_in(const void *code, const char *library)
-{
-    Dl_info place;
-    return dladdr(code, &place) && strstr(place.dli_fname, library);
-}
-
-/* libsvm checks none of its allocations. Those of DuckDB, its ICU, the Fortran library under OpenBLAS and the stand-in
- * driver are their own affair. */
-typedef enum owner { OURS, C_LIBRARY, LOADER, FOREIGN } owner;
-static int held_counts[FOREIGN + 1];
-
-static owner find_owner(const void *code)
-{
-    static const char *const foreign[] = {"/libsvm.so",      "/libduckdb.so", "/libicu",
-                                          "/libgfortran.so", "/libstdc++.so", "/emulator/"};
-    for (int i = 0; i < TFT_COUNT(foreign); i++) {
-        if (is_in(code, foreign[i])) return FOREIGN;
-    }
-    if (is_in(code, "/ld-linux")) return LOADER;
-    return is_in(code, "/libc.so") ? C_LIBRARY : OURS;
-}
-
-/* Call it under the lock. */
-static owner owner_of(const void *code)
-{
-    static struct {
-        const void *code;
-        owner owner;
-    } known[SLOTS];
-    size_t slot = (uintptr_t)code % SLOTS;
-    if (known[slot].code != code) {
-        known[slot].code = code;
-        known[slot].owner = find_owner(code);
-    }
-    return known[slot].owner;
-}
-
-/* They also allocate through the C library, the loader and our own helpers. */
-static bool is_for_foreign_code(void *const *callers, int depth)
-{
-    for (int i = OWN_FRAMES; i < depth; i++) {
-        if (owner_of(callers[i]) == FOREIGN) return true;
-        if (owner_of(callers[i]) == OURS && !is_in(callers[i], "/libtftrun.so")) return false;
-    }
-    return false;
-}
 
 static void note_if_new(void *const *callers, int depth)
 {
@@ -102,19 +59,24 @@ static void note_if_new(void *const *callers, int depth)
     noted[noted_count++] = allocations;
 }
 
+/* The loader has a lock of its own, and allocates under it. So nothing here asks it anything under ours. */
 static __attribute__((noinline)) bool must_fail(const void *caller)
 {
-    if (mode == IDLE) return false;
+    if (mode == IDLE || owner_of(caller) == FOREIGN) return false;
+    void *frames[OWN_FRAMES + MOST_DEPTH];
+    void **callers = frames + OWN_FRAMES;
+    bool wants_callers = mode == SURVEYING || owner_of(caller) == C_LIBRARY || owner_of(caller) == LOADER;
+    int depth = wants_callers ? backtrace(frames, TFT_COUNT(frames)) - OWN_FRAMES : 0;
+    if (owner_of(caller) != CORE && is_for_foreign_code(callers, depth)) return false;
     pthread_mutex_lock(&lock);
-    bool counts = owner_of(caller) != FOREIGN;
-    void *callers[OWN_FRAMES + MOST_DEPTH];
-    if (counts && mode == SURVEYING) note_if_new(callers, backtrace(callers, OWN_FRAMES + survey_depth));
-    bool fails = counts && allocations++ == fated && mode == FAILING;
-    if (fails) failed_depth = backtrace(failed_callers, MOST_DEPTH);
-    fails = fails && !is_for_foreign_code(failed_callers, failed_depth);
+    if (mode == SURVEYING) note_if_new(callers, (int)tft_min(depth, survey_depth));
+    bool fails = allocations++ == fated && mode == FAILING;
     pthread_mutex_unlock(&lock);
-    if (fails) errno = ENOMEM;
-    return fails;
+    if (!fails) return false;
+    failed_depth = backtrace(failed_callers, MOST_DEPTH);
+    if (is_for_foreign_code(failed_callers + OWN_FRAMES, failed_depth - OWN_FRAMES)) return false;
+    errno = ENOMEM;
+    return true;
 }
 
 /* The first slot, from the block's own, that holds `wanted` or was never used. */
@@ -128,11 +90,13 @@ static void **slot_of(const void *block, const void *wanted)
 static void *hold(void *block, const void *caller)
 {
     if (mode != FAILING || !block) return block;
+    owner asker = owner_of(caller);
     pthread_mutex_lock(&lock);
     void **slot = slot_of(block, &given_up);
     *slot = block;
-    askers[slot - held] = caller;
-    held_counts[owner_of(caller)]++;
+    askers[slot - held].code = caller;
+    askers[slot - held].owner = asker;
+    held_counts[asker]++;
     pthread_mutex_unlock(&lock);
     return block;
 }
@@ -144,7 +108,7 @@ static void let_go(void *block)
     void **slot = slot_of(block, block);
     if (*slot) {
         *slot = &given_up;
-        held_counts[owner_of(askers[slot - held])]--;
+        held_counts[askers[slot - held].owner]--;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -222,7 +186,7 @@ int64_t allocator_stop(void)
 /* The loader keeps the local storage of a thread that has ended, for the next. */
 bool allocator_has_leaked(int foreign_blocks)
 {
-    return held_counts[OURS] + held_counts[C_LIBRARY] > 0 || held_counts[FOREIGN] > foreign_blocks;
+    return held_counts[OURS] + held_counts[CORE] + held_counts[C_LIBRARY] > 0 || held_counts[FOREIGN] > foreign_blocks;
 }
 
 int allocator_foreign_blocks(void)
@@ -239,6 +203,6 @@ void allocator_print_failure(void)
 void allocator_print_leaks(void)
 {
     for (int i = 0; i < TFT_COUNT(held); i++) {
-        if (held[i] && held[i] != &given_up) backtrace_symbols_fd((void *const *)&askers[i], 1, STDOUT_FILENO);
+        if (held[i] && held[i] != &given_up) backtrace_symbols_fd((void *const *)&askers[i].code, 1, STDOUT_FILENO);
     }
 }

@@ -68,6 +68,7 @@ static void draw_bar(int64_t done, int64_t total, const char *line, bool finishe
     int filled = (int)(done * width / total);
     fprintf(stderr, "\r\033[K[%.*s%*s] %.*s%s", filled, "================", width - filled, "",
             (int)tft_max(columns - 4 - width, 0), line, finished ? "\n" : "");
+    fflush(stderr);
     console.bar_is_shown = !finished;
 }
 
@@ -106,5 +107,8 @@ tft_listener console_listener(void)
     /* A write past `ulimit -f` then fails as one to a full disk does. */
     signal(SIGXFSZ, SIG_IGN);
     console.is_terminal = isatty(STDERR_FILENO);
+    /* A line goes out in one write, so that other processes which share the log cannot break into it. */
+    static char line[BUFSIZ];
+    setvbuf(stderr, line, _IOLBF, sizeof line);
     return (tft_listener){sizeof(tft_listener), NULL, print_message, show_progress, should_stop};
 }
