@@ -8,7 +8,7 @@
 refused() {
     words=$1
     shift
-    expect 2 "$words" env OPENBLAS_NUM_THREADS=1 prlimit --as=1000000000 "$tftrun" --threads 1 "$@"
+    expect 2 "$words" prlimit --as=1000000000 "$tftrun" --threads 1 "$@"
 }
 
 # repeated COUNT TEXT
@@ -54,5 +54,18 @@ refused '100000' forecast.yaml horizon=1000000000
 printf 't,y\n1,1\n2,2\n3,3\n4,1\n4000000000000,2\n' >gap.csv
 refused 'gap.csv' forecast.yaml data=gap.csv time=t target=y horizon=1
 refused '100000' monte_carlo.yaml steps=1000000000
+
+# Under a cap that leaves OpenBLAS no room for a buffer, or for just one, a run must still end.
+capped() {
+    megabytes=$1
+    shift
+    timeout --signal KILL 60 prlimit --as="${megabytes}000000" "$tftrun" --threads 3 "$@"
+}
+for megabytes in 150 380; do
+    expect 0 ' 0 failed' capped $megabytes check only=lstm_256
+done
+if "$tftrun" doctor | grep -q '^ok  *libsvm'; then
+    expect 1 'out of memory' capped 150 quantum_svm.yaml "train=$tests/fixtures/seeds_train.csv" label=kind exclude=id qubits=2
+fi
 
 finish

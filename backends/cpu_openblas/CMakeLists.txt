@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 project(cpu_openblas C)
 find_package(tftrun REQUIRED COMPONENTS plugin)
 
-tftrun_plugin(cpu_openblas backend.c blas.c examine.c merge_layers.c pool.c processor.c PACKAGE tftrun-cpu-openblas)
+tftrun_plugin(cpu_openblas backend.c blas.c seats.c examine.c merge_layers.c pool.c processor.c PACKAGE tftrun-cpu-openblas)
 target_link_libraries(cpu_openblas PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)

@@ -1,16 +1,14 @@
 #include "blas.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* OpenBLAS lends each caller a buffer from one table of the process. A build without threads may not lock that table,
- * and then gives wrong products. Any other has room for twice its MAX_THREADS, and ends the process when that and a
- * reserve run out. So callers wait here for a seat. */
-static sem_t seats;
+#include "seats.h"
+
 /* A copy, as OpenBLAS writes its own text anew at each call. */
 static char build[256];
 
@@ -22,8 +20,7 @@ static void read_build(const blas *library)
     if (!is_read) {
         snprintf(build, sizeof build, "%s", library->get_build());
         const char *limit = strstr(build, "MAX_THREADS=");
-        long count = limit ? strtol(strchr(limit, '=') + 1, NULL, 10) : 1;
-        sem_init(&seats, 0, count > 1 ? (unsigned)count : 1);
+        seats_limit(limit ? (int)strtol(strchr(limit, '=') + 1, NULL, 10) : 1);
         is_read = true;
     }
     pthread_mutex_unlock(&mutex);
@@ -58,13 +55,35 @@ static bool counts_in_64_bits(const blas *library)
 
 void *blas_find(const blas *library, const char *name)
 {
+    if (!seat_take()) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    seat_leave();
     /* The caller would pass the addresses of ints. */
     return counts_in_64_bits(library) ? NULL : dlsym(library->library, name);
 }
 
+static void multiply_plainly(const tft_cpu_product *p)
+{
+    for (int64_t i = 0; i < p->m; i++) {
+        for (int64_t j = 0; j < p->n; j++) {
+            double sum = p->keep == 0 ? 0 : p->keep * p->c[i * p->c_stride + j];
+            for (int64_t k = 0; k < p->k; k++) {
+                double a = p->a[p->transpose_a ? k * p->a_stride + i : i * p->a_stride + k];
+                sum += a * p->b[p->transpose_b ? j * p->b_stride + k : k * p->b_stride + j];
+            }
+            p->c[i * p->c_stride + j] = (float)sum;
+        }
+    }
+}
+
 void blas_multiply(const blas *library, const tft_cpu_product *product)
 {
-    while (sem_wait(&seats) != 0) continue;
+    if (!seat_take()) {
+        multiply_plainly(product);
+        return;
+    }
     int team_size = library->get_team_size && library->set_team_size ? library->get_team_size() : 1;
     if (team_size > 1) library->set_team_size(1);
     library->sgemm(BLAS_ROW_MAJOR, product->transpose_a ? BLAS_TRANSPOSED : BLAS_AS_IS,
@@ -72,5 +91,5 @@ void blas_multiply(const blas *library, const tft_cpu_product *product)
                    (int)product->k, 1, product->a, (int)product->a_stride, product->b, (int)product->b_stride,
                    product->keep, product->c, (int)product->c_stride);
     if (team_size > 1) library->set_team_size(team_size);
-    sem_post(&seats);
+    seat_leave();
 }

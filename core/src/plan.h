@@ -38,7 +38,7 @@ struct tft_plan {
     bool profiling;
     bool has_separate_buffers;
     tft_list blocks; /* of memory, one for each value that the plan holds */
-    pool pools[2]; /* the builder's device, and the host if nodes fall back to it */
+    pool pools[2];   /* the builder's device, and the host if nodes fall back to it */
 };
 
 /* plan.c. `traits` is NULL for an ordinary plan. */

@@ -1,4 +1,5 @@
 /* Principal components, from LAPACK's singular value decomposition of the centred rows. */
+#include <errno.h>
 #include <float.h>
 #include <tftrun/ranks.h>
 
@@ -19,7 +20,9 @@ typedef struct decomposition {
 static tft_error *decompose(const host *h, matrix *centred, decomposition *d)
 {
     dgesdd_function *dgesdd = NULL;
+    errno = 0;
     *(void **)&dgesdd = h->cpu->blas_symbol ? h->cpu->blas_symbol(h->handle, "dgesdd_") : NULL;
+    if (!dgesdd && errno == ENOMEM) return tft_error_no_memory();
     if (!dgesdd) return tft_error_new(TFT_ERROR_UNSUPPORTED, "PCA needs LAPACK, which this OpenBLAS was built without");
     int m = centred->width;
     int n = (int)centred->rows;

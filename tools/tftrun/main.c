@@ -169,6 +169,8 @@ static int exit_status(const tft_error *error)
 
 int main(int argc, char **argv)
 {
+    /* We use none of OpenBLAS's threads. It would start them as it loads, and one that gets no memory never ends. */
+    setenv("OPENBLAS_NUM_THREADS", "1", 1);
     tft_listener listener = console_listener();
     tft_registry *registry = NULL;
     tft_runtime *runtime = NULL;

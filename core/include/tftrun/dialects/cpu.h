@@ -36,7 +36,8 @@ typedef struct tft_cpu_services {
     void (*parallel)(void *device, int64_t count, tft_cpu_task *task, const void *argument);
     /* On the calling thread, so a task may use it. Sizes and strides are below 2^31. */
     void (*multiply)(void *device, const tft_cpu_product *product);
-    /* A function of the BLAS and LAPACK library by its exported name, or NULL. */
+    /* A function of the BLAS and LAPACK library by its exported name, or NULL. errno is then ENOMEM if the library
+     * has no memory to work in. */
     void *(*blas_symbol)(void *device, const char *name);
     uint64_t features;
 } tft_cpu_services;
