@@ -111,8 +111,8 @@ static tft_error *allocate(void *device TFT_UNUSED, int64_t size_bytes, void **o
     int64_t installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     if (size_bytes <= installed && allocate_pages((size_t)size_bytes, out_buffer)) return NULL;
     return tft_error_new(TFT_ERROR_NO_MEMORY,
-                         "cannot get %.3g GB of memory on a machine with %.2f GB; use a smaller batch or model",
-                         1e-9 * (double)size_bytes, 1e-9 * (double)installed);
+                         "cannot get %.1f MB of memory on a machine with %.2f GB; use a smaller batch or model",
+                         1e-6 * (double)size_bytes, 1e-9 * (double)installed);
 }
 
 /* The number after `label` in a small file, or -1. */
