@@ -57,7 +57,8 @@ try() {
             echo "$function" >>noticed
         fi
         attempt "*:999:$call" "$@"
-        judge
+        # How often a training looks at its loss depends on the clock, so this run may have made fewer calls.
+        [ -z "$function" ] || judge
         call=$((call + 1))
     done
     echo "$1: failed $call calls in turn"
