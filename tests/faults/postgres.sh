@@ -1,18 +1,10 @@
 #!/bin/sh
 # Fails allocations in turn, libpq's too, while tables are read from PostgreSQL and written to it.
 # Usage: tools/with-postgres.sh postgres.sh BUILD_DIRECTORY DEPTH
-fixtures=$(cd "$(dirname "$0")/../fixtures" && pwd)
-# shellcheck source=tests/expect.sh
-. "$(dirname "$0")/../expect.sh"
+# shellcheck source=tests/faults/try.sh
+. "$(dirname "$0")/try.sh"
 # shellcheck source=tests/postgres.sh
-. "$fixtures/../postgres.sh"
-depth=$2
-export TFTRUN_THREADS=1
-
-try() {
-    rm -rf out expected
-    "$build/tests/fail_allocations" "$depth" "$@" || failures=$((failures + 1))
-}
+. "$tests/../postgres.sh"
 
 cat >both_ways.yaml <<'END'
 version: 1
